@@ -1,0 +1,41 @@
+"""Failures that end a command, each with its exit status."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from conductor.run import Run
+
+
+class ConductorError(Exception):
+    """The message names the cause and, where there is one, the fix."""
+
+    exit_status = 1
+
+
+class InputError(ConductorError, ValueError):
+    """Bad usage, settings or input. No model was called."""
+
+    exit_status = 2
+
+
+class UnreachableError(ConductorError):
+    """The model or the sandbox is out of reach."""
+
+    exit_status = 3
+
+    def __init__(self, message: str, run: Run | None = None, permanent: bool = False) -> None:
+        super().__init__(message)
+        self.run = run
+        """The run as far as it got."""
+        self.permanent = permanent
+        """Trying again can't help: a wrong key or model name, or no quota."""
+
+
+class ModelUnreachableError(UnreachableError):
+    """The model gave no usable reply."""
+
+
+class SandboxUnreachableError(UnreachableError):
+    """The sandbox failed, not the code."""

@@ -1,0 +1,109 @@
+"""The one stream that the terminal, the store, the service and tracing all read.
+
+A `step` names a call's place in the run: `3` is the conductor's call in round 3, `3.1` its first expert call, and
+`3.1/2` the second thing which that expert asked of its context. `resume` finds finished work by it.
+"""
+
+import time
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, Field
+
+from conductor.run import Request, Run, Spend
+from experts import Reply
+from sandbox import Execution
+
+
+class _Event(BaseModel):
+    run_id: str = ""
+    seq: int = Field(default=0, description="Counts from 1 within a run, and goes on after a resume.")
+    at: float = Field(default_factory=time.time, description="Unix time.")
+
+
+class RunStarted(_Event):
+    """Also the first event after a resume."""
+
+    type: Literal["run_started"] = "run_started"
+    request: Request
+    model: str
+
+
+class RoundStarted(_Event):
+    type: Literal["round_started"] = "round_started"
+    round: int
+
+
+class ModelCalled(_Event):
+    type: Literal["model_called"] = "model_called"
+    step: str
+    expert: str = Field(description="Who asked: an expert's name, or `Conductor`.")
+    model: str
+    text: str
+    cut_off: bool = False
+    spend: Spend
+    seconds: float
+
+
+class ConductorReplied(_Event):
+    type: Literal["conductor_replied"] = "conductor_replied"
+    round: int
+    text: str = Field(description="As it joins the history: without reasoning or invented output.")
+    remark: str = Field(default="", description="What it said before its calls or its answer.")
+
+
+class ExpertCalled(_Event):
+    type: Literal["expert_called"] = "expert_called"
+    step: str
+    expert: str
+    instruction: str
+
+
+class CodeExecuted(_Event):
+    type: Literal["code_executed"] = "code_executed"
+    step: str
+    expert: str
+    code: str
+    execution: Execution
+
+
+class ExpertReplied(_Event):
+    type: Literal["expert_replied"] = "expert_replied"
+    step: str
+    reply: Reply
+    seconds: float
+
+
+class AnswerChecked(_Event):
+    type: Literal["answer_checked"] = "answer_checked"
+    step: str
+    source: Literal["check", "tests", "self-check"]
+    answer: str
+    passed: bool
+    reason: str
+    code: str
+
+
+class Notice(_Event):
+    type: Literal["notice"] = "notice"
+    level: Literal["info", "warning"] = "info"
+    message: str
+
+
+class RunFinished(_Event):
+    type: Literal["run_finished"] = "run_finished"
+    run: Run
+
+
+Event = Annotated[
+    RunStarted
+    | RoundStarted
+    | ModelCalled
+    | ConductorReplied
+    | ExpertCalled
+    | CodeExecuted
+    | ExpertReplied
+    | AnswerChecked
+    | Notice
+    | RunFinished,
+    Field(discriminator="type"),
+]

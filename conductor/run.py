@@ -1,0 +1,120 @@
+"""What a run is asked to do, and how it ended."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Literal, TypeVar
+from uuid import uuid4
+
+from pydantic import BaseModel, ConfigDict, Field, computed_field
+
+Strategy = Literal[
+    "conductor",
+    "paper",
+    "paper-no-python",
+    "standard",
+    "cot",
+    "expert-static",
+    "expert-dynamic",
+    "multipersona",
+    "python",
+]
+Status = Literal["answered", "no_solution", "exhausted", "failed", "cancelled"]
+Evidence = Literal["checked", "self_checked", "computed", "claimed", "refuted"]
+
+_Number = TypeVar("_Number", int, float)
+
+
+class Budget(BaseModel):
+    """A run's limits. Each is checked before every model call."""
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    max_rounds: int = Field(default=15, ge=1)
+    max_tokens: int | None = Field(default=None, ge=1)
+    max_cost: float | None = Field(default=None, gt=0, description="US dollars.")
+    max_seconds: float | None = Field(default=None, gt=0)
+
+
+class Request(BaseModel):
+    """One task. What is left as None comes from the settings."""
+
+    task: str
+    id: str = Field(default_factory=lambda: uuid4().hex[:16], pattern=r"^[0-9a-f]{16}$")
+    strategy: Strategy | None = None
+    budget: Budget | None = None
+    self_check: bool | None = None
+    files: list[Path] = []
+    check: str | None = Field(default=None, description="Python source that defines check(answer).")
+    tests: Path | None = None
+    out: Path | None = None
+    namespace: str | None = None
+    follows: str | None = Field(default=None, description="The earlier run that this one asks about.")
+    owner: str = Field(default="", pattern=r"^[\w-]*$", description="Whose run it is, where a service has keys.")
+
+
+class Spend(BaseModel):
+    """What model calls used. None means unknown, which is not zero."""
+
+    calls: int = 0
+    prompt_tokens: int | None = 0
+    completion_tokens: int | None = 0
+    cached_tokens: int = 0
+    cost: float | None = Field(default=0, description="US dollars.")
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def total_tokens(self) -> int | None:
+        return _plus(self.prompt_tokens, self.completion_tokens)
+
+    def add(self, other: Spend) -> None:
+        self.calls += other.calls
+        self.prompt_tokens = _plus(self.prompt_tokens, other.prompt_tokens)
+        self.completion_tokens = _plus(self.completion_tokens, other.completion_tokens)
+        self.cached_tokens += other.cached_tokens
+        self.cost = _plus(self.cost, other.cost)
+
+
+class Usage(Spend):
+    """A run's spend, in all and by who made the call."""
+
+    by_expert: dict[str, Spend] = {}
+
+
+class Backing(BaseModel):
+    """What was executed behind a run's evidence, so that a reader can rerun it with no model."""
+
+    source: str = Field(description="`check`, `tests`, `self-check`, or the name of the expert that computed.")
+    code: str
+    output: str
+    rerun: str = Field(default="", description="The command that takes `code` on its standard input.")
+
+
+class Run(BaseModel):
+    """How a run ended."""
+
+    id: str
+    task: str
+    strategy: Strategy
+    model: str
+    status: Status
+    answer: str | None = None
+    evidence: Evidence | None = Field(default=None, description="None where there is no answer.")
+    backing: Backing | None = None
+    reason: str | None = Field(default=None, description="Why it ended with no acceptable answer.")
+    rounds: int = 0
+    usage: Usage = Usage()
+    experts: list[str] = Field(default=[], description="The experts consulted, one entry a call.")
+    files: list[str] = Field(default=[], description="Files that its code made or changed.")
+    backend: str | None = Field(default=None, description="The sandbox, if code ran.")
+    seconds: float = 0
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def ok(self) -> bool:
+        """Whether it may be shown as a success."""
+        return self.status == "answered" and self.evidence != "refuted"
+
+
+def _plus(a: _Number | None, b: _Number | None) -> _Number | None:
+    return None if a is None or b is None else a + b

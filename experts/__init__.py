@@ -1,0 +1,5 @@
+"""The experts that a conductor consults, and what you need to write your own."""
+
+from experts.protocol import Context, Expert, ExpertError, Output, Reply
+
+__all__ = ["Context", "Expert", "ExpertError", "Output", "Reply"]

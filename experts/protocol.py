@@ -1,0 +1,112 @@
+"""What an expert is, what it is given, and what it returns."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol
+
+from pydantic import BaseModel, computed_field
+
+from experts.tmid import t_mid
+
+if TYPE_CHECKING:
+    from experts.models import Model
+    from sandbox import Execution
+
+
+class ExpertError(Exception):
+    """An expert can't do what it was asked. The conductor reads the message."""
+
+
+@dataclass(frozen=True)
+class Output:
+    """An expert's result, for when a plain string doesn't say enough."""
+
+    text: str
+    ok: bool = True
+    value: str | None = None
+    """The bare result, whole, if `text` says more or less than that. References to this output stand for it."""
+    code: str | None = None
+    """What was executed to get the result. It makes an answer that equals the result `computed`."""
+
+
+class Reply(BaseModel):
+    """An expert's result as the conductor gets it."""
+
+    expert: str
+    ok: bool
+    output: str
+    value: str | None = None
+    code: str | None = None
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def tmid(self) -> str:
+        return t_mid(self.expert, self.output)
+
+
+class Context(Protocol):
+    """An expert's way to the model and the sandbox. It counts, limits and records each call, and has no history."""
+
+    @property
+    def options(self) -> Mapping[str, Any]:
+        """This expert's table under `[options]` in the settings."""
+
+    @property
+    def files(self) -> Mapping[str, Path]:
+        """The run's files, attached or made by code, by name. Read them, never write them."""
+
+    @property
+    def file_listing(self) -> str:
+        """The attached files' names, sizes and previews, for a prompt."""
+
+    @property
+    def run_folder(self) -> Path:
+        """A folder for this run's data, which is kept and deleted with the run. No sandbox sees it."""
+
+    @property
+    def home(self) -> Path:
+        """A folder for lasting data. Each of a service's keys has its own."""
+
+    @property
+    def namespace(self) -> str | None:
+        """The lasting memory namespace that the user named."""
+
+    @property
+    def has_model(self) -> bool:
+        """False where the user consults one expert and has chosen no model."""
+
+    async def ask(
+        self,
+        prompt: str,
+        *,
+        system: str | None = None,
+        images: Sequence[str] = (),
+        pattern: str | None = None,
+        model: Model | None = None,
+    ) -> str:
+        """One model call with fresh eyes.
+
+        `images` are names in `files`. `pattern` is a regular expression that guides a model which can be guided.
+        """
+
+    async def execute(self, code: str, *, timeout: float | None = None) -> Execution:
+        """Run Python in the sandbox, among the run's files."""
+
+
+class Expert(Protocol):
+    """Anything with a name, a description for the conductor's roster, and `consult`.
+
+    Optional: `ordered = True` keeps its calls within a round in order, `timeout` sets its time limit in seconds,
+    and `async def aclose()` is called at shutdown.
+    """
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def description(self) -> str: ...
+
+    def consult(self, instruction: str, context: Context) -> Awaitable[str | Output] | str | Output: ...
