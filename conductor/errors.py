@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -39,3 +41,15 @@ class ModelUnreachableError(UnreachableError):
 
 class SandboxUnreachableError(UnreachableError):
     """The sandbox failed, not the code."""
+
+
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Turn a failed import into advice."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise InputError(
+            f"This needs the `{extra}` extra ({error.name} is missing). "
+            f'Install it from the project\'s folder: pip install ".[{extra}]"'
+        ) from error

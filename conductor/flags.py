@@ -1,0 +1,18 @@
+"""Flags that several commands share. None means "as in the settings"."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+Model = Annotated[
+    str | None, Option("--model", help="A name at the endpoint, or local, local:tiny, local:HUB_NAME, local:FOLDER.")
+]
+BaseUrl = Annotated[str | None, Option("--base-url", help="An OpenAI-compatible endpoint.")]
+Sandbox = Annotated[str | None, Option("--sandbox", help="auto, docker, local or restricted.")]
+Strategy = Annotated[str | None, Option("--strategy", help="conductor, paper, or a baseline such as standard.")]
+MaxRounds = Annotated[int | None, Option("--max-rounds", help="The conductor's turns; 15 unless set.")]
+Files = Annotated[list[Path] | None, Option("--file", help="Attach a file or folder. Repeat it for more.")]
+Out = Annotated[Path | None, Option("--out", help="A folder for the files that code makes or changes.")]
+Namespace = Annotated[str | None, Option("--namespace", help="Keep notes in this lasting memory namespace.")]
+Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
