@@ -1,0 +1,135 @@
+"""Reads a conductor's reply: `e_exp` finds its expert calls and `e_ret` its final answer."""
+
+import re
+import textwrap
+from bisect import bisect_left
+from dataclasses import dataclass
+from typing import Literal
+
+from experts.text import without_reasoning
+
+_OPENING = r'[*_ \t]{0,8}\s{0,40}"""'
+_NAME = r"(?:(?!\bExpert )[^\n:\"]){1,60}?"
+_HEADER = re.compile(
+    rf"(?P<invented>(?<![^\W_])Expert {_NAME}['’]s (?:[Oo]utput|[Rr]esponse|[Rr]eply)[*_]{{0,3}}:(?P<shown>{_OPENING})?)"
+    rf"|(?<![^\W_])Expert (?P<name>{_NAME})[*_]{{0,3}}(?::|(?=[ \t\r]{{0,8}}\n)){_OPENING}"
+    rf"|(?P<answer>(?:>>[ *_]{{0,4}})?(?i:final answer)[*_]{{0,3}}:?{_OPENING})"
+    r"|(?P<bare>(?:>>[ *_]{0,4}(?i:final answer)|FINAL ANSWER)[*_]{0,3}:(?:\*\*|__)?)"
+)
+# Of four or more quotes the last three close, and '"""' is a string in code.
+_QUOTES = re.compile(r'"""(?!")(?:(?<!\'""")|(?!\'))')
+_ENDS_LINE = re.compile(r'"""[*_. \t]{0,40}(?:\n|\Z)')
+_NO_SOLUTION = re.compile(r"\W*(?:there is )?no (?:valid |possible )?solutions?(?: (?:was )?found| exists?)?\W*", re.I)
+_MOST_NESTED_HEADERS = 8  # keeps parsing linear
+
+
+@dataclass(frozen=True)
+class Call:
+    expert: str
+    instruction: str
+
+
+@dataclass(frozen=True)
+class _Block:
+    kind: Literal["call", "answer", "invented"]
+    name: str
+    body: str
+    start: int
+    end: int
+
+
+def e_exp(reply: str) -> list[Call]:
+    """The expert calls, up to the first output that the conductor made up."""
+    return [Call(block.name, block.body) for block in _calls(_blocks(_clean(reply)))]
+
+
+def e_ret(reply: str) -> str | None:
+    """The last final answer."""
+    answers = [block.body for block in _blocks(_clean(reply)) if block.kind == "answer" and block.body]
+    return answers[-1] if answers else None
+
+
+def own_words(reply: str) -> str:
+    """What may join the history: no reasoning, no invented output, and nothing after the last call."""
+    text = _clean(reply)
+    blocks = _blocks(text)
+    end = calls[-1].end if (calls := _calls(blocks)) else len(text)
+    kept, position = [], 0
+    for block in blocks:
+        if block.kind == "invented" and block.start < end:
+            kept.append(text[position : block.start])
+            position = block.end
+    return "".join([*kept, text[position:end]]).strip()
+
+
+def remark(reply: str) -> str:
+    """What the conductor said before its calls or its answer."""
+    text = _clean(reply)
+    blocks = _blocks(text)
+    return text[: blocks[0].start].rstrip("#*_> \n") if blocks else text
+
+
+def is_no_solution(answer: str) -> bool:
+    return len(answer) < 80 and bool(_NO_SOLUTION.fullmatch(answer))
+
+
+def _clean(reply: str) -> str:
+    return without_reasoning(reply.replace("\r\n", "\n"))
+
+
+def _calls(blocks: list[_Block]) -> list[_Block]:
+    calls: list[_Block] = []
+    for block in blocks:
+        if block.kind == "invented" and calls:
+            break
+        if block.kind == "call":
+            calls.append(block)
+    return calls
+
+
+def _blocks(text: str) -> list[_Block]:
+    headers = list(_HEADER.finditer(text))
+    quotes = [match.start() for match in _QUOTES.finditer(text)]
+    starts = [header.start() for header in headers] + [len(text)]
+    blocks: list[_Block] = []
+    for index, header in enumerate(headers):
+        if blocks and header.start() < blocks[-1].end:
+            continue
+        limits = starts[index + 1 : index + 2 + _MOST_NESTED_HEADERS]
+        quoted = header["name"] or header["answer"] or header["shown"]
+        close = _closing_quotes(text, quotes, header.end(), limits) if quoted else None
+        body_end, end = (limits[0], limits[0]) if close is None else (close, close + 3)
+        body = _trim(text[header.end() : body_end])
+        if header["invented"]:
+            # In "From Expert X's output: ..." the conductor only refers to an output.
+            if quoted or _opens_line(text, header.start(), "#*_> \t"):
+                blocks.append(_Block("invented", "", body, header.start(), end))
+        elif not header["name"]:
+            blocks.append(_Block("answer", "", body, header.start(), end))
+        elif close is not None:  # a call that was never closed may hold half a program
+            blocks.append(_Block("call", header["name"].strip("*_ "), body, header.start(), end))
+    return blocks
+
+
+def _closing_quotes(text: str, quotes: list[int], opened: int, limits: list[int]) -> int | None:
+    """Where the block closes. Docstrings come in pairs, so its own quotes are the odd ones out before a header."""
+    first = bisect_left(quotes, opened)
+    spans = [quotes[first : bisect_left(quotes, limit)] for limit in limits]
+    paired = [span[::2] for span in spans if len(span) % 2]
+    candidates = next((span for span in paired + spans if span and _may_close(text, span[-1], opened)), None)
+    if candidates is None:
+        return spans[0][-1] if spans[0] else None
+    alone = [at for at in candidates if _ENDS_LINE.match(text, at) and _opens_line(text, at, " \t")]
+    return (alone or candidates)[-1]
+
+
+def _may_close(text: str, at: int, opened: int) -> bool:
+    return bool(_ENDS_LINE.match(text, at)) or _opens_line(text, at, " \t") or text.find("\n", opened, at) < 0
+
+
+def _opens_line(text: str, at: int, after: str) -> bool:
+    return text[max(0, at - 40) : at].rstrip(after)[-1:] in ("", "\n")
+
+
+def _trim(body: str) -> str:
+    return textwrap.dedent(body).strip()

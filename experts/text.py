@@ -1,0 +1,82 @@
+"""Reading what models write, and shortening what they are shown."""
+
+import ast
+import re
+import textwrap
+import warnings
+
+_THINK = re.compile(r"(?:^|(?<=\n))[ \t]{0,8}<think(?:ing)?>.*?(?:</think(?:ing)?>|\Z)", re.S)
+_LONE_CLOSE = re.compile(r"(?<![\"'`])</think(?:ing)?>(?![\"'`])")
+_FENCE = re.compile(r"(?P<indent>[ \t]*)(?P<marks>`{3,}|~{3,})[ \t]*(?P<tag>[\w+#-]*)(?P<rest>[^`]*)")
+_PYTHON_TAGS = {"python", "python3", "py", "py3", "ipython"}
+_MOST_INNER_FENCES = 8
+
+
+def without_reasoning(text: str) -> str:
+    """Drop `<think>` blocks, also one that was never closed or that the chat template opened."""
+    text = _THINK.sub("", text)
+    if (close := _LONE_CLOSE.search(text)) and "<think" not in text[: close.start()]:
+        text = text[close.end() :]
+    return text.strip()
+
+
+def shorten(text: str, limit: int) -> str:
+    """The head and the tail of a text longer than `limit` characters."""
+    half = limit // 2
+    short = f"{text[:half]}\n[{len(text) - 2 * half:,} characters left out]\n{text[len(text) - half :]}"
+    return short if len(short) < len(text) else text
+
+
+def parse_python(source: str) -> ast.Module | None:
+    """The syntax tree, or None for what isn't Python. Nothing is executed."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(source)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return None
+
+
+def find_code(text: str) -> str | None:
+    """The Python in `text`: all of it if it is a program, else its fenced blocks, joined."""
+    if _is_program(whole := textwrap.dedent(text).strip()):
+        return whole
+    blocks = _fenced_blocks(text)
+    code = [body for tag, body in blocks if tag in _PYTHON_TAGS]
+    code = code or [body for tag, body in blocks if not tag and _is_program(body)]
+    return "\n\n".join(code) or None
+
+
+def _is_program(source: str) -> bool:
+    tree = parse_python(source)
+    return tree is not None and not all(_reads_as_words(statement) for statement in tree.body)
+
+
+def _reads_as_words(statement: ast.stmt) -> bool:
+    """`Hello`, `Task: sort` and `sky is blue` all parse."""
+    if isinstance(statement, ast.AnnAssign):
+        return statement.value is None
+    if not isinstance(statement, ast.Expr):
+        return False
+    return not any(isinstance(node, ast.Call | ast.BinOp) for node in ast.walk(statement))
+
+
+def _fenced_blocks(text: str) -> list[tuple[str, str]]:
+    """Each closed block's tag and body. One that is never closed was cut off."""
+    lines = text.replace("\r\n", "\n").split("\n")
+    fences = [(number, match) for number, line in enumerate(lines) if (match := _FENCE.fullmatch(line))]
+    blocks, closed_at = [], -1
+    for index, (start, opening) in enumerate(fences):
+        if start <= closed_at:
+            continue
+        bodies = [
+            (end, textwrap.dedent("\n".join(lines[start + 1 : end])).strip("\n"))
+            for end, fence in fences[index + 1 : index + 2 + _MOST_INNER_FENCES]
+            if fence["marks"].startswith(opening["marks"]) and not fence["tag"]
+        ]
+        if bodies:
+            tag = opening["tag"].lower()
+            # A fence inside a string leaves the code before it unfinished.
+            whole = (found for found in bodies if tag not in _PYTHON_TAGS or parse_python(found[1]))
+            closed_at, body = next(whole, bodies[0])
+            blocks.append((tag, body))
+    return blocks
