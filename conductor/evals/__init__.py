@@ -1,0 +1,1 @@
+"""Batches, graders and reports."""

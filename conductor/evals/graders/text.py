@@ -1,0 +1,42 @@
+"""The `exact` and `soft` graders."""
+
+import re
+import unicodedata
+
+from conductor.evals.graders.extract import undecorated
+from conductor.evals.graders.grade import Finding, UngradableError
+from conductor.evals.graders.numerals import lone_numeral, numerals, plain
+
+_LIST_MARK = re.compile(r"^[ \t]*(?:\d+[.)]|[-*•]) +", re.MULTILINE)
+_PUNCTUATION = re.compile(r"""[;"“”`。、]|[,.:](?!\d)|(?<!\d)[,:]|(?<!\w)'|'(?!\w)|(?<=[^\W\d])[!?]+|\*\*(?![\d(])""")
+# These scripts put no space between words.
+_UNSPACED = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]")
+
+
+def grade_exact(task: str, target: str, answer: str) -> Finding:
+    wanted, stated = lone_numeral(target), lone_numeral(answer)
+    if wanted and stated and not re.match(r"0\d", target):  # 007 is a code
+        same = stated.equals(wanted)
+    else:
+        same = _words(answer) == _words(target)
+    return ("correct", "it is the target") if same else ("wrong", "it differs from the target")
+
+
+def grade_soft(task: str, target: str, answer: str) -> Finding:
+    if wanted := lone_numeral(target):
+        found = any(number.equals(wanted) for number in numerals(plain(answer)))
+    else:
+        phrase = _words(target)
+        if not phrase:
+            raise UngradableError("the target is blank")
+        edge = "" if _UNSPACED.search(phrase) else r"\w"
+        found = bool(re.search(rf"(?<![\d{edge}]){re.escape(phrase)}(?![\d{edge}])", _words(answer)))
+    return ("correct", "it holds the target") if found else ("wrong", "it does not hold the target")
+
+
+def _words(text: str) -> str:
+    text = undecorated(unicodedata.normalize("NFC", text))
+    if len(_LIST_MARK.findall(text)) > 1:
+        text = _LIST_MARK.sub("", text)
+    text = text.replace("’", "'").replace("−", "-").casefold()
+    return " ".join(_PUNCTUATION.sub(" ", text).split()) or text
