@@ -1,0 +1,64 @@
+"""Carries out memory commands. It calls no model."""
+
+from pathlib import Path
+
+from experts.memory.commands import Command, read_commands
+from experts.memory.store import MOST_QUERY_CHARACTERS, Note, Notes, open_notes
+from experts.protocol import Context, Output
+from experts.text import shorten
+from experts.threads import in_daemon_thread
+
+_MOST_LISTED = 50
+
+
+class Memory:
+    name = "Memory"
+    description = (
+        "Keeps notes. One command a line: `store KEY = VALUE`, `recall KEY`, `search WORDS`, `list` or `forget KEY`."
+    )
+    ordered = True
+
+    async def consult(self, instruction: str, context: Context) -> Output:
+        folder = context.home if context.namespace else context.run_folder
+        return await in_daemon_thread(_consult, instruction, folder, context.namespace or "")
+
+
+def _consult(instruction: str, folder: Path, namespace: str) -> Output:
+    commands = read_commands(instruction)
+    with open_notes(folder) as database:
+        notes = Notes(database, namespace)
+        with notes.transaction(write=any(command.action in {"store", "forget"} for command in commands)):
+            outputs = [_carry_out(command, notes) for command in commands]
+    if len(outputs) == 1:
+        return outputs[0]
+    return Output("\n".join(output.text for output in outputs), ok=all(output.ok for output in outputs))
+
+
+def _carry_out(command: Command, notes: Notes) -> Output:
+    subject = command.subject
+    match command.action:
+        case "store":
+            key = subject or notes.unused_key()
+            verb = "Replaced" if notes.store(key, command.value) else "Stored"
+            lines = command.value.count("\n") + 1
+            return Output(f'{verb} "{key}" ({lines} lines).' if lines > 1 else f'{verb} "{key}".')
+        case "recall":
+            note = notes.recall(subject) or notes.recall(subject.removeprefix("the "))
+            return Output(f"{note.key} = {note.value}", value=note.value) if note else _missing(subject, notes)
+        case "forget":
+            return Output(f'Forgot "{subject}".') if notes.forget(subject) else _missing(subject, notes)
+        case "search":
+            return Output(_listing(notes.search(subject), 600) or f'No note matches "{subject}".')
+        case "list":
+            listing = _listing(notes.newest(_MOST_LISTED)[::-1], 100) or "There are no notes."
+            older = len(notes) - _MOST_LISTED
+            return Output(f"{listing}\n[{older:,} older notes left out: search finds them]" if older > 0 else listing)
+
+
+def _missing(key: str, notes: Notes) -> Output:
+    closest = _listing(notes.search(key[:MOST_QUERY_CHARACTERS], 3), 600)
+    return Output(f'No note has the key "{key[:200]}".' + (f" The closest:\n{closest}" if closest else ""), ok=False)
+
+
+def _listing(notes: list[Note], width: int) -> str:
+    return "\n".join(f"- {note.key} = {shorten(note.value, width)}".replace("\n", "\n  ") for note in notes)

@@ -1,0 +1,166 @@
+"""Notes in a SQLite file, by namespace and key."""
+
+import sqlite3
+import unicodedata
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import NamedTuple
+
+from experts.database import Migrations, open_database, transaction
+from experts.memory.search import best_matches
+from experts.memory.terms import han_characters, note_terms, query_terms
+from experts.protocol import ExpertError
+
+FILE_NAME = "memory.db"
+MOST_KEY_CHARACTERS = 200
+MOST_VALUE_CHARACTERS = 100_000
+MOST_QUERY_CHARACTERS = 500
+
+_MIGRATIONS: Migrations = {
+    "notes": [
+        "CREATE TABLE namespaces (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE)",
+        """CREATE TABLE notes (
+            id INTEGER PRIMARY KEY,
+            namespace INTEGER NOT NULL REFERENCES namespaces,
+            folded_key TEXT NOT NULL,
+            key TEXT NOT NULL,
+            stored_at TEXT NOT NULL,
+            value TEXT NOT NULL,
+            UNIQUE (namespace, folded_key)
+        )""",
+        "CREATE VIRTUAL TABLE note_index USING fts5(terms, tokenize = ascii, detail = none, columnsize = 0)",
+        "CREATE TRIGGER unindex AFTER DELETE ON notes BEGIN DELETE FROM note_index WHERE rowid = old.id; END",
+    ],
+}
+# A note's id starts with its namespace's, so that a search reads only that namespace's part of the index.
+_IDS_PER_NAMESPACE = 2**32
+_NAMESPACE = "(SELECT id FROM namespaces WHERE name = ?)"
+
+
+class Note(NamedTuple):
+    key: str
+    value: str
+    stored_at: str
+
+
+@contextmanager
+def open_notes(folder: Path) -> Iterator[sqlite3.Connection]:
+    """The notes' database in `folder`. A failure of the file, then or later, is an `ExpertError` that names it."""
+    path = folder / FILE_NAME
+    try:
+        with closing(open_database(path, _MIGRATIONS)) as database:
+            yield database
+    except BrokenPipeError:  # the reader of an export has left
+        raise
+    except (sqlite3.Error, OSError) as error:
+        raise ExpertError(f"The notes in {path} can't be used: {error}") from error
+
+
+def namespaces(database: sqlite3.Connection) -> list[str]:
+    """Those that have notes."""
+    query = "SELECT name FROM namespaces WHERE EXISTS (SELECT 1 FROM notes WHERE namespace = namespaces.id)"
+    return sorted(name for (name,) in database.execute(query))
+
+
+class Notes:
+    """One namespace. Change it inside a `transaction`."""
+
+    def __init__(self, database: sqlite3.Connection, namespace: str) -> None:
+        self._database = database
+        self._namespace = namespace
+
+    def __len__(self) -> int:
+        query = f"SELECT count(*) FROM notes WHERE namespace = {_NAMESPACE}"
+        return int(self._database.execute(query, [self._namespace]).fetchone()[0])
+
+    @contextmanager
+    def transaction(self, *, write: bool = True) -> Iterator[None]:
+        """All or nothing, on one view of the notes. Reading waits for nobody."""
+        if write:
+            with transaction(self._database):
+                yield
+        else:
+            self._database.execute("BEGIN")
+            with self._database:
+                yield
+
+    def store(self, key: str, value: str) -> bool:
+        """Whether it replaced a note."""
+        _check_length("key", key, MOST_KEY_CHARACTERS)
+        _check_length("value", value, MOST_VALUE_CHARACTERS)
+        replaced = self.forget(key)
+        self._database.execute("INSERT OR IGNORE INTO namespaces (name) VALUES (?)", [self._namespace])
+        note = self._ids().stop
+        self._database.execute(
+            f"INSERT INTO notes VALUES (?, {_NAMESPACE}, ?, ?, ?, ?)",
+            (note, self._namespace, _folded(key), key, datetime.now(UTC).isoformat(timespec="seconds"), value),
+        )
+        # A word in the key counts twice.
+        terms = " ".join(note_terms(key) * 2 + note_terms(value))
+        self._database.execute("INSERT INTO note_index (rowid, terms) VALUES (?, ?)", (note, terms))
+        return replaced
+
+    def unused_key(self) -> str:
+        number = len(self._ids()) + 1
+        while self.recall(f"note {number}"):
+            number += 1
+        return f"note {number}"
+
+    def recall(self, key: str) -> Note | None:
+        return next(self._select(f"namespace = {_NAMESPACE} AND folded_key = ?", self._namespace, _folded(key)), None)
+
+    def search(self, text: str, limit: int = 5) -> list[Note]:
+        """The most relevant first."""
+        _check_length("search", text, MOST_QUERY_CHARACTERS)
+        ids = self._ids()
+        found = best_matches(self._database, ids, query_terms(text), limit)
+        found = found or best_matches(self._database, ids, han_characters(text), limit)
+        return [note for match in found for note in self._select("id = ?", match)]
+
+    def newest(self, limit: int) -> list[Note]:
+        ids = self._ids()
+        return list(self._select("id >= ? AND id < ? ORDER BY id DESC LIMIT ?", ids.start, ids.stop, limit))
+
+    def __iter__(self) -> Iterator[Note]:
+        """The oldest first."""
+        ids = self._ids()
+        return self._select("id >= ? AND id < ? ORDER BY id", ids.start, ids.stop)
+
+    def forget(self, key: str) -> bool:
+        """Whether there was such a note."""
+        query = f"DELETE FROM notes WHERE namespace = {_NAMESPACE} AND folded_key = ?"
+        return self._database.execute(query, (self._namespace, _folded(key))).rowcount > 0
+
+    def forget_all(self) -> int:
+        count = self._database.execute(f"DELETE FROM notes WHERE namespace = {_NAMESPACE}", [self._namespace]).rowcount
+        self._database.execute("DELETE FROM namespaces WHERE name = ?", [self._namespace])
+        return count
+
+    def _select(self, condition: str, *values: str | int) -> Iterator[Note]:
+        rows = self._database.execute(f"SELECT key, value, stored_at FROM notes WHERE {condition}", values)
+        return map(Note._make, rows)
+
+    def _ids(self) -> range:
+        """From the namespace's first possible id to its newest note's."""
+        (namespace,) = self._database.execute(f"SELECT {_NAMESPACE}", [self._namespace]).fetchone()
+        if namespace is None:
+            return range(0)
+        first = namespace * _IDS_PER_NAMESPACE
+        query = "SELECT max(id) FROM notes WHERE id >= ? AND id < ?"
+        (last,) = self._database.execute(query, (first, first + _IDS_PER_NAMESPACE)).fetchone()
+        return range(first, first if last is None else last + 1)
+
+
+def _folded(key: str) -> str:
+    """`Best_Move` and `best move` are one key. `N` and `n` are two, as in mathematics."""
+    words = unicodedata.normalize("NFC", key).replace("_", " ").split()
+    return " ".join(word.casefold() if len(word) > 1 else word for word in words) or key
+
+
+def _check_length(what: str, text: str, most: int) -> None:
+    if len(text) > most:
+        raise ExpertError(
+            f"A {what} may have {most:,} characters, and this one has {len(text):,}. Nothing was changed."
+        )
