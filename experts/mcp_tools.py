@@ -1,0 +1,285 @@
+"""The tools of an MCP server, as experts. The SDK is imported when a server is opened."""
+
+from __future__ import annotations
+
+import asyncio
+import importlib
+import json
+import os
+import re
+import threading
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self, TextIO
+
+from pydantic import BaseModel, ConfigDict, Field, SecretStr, model_validator
+
+from experts.mcp_arguments import describe_arguments, read_arguments
+from experts.protocol import Context, Expert, ExpertError, Output
+from experts.threads import in_daemon_thread
+
+if TYPE_CHECKING:
+    from mcp import Client
+    from mcp.types import CallToolResult, Tool
+
+_VARIABLE = re.compile(r"\$\{(\w+)\}")
+_PUBLIC_VARIABLES = {"HOME", "PATH", "PWD", "USER"}
+_SECRET_NAME = re.compile("key|token|secret|passw|credential|auth|cookie", re.I)
+_SHORTEST_SECRET = 6
+_MOST_DESCRIPTION_CHARACTERS = 600
+
+
+class McpServer(BaseModel):
+    """A command to start, or a URL. In either, and in `args`, `env` and `headers`, `${NAME}` is that variable."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
+
+    command: str | None = None
+    args: list[str] = []
+    env: dict[str, SecretStr] = {}
+    url: str | None = Field(default=None, repr=False)
+    headers: dict[str, SecretStr] = {}
+    tools: list[str] | None = Field(default=None, description="The tools to use; all of them unless set.")
+    start_timeout: float = Field(default=30, gt=0, allow_inf_nan=False, description="Seconds to wait for it.")
+
+    @model_validator(mode="after")
+    def _is_one_kind(self) -> Self:
+        if bool(self.command) == bool(self.url):
+            raise ValueError("give either `command` or `url`")
+        if (self.url and (self.args or self.env)) or (self.command and self.headers):
+            raise ValueError("`args` and `env` go with `command`, and `headers` with `url`")
+        if self.url and not self.url.startswith(("http://", "https://", "${")):
+            raise ValueError("`url` must start with http:// or https://")
+        return self
+
+
+class McpConnection:
+    """One server. If it dies, the call that met that fails, and the next one starts it again."""
+
+    def __init__(self, name: str, server: McpServer) -> None:
+        self._name = name
+        self._server = server
+        self._secrets = _secrets(server)
+        self._session: _Session | None = None
+        self._starting = asyncio.Lock()
+        self._closed = False
+
+    async def open(self) -> list[Expert]:
+        """An expert for each tool, or an `ExpertError` with the cause."""
+        try:
+            await in_daemon_thread(importlib.import_module, "mcp")  # it takes over a second
+        except ModuleNotFoundError as error:
+            raise ExpertError(f'The MCP server {self._name} needs the `mcp` extra: pip install ".[mcp]"') from error
+        tools = {tool.name: tool for tool in (await self._started()).tools}
+        wanted = tools if self._server.tools is None else self._server.tools
+        if missing := [name for name in wanted if name not in tools]:
+            await self.aclose()
+            raise ExpertError(f"The MCP server {self._name} has no tool {missing[0]}. It has: {', '.join(tools)}.")
+        return [self._expert(tools[name]) for name in wanted]
+
+    async def aclose(self) -> None:
+        self._closed = True
+        if self._session:
+            await self._session.stop()
+
+    def _expert(self, tool: Tool) -> Expert:
+        purpose = " ".join(self._redacted(tool.description or tool.title or "").split())
+        if len(purpose) > _MOST_DESCRIPTION_CHARACTERS:
+            purpose = purpose[:_MOST_DESCRIPTION_CHARACTERS] + "…"
+        description = f"{purpose} {self._redacted(describe_arguments(tool.input_schema))}".strip()
+        return _ToolExpert(_expert_name(self._name, tool.name), description, tool, self)
+
+    async def _call(self, tool: str, arguments: dict[str, Any]) -> Output:
+        from mcp import MCPError
+        from mcp.types import CONNECTION_CLOSED
+
+        session = await self._started()
+        try:
+            result = await session.client.call_tool(tool, arguments)
+        except Exception as error:
+            if isinstance(error, MCPError) and error.code == CONNECTION_CLOSED:
+                await session.stop()
+                raise self._failure("stopped during the call", error, session.log) from None
+            raise self._failure("failed", error) from None
+        return Output(self._redacted(_text(result)), ok=not result.is_error)
+
+    async def _started(self) -> _Session:
+        async with self._starting:
+            if self._closed:
+                raise ExpertError(f"The MCP server {self._name} is closed.")
+            if self._session and self._session.usable:
+                return self._session
+            self._session = session = _Session(self._server)
+            try:
+                await session.start()
+            except Exception as error:
+                raise self._failure(
+                    "did not start" if self._server.command else "is out of reach", error, session.log
+                ) from None
+            return session
+
+    def _failure(self, what: str, error: BaseException, log: bytes | bytearray = b"") -> ExpertError:
+        while isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+        message = self._redacted(f"The MCP server {self._name} {what}: {str(error) or type(error).__name__}")
+        last_words = self._redacted(log.decode(errors="replace")).strip()[-500:]
+        return ExpertError(f"{message}. It last wrote:\n{last_words}" if last_words else message)
+
+    def _redacted(self, text: str) -> str:
+        for secret in self._secrets:
+            text = text.replace(secret, "[hidden]")
+        return text
+
+
+@dataclass
+class _ToolExpert:
+    name: str
+    description: str
+    tool: Tool
+    connection: McpConnection
+
+    async def consult(self, instruction: str, context: Context) -> Output:
+        return await self.connection._call(self.tool.name, read_arguments(instruction, self.tool.input_schema))
+
+
+class _Session:
+    """One life of a server. A task of its own holds the client, as the SDK wants it entered and left in one task."""
+
+    client: Client
+    _task: asyncio.Task[None]
+
+    def __init__(self, server: McpServer) -> None:
+        self.tools: list[Tool] = []
+        self.log = bytearray()
+        """The end of the server's stderr."""
+        self._server = server
+        self._ready = asyncio.Event()
+        self._leave = asyncio.Event()
+        self._error: Exception | None = None
+
+    @property
+    def usable(self) -> bool:
+        return self._ready.is_set() and not self._leave.is_set()
+
+    async def start(self) -> None:
+        self._task = asyncio.create_task(self._live())
+        try:
+            await asyncio.wait_for(self._ready.wait(), self._server.start_timeout)
+        except TimeoutError:
+            self._error = TimeoutError(f"no answer within {self._server.start_timeout:g} s (`start_timeout`)")
+        finally:
+            if not self.usable:
+                await self.stop()
+        if not self.usable:
+            raise self._error or ConnectionError("it was closed")
+
+    async def stop(self) -> None:
+        self._leave.set()
+        await asyncio.shield(self._task)
+
+    async def _live(self) -> None:
+        import anyio
+
+        # Unlike `Task.cancel`, a scope of anyio's lets the SDK finish killing the process.
+        async with anyio.create_task_group() as group:
+            group.start_soon(self._hold_client)
+            await self._leave.wait()
+            group.cancel_scope.cancel()
+        self._ready.set()
+
+    async def _hold_client(self) -> None:
+        try:
+            async with _connected(self._server, self.log) as self.client:
+                page = await self.client.list_tools()
+                self.tools += page.tools
+                while page.next_cursor:
+                    page = await self.client.list_tools(cursor=page.next_cursor)
+                    self.tools += page.tools
+                self._ready.set()
+                await self._leave.wait()
+        except Exception as error:
+            self._error = self._error or error
+        finally:
+            self._leave.set()
+
+
+@asynccontextmanager
+async def _connected(server: McpServer, log: bytearray) -> AsyncIterator[Client]:
+    import httpx2
+    from mcp import Client, StdioServerParameters, stdio_client
+    from mcp.client.streamable_http import streamable_http_client
+
+    if server.url:
+        headers = {name: _expanded(value.get_secret_value()) for name, value in server.headers.items()}
+        async with (
+            httpx2.AsyncClient(headers=headers, timeout=httpx2.Timeout(30, read=None)) as http,
+            Client(streamable_http_client(_expanded(server.url), http_client=http)) as client,
+        ):
+            yield client
+    else:
+        parameters = StdioServerParameters(
+            command=_expanded(server.command or ""),
+            args=[_expanded(argument) for argument in server.args],
+            env={name: _expanded(value.get_secret_value()) for name, value in server.env.items()},
+        )
+        with _keeping_the_end(log) as stderr:
+            async with Client(stdio_client(parameters, stderr)) as client:
+                yield client
+
+
+@contextmanager
+def _keeping_the_end(log: bytearray) -> Iterator[TextIO]:
+    """A server's chatter would garble the terminal, but its last words explain a failure."""
+    reading, writing = os.pipe()
+
+    def read() -> None:
+        while chunk := os.read(reading, 65536):
+            log[:] = (log + chunk)[-8192:]
+        os.close(reading)
+
+    reader = threading.Thread(target=read, daemon=True)
+    reader.start()
+    try:
+        with os.fdopen(writing, "w") as stream:
+            yield stream
+    finally:
+        reader.join(0.2)
+
+
+def _expanded(text: str) -> str:
+    if unset := [name for name in _VARIABLE.findall(text) if name not in os.environ]:
+        raise LookupError(f"the environment variable {unset[0]} is not set")
+    return _VARIABLE.sub(lambda variable: os.environ[variable[1]], text)
+
+
+def _secrets(server: McpServer) -> list[str]:
+    """The longest first, as one may hold another."""
+    named = [(name, value.get_secret_value()) for name, value in (*server.env.items(), *server.headers.items())]
+    texts = [server.url or "", *server.args, *(value for _, value in named)]
+    secrets = {os.environ.get(name, "") for name in set(_VARIABLE.findall(" ".join(texts))) - _PUBLIC_VARIABLES}
+    secrets |= {value.removeprefix("Bearer ") for name, value in named if _SECRET_NAME.search(name)}
+    secrets |= set(re.findall(r"(?<=:)[^/:@]+(?=@)|(?<==)[^&]+", server.url or ""))  # a password, or a query's values
+    secrets = {secret.strip() for secret in secrets if not _VARIABLE.search(secret)}
+    return sorted((secret for secret in secrets if len(secret) >= _SHORTEST_SECRET), key=len, reverse=True)
+
+
+def _expert_name(server: str, tool: str) -> str:
+    """`weather` and `getForecast` make `Weather Get Forecast`."""
+    prefix, words = (re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)) for name in (server, tool))
+    if " ".join(words[: len(prefix)]).casefold() != " ".join(prefix).casefold():
+        words = prefix + words
+    return " ".join(word[0].upper() + word[1:] for word in words)[-60:].strip()
+
+
+def _text(result: CallToolResult) -> str:
+    parts = [
+        getattr(part, "text", None)
+        or getattr(getattr(part, "resource", None), "text", None)
+        or (f"[a link to {part.uri}]" if part.type == "resource_link" else f"[{part.type} content left out]")
+        for part in result.content
+        if getattr(part, "text", None) != ""
+    ]
+    if not parts and result.structured_content is not None:
+        return json.dumps(result.structured_content, ensure_ascii=False)
+    return "\n".join(parts) or "The tool returned nothing."
