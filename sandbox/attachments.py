@@ -1,0 +1,134 @@
+"""Turns the paths that a user attached into named files, and describes them for a model."""
+
+from __future__ import annotations
+
+import codecs
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path, PurePosixPath
+
+from sandbox.worker.files import IGNORED, MAX_FILES, is_safe_name
+
+MAX_BYTES = 1 << 30
+_SKIPPED_FOLDERS = {".venv", ".tox", ".nox", ".cache", ".ipynb_checkpoints", "node_modules", ".ssh", ".aws", ".gnupg"}
+_SECRET_FILES = {".env", ".envrc", ".netrc", ".pypirc", ".npmrc", ".git-credentials", "conductor.toml"}
+_LISTED, _PREVIEWED, _PREVIEW_LINES, _PREVIEW_WIDTH = 40, 8, 5, 120
+
+
+def is_skipped(name: str) -> bool:
+    """Whether an attached folder's entry of this name is left out, as bulk or as a likely secret."""
+    return name in IGNORED or name in _SKIPPED_FOLDERS or name in _SECRET_FILES or name.startswith(".env.")
+
+
+def parents(name: str) -> list[str]:
+    return [str(parent) for parent in PurePosixPath(name).parents][:-1]
+
+
+def collect(attached: Sequence[Path], own_folder: Path) -> dict[str, Path]:
+    files: dict[str, Path] = {}
+    total = 0
+    for given in attached:
+        try:
+            for name, path in _named(Path(given), own_folder.resolve()):
+                if not is_safe_name(name):
+                    raise ValueError(f"Can't attach {str(path)!a}: that name is not allowed in the sandbox.")
+                if name in files:
+                    if not files[name].samefile(path):
+                        raise ValueError(f"Can't attach both {files[name]} and {path}: each would be named {name}.")
+                    continue
+                with path.open("rb") as file:
+                    total += os.fstat(file.fileno()).st_size
+                files[name] = path
+                if total > MAX_BYTES or len(files) > MAX_FILES:
+                    raise ValueError(
+                        f"Can't attach {given}: attachments are limited to {size_text(MAX_BYTES)} "
+                        f"and {MAX_FILES:,} files in all."
+                    )
+        except (OSError, RuntimeError) as error:  # the second is a loop of links
+            where, why = getattr(error, "filename", None) or given, getattr(error, "strerror", None) or error
+            raise ValueError(f"Can't attach {where}: {why}.") from error
+    for name in files:
+        if clash := next((parent for parent in parents(name) if parent in files), None):
+            raise ValueError(f"Can't attach both {files[clash]} and a folder of the same name, {clash}.")
+    return files
+
+
+def import_roots(attached: Sequence[Path]) -> list[str]:
+    """Where, besides the working directory, an attached project's modules are."""
+    roots = []
+    for folder in map(Path, attached):
+        for inner in ("", "src"):
+            if (folder / inner).is_dir() and not (folder / inner / "__init__.py").exists():
+                roots.append(f"{_prefix(folder)}{inner}".rstrip("/"))
+    return [root for root in roots if root]
+
+
+def _prefix(folder: Path) -> str:
+    return "" if folder.name in ("", "..") or folder.resolve() == Path.cwd() else f"{folder.name}/"
+
+
+def _named(given: Path, own_folder: Path) -> Iterator[tuple[str, Path]]:
+    root = given.resolve(strict=True)
+    if root.is_file():
+        yield given.name, root
+        return
+    if not root.is_dir():
+        raise ValueError(f"Can't attach {given}: it is neither a file nor a folder.")
+    pending = [(_prefix(given), root)]
+    while pending:
+        prefix, folder = pending.pop()
+        for path in sorted(folder.iterdir()):
+            if is_skipped(path.name):
+                continue
+            if path.is_symlink():
+                # A link could bring in a file that the user never meant to share.
+                if path.is_file() and (target := path.resolve()).is_relative_to(root):
+                    if not any(map(is_skipped, target.relative_to(root).parts)):
+                        yield prefix + path.name, target
+            elif path.is_file():
+                yield prefix + path.name, path
+            elif path.is_dir() and path != own_folder and not _is_environment_or_cache(path):
+                pending.append((f"{prefix}{path.name}/", path))
+
+
+def _is_environment_or_cache(folder: Path) -> bool:
+    return any((folder / marker).exists() for marker in ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"))
+
+
+def size_text(size: int) -> str:
+    for unit, scale in (("GiB", 1 << 30), ("MiB", 1 << 20), ("KiB", 1 << 10)):
+        if size >= scale:
+            return f"{size / scale:.1f} {unit}"
+    return "1 byte" if size == 1 else f"{size} bytes"
+
+
+def describe(files: Mapping[str, Path]) -> str:
+    names = sorted(files, key=lambda name: (name.count("/"), name.startswith("."), name))
+    lines = []
+    for index, name in enumerate(names[:_LISTED]):
+        try:
+            with files[name].open("rb") as file:
+                size, start = os.fstat(file.fileno()).st_size, file.read(2048)
+        except OSError:
+            continue
+        preview = _preview(start, size)
+        lines.append(f"{name} ({size_text(size)}{', binary' if preview is None else ''})")
+        if preview and index < _PREVIEWED:
+            lines += [f"  | {line}" for line in preview]
+    if len(names) > _LISTED:
+        lines.append(f"... and {len(names) - _LISTED:,} more files")
+    return "\n".join(lines)
+
+
+def _preview(start: bytes, size: int) -> list[str] | None:
+    encoding = "utf-16" if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
+    text = codecs.getincrementaldecoder(encoding)("replace").decode(start)
+    if "\0" in text or text.count("\ufffd") > len(text) / 10:
+        return None
+    lines = text.splitlines()
+    shown = [
+        "".join(char if char.isprintable() or char == "\t" else "\ufffd" for char in line[:_PREVIEW_WIDTH])
+        + ("..." if len(line) > _PREVIEW_WIDTH else "")
+        for line in lines[:_PREVIEW_LINES]
+    ]
+    return [*shown, "..."] if len(lines) > _PREVIEW_LINES or size > len(start) else shown

@@ -1,0 +1,142 @@
+"""The host's side of one job. All that comes from the sandbox is treated as hostile."""
+
+from __future__ import annotations
+
+import time
+from contextlib import ExitStack
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, Field, ValidationError
+
+from sandbox.cell import START_SECONDS, Cell, printable
+from sandbox.protocol import Execution, Limits, SandboxError
+from sandbox.worker import frames
+from sandbox.worker.capture import Capture
+from sandbox.worker.files import MAX_FILES, is_safe_name
+from sandbox.transfer import Changes, Snapshot
+
+_MIB = 1 << 20
+_GRACE_SECONDS = 15
+"""The worker stops a job on time. This long after, the host stops waiting for the worker."""
+_SLOWEST_BYTES_A_SECOND = 256 * 1024
+
+
+class NeverStartedError(SandboxError):
+    """The cell was gone before the job began, so another may take the job."""
+
+
+class _Result(BaseModel):
+    status: Literal["ok", "error", "timeout", "memory"]
+    exit_code: int | None = Field(default=None, ge=-255, le=255)
+    notes: list[str] = Field(default=[], max_length=10)
+    left_out: tuple[Annotated[int, Field(ge=0, lt=2**63)], Annotated[int, Field(ge=0, lt=2**63)]] = (0, 0)
+
+
+class Exchange:
+    def __init__(self, cell: Cell, limits: Limits, snapshot: Snapshot, changes: Changes) -> None:
+        self._cell, self._limits, self._snapshot, self._changes = cell, limits, snapshot, changes
+        self._stdout, self._stderr = Capture(limits.output_bytes), Capture(limits.output_bytes)
+        self._started = False
+        self._disk_mib = limits.disk_mib + snapshot.room_mib(limits)
+        self._return_bytes = min(self._disk_mib * _MIB, snapshot.spare_bytes)
+
+    def run(self, code: str, backend: str) -> Execution:
+        try:
+            self._send(code)
+            result = self._receive()
+        except (frames.ProtocolError, ValidationError, UnicodeError) as error:
+            raise SandboxError(f"The sandbox sent a malformed result: {printable(str(error), 200)}") from error
+        except (EOFError, OSError) as error:
+            self._changes.clear()
+            result = self._explain(error)
+        self._stdout.left_out += result.left_out[0]
+        self._stderr.left_out += result.left_out[1]
+        stderr = self._stderr.text()
+        for note in result.notes:
+            stderr = with_note(stderr, printable(note, 1000))
+        return Execution(
+            status=result.status,
+            stdout=self._stdout.text(),
+            stderr=stderr,
+            exit_code=result.exit_code,
+            truncated=bool(self._stdout.left_out or self._stderr.left_out),
+            backend=backend,
+        )
+
+    def _send(self, code: str) -> None:
+        writer = frames.Writer(self._cell.send)
+        job = {
+            **self._limits.model_dump(),
+            "code": code,
+            "disk_mib": self._disk_mib,
+            "import_roots": self._snapshot.import_roots,
+            "return_bytes": self._return_bytes,
+            "return_contents": self._changes.keeps_contents,
+        }
+        writer.add(frames.encode_json(frames.JOB, job))
+        for name in self._snapshot.folders:
+            writer.add(frames.encode(frames.FOLDER, name.encode()))
+        for name, is_program, chunks in self._snapshot.read(frames.CHUNK):
+            writer.add(frames.encode(frames.PROGRAM if is_program else frames.FILE, name.encode()))
+            for chunk in chunks:
+                writer.add(frames.encode(frames.DATA, chunk))
+        writer.add(frames.encode(frames.RUN))
+        writer.flush()
+
+    def _receive(self) -> _Result:
+        cell = self._cell
+        cell.deadline = time.monotonic() + START_SECONDS
+        names_left = MAX_FILES + len(self._snapshot.files) + len(self._snapshot.folders)
+        bytes_left, output_left = self._return_bytes, 2 * self._limits.output_bytes
+        write = None
+        with ExitStack() as current_file:
+            while True:
+                kind, payload = frames.read_frame(cell.read)
+                if kind == frames.FAILED:
+                    raise SandboxError(f"The sandbox failed: {printable(payload)}")
+                if kind == frames.STARTED and not self._started:
+                    self._started = True
+                    cell.deadline = time.monotonic() + self._limits.timeout + _GRACE_SECONDS
+                elif kind == frames.RESULT:
+                    return _Result.model_validate_json(payload)
+                elif kind in (frames.STDOUT, frames.STDERR) and 0 < len(payload) <= output_left:
+                    output_left -= len(payload)
+                    (self._stdout if kind == frames.STDOUT else self._stderr).add(payload)
+                elif kind == frames.DATA and write and 0 < len(payload) <= bytes_left:
+                    bytes_left -= len(payload)
+                    cell.deadline += len(payload) / _SLOWEST_BYTES_A_SECOND
+                    write(payload)
+                elif kind in (frames.FILE, frames.PROGRAM, frames.FOLDER, frames.REMOVED) and names_left:
+                    names_left -= 1
+                    cell.deadline += 0.005
+                    current_file.close()
+                    name, write = payload.decode(), None
+                    if not is_safe_name(name):
+                        raise frames.ProtocolError(f"a file named {name[:80]!a}")
+                    if kind == frames.FOLDER:
+                        self._changes.folders.add(name)
+                    elif kind == frames.REMOVED:
+                        self._changes.removed.add(name)
+                    else:
+                        write = current_file.enter_context(self._changes.file(name, kind == frames.PROGRAM))
+                else:
+                    raise frames.ProtocolError(f"an unexpected frame of kind {kind!r}")
+
+    def _explain(self, error: Exception) -> _Result:
+        """The worker went silent. That is the code's doing only where a limit accounts for it."""
+        if self._cell.abandoned:
+            raise SandboxError("The sandbox was closed while the job ran.") from error
+        words = self._cell.last_words()
+        if not self._started:
+            raise NeverStartedError(f"The sandbox ended before the job began. {words}".strip()) from error
+        self._cell.check_health()
+        if isinstance(error, TimeoutError):
+            return _Result(status="timeout")
+        if self._cell.ran_out_of_memory():
+            return _Result(status="memory")
+        raise SandboxError(f"The sandbox was stopped from outside while the job ran. {words}".strip()) from error
+
+
+def with_note(stderr: str, note: str) -> str:
+    separator = "\n" if stderr and not stderr.endswith("\n") else ""
+    return f"{stderr}{separator}[sandbox] {note}\n"

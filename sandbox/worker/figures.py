@@ -1,0 +1,63 @@
+"""Saves the matplotlib figures that a job shows or leaves open, as there is no screen."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import os
+import sys
+from typing import Any
+
+
+class Figures:
+    """An import hook, so that a job without figures never pays for matplotlib."""
+
+    def __init__(self, folder: str) -> None:
+        self._folder = folder
+        self._pyplot: Any = None
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
+        if name != "matplotlib.pyplot":
+            return None
+        from importlib.machinery import PathFinder
+
+        spec: Any = PathFinder.find_spec(name, path)
+        if spec is not None:
+            execute = spec.loader.exec_module
+
+            def execute_and_adapt(module: Any) -> None:
+                execute(module)
+                self._adapt(module)
+
+            spec.loader.exec_module = execute_and_adapt
+        return spec
+
+    def _adapt(self, pyplot: Any) -> None:
+        self._pyplot = pyplot
+        savefig = pyplot.Figure.savefig
+
+        @functools.wraps(savefig)
+        def save_and_remember(figure: Any, *args: Any, **kwargs: Any) -> Any:
+            figure._sandbox_saved = True
+            return savefig(figure, *args, **kwargs)
+
+        def show(*args: Any, **kwargs: Any) -> None:
+            self.save()
+            pyplot.close("all")
+
+        pyplot.Figure.savefig = save_and_remember
+        pyplot.Figure.show = lambda figure, *args, **kwargs: self._save(figure)
+        pyplot.show = show
+
+    def save(self) -> None:
+        for number in self._pyplot.get_fignums() if self._pyplot else ():
+            self._save(self._pyplot.figure(number))
+
+    def _save(self, figure: Any) -> None:
+        if getattr(figure, "_sandbox_saved", False) or not figure.get_axes():
+            return
+        paths = (f"{self._folder}/figure-{number}.png" for number in itertools.count(1))
+        try:
+            figure.savefig(next(path for path in paths if not os.path.lexists(path)))
+        except Exception as error:
+            print(f"A figure could not be saved: {error}", file=sys.stderr)
