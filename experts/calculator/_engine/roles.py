@@ -1,0 +1,238 @@
+"""Settles each token's role from its neighbours, and refuses where two readings are likely."""
+
+import re
+
+from .separators import ENDS_OPERAND, pair
+from .tree import Refusal, Token
+from .vocabulary import GREEK, PI, PREFIXES, PROSE, function_named, is_symbol
+
+_STARTS_FACTOR = frozenset({"NUMBER", "NAME", "OPEN", "FUNCTION", "STACK", "ROOT"})
+_STARTS_OPERATOR = frozenset({"PREFIX", "BIG", "DERIVATIVE", "INTEGRAL"})
+_STARTS_OPERAND = _STARTS_FACTOR | _STARTS_OPERATOR
+_COMMANDS = frozenset({"solve", "simplify", "expand", "factor", "diff", "integrate", "limit"})
+_RUN_TOGETHER = re.compile(r"(?:a?(?:sin|cos|tan)|sqrt|ln|log)(?:[xyz]|theta|pi|\d+[a-z]?)")
+_EDGE = Token("END", "", -1, -1)
+
+
+def assign_roles(tokens: list[Token]) -> list[Token]:
+    return _Roles(tokens).settle()
+
+
+class _Roles:
+    def __init__(self, tokens: list[Token]) -> None:
+        self.tokens = tokens
+        self.assigned: set[str] = set()
+        self.defined: set[str] = set()
+        self.not_products: set[int] = set()
+        """Tokens that follow an operand without multiplying it, like the second argument of a fraction."""
+
+    def settle(self) -> list[Token]:
+        self._find_definitions()
+        self._find_crosses()
+        self._find_differentials()
+        for index, token in enumerate(self.tokens):
+            if token.kind == "NAME":
+                self._name(index)
+            elif token.kind in {"TIMES", "CHOOSE"} and self[index - 1].kind not in ENDS_OPERAND | {"PERCENT"}:
+                if token.text in {"mod", "binomial"} and self[index + 1].text == "(":
+                    token.kind = "FUNCTION"
+            elif token.kind == "PERCENT":
+                self._percent(index)
+            elif token.text == "!=" and token.end - token.start == 2 and self._touches_previous(index):
+                raise Refusal("this may be a factorial or 'not equal': write 'a! = b' or 'a != b'", token.start)
+        self._split_letters()
+        return self._mark_products()
+
+    def __getitem__(self, index: int) -> Token:
+        return self.tokens[index] if 0 <= index < len(self.tokens) else _EDGE
+
+    def _touches_previous(self, index: int) -> bool:
+        return self[index - 1].end == self[index].start
+
+    def _after(self, index: int) -> int:
+        """The index that follows a token, or the whole group that it opens."""
+        if self[index].kind == "STACK":
+            return self._after(self._after(index + 1))
+        return (self[index].partner if self[index].kind == "OPEN" else index) + 1
+
+    def _after_scripts(self, index: int) -> int:
+        index += 1
+        while self[index].kind in {"CARET", "UNDERSCORE"}:
+            index = self._after(index + 1 + (self[index + 1].kind == "SIGN"))
+        return index
+
+    def _find_definitions(self) -> None:
+        for index, token in enumerate(self.tokens):
+            if token.kind != "NAME" or self[index - 1].kind not in {"END", "COMMA", "CLAUSE", "AND"}:
+                continue
+            following = self[index + 1]
+            if following.text == "=":
+                self.assigned.add(token.text)
+            elif following.text == "(" and following.kind == "OPEN" and self[following.partner + 1].text == "=":
+                inside = {inner.kind for inner in self.tokens[index + 2 : following.partner]}
+                if inside <= {"NAME", "COMMA"} and (len(token.text) == 1 or not function_named(token.text)):
+                    self.defined.add(token.text)
+
+    def _find_crosses(self) -> None:
+        """Read x as a times sign if it only ever stands between numbers: 3 x 4, 2x3."""
+        crosses = [index for index, token in enumerate(self.tokens) if re.fullmatch(r"[xX](?:\d+x)*\d*", token.text)]
+        is_equation = any(token.kind == "RELATION" for token in self.tokens)
+        for index in crosses:
+            following = self[index + 1 + (self[index + 1].text == "-" and self._touches_previous(index + 2))]
+            if self[index].kind != "NAME" or self[index - 1].kind not in ENDS_OPERAND | {"PERCENT"}:
+                return
+            if len(self[index].text) > 1:
+                fits = self._touches_previous(index) and not is_equation
+            elif self[index + 1].kind == "NUMBER":
+                fits = True
+            else:
+                spaced = not self._touches_previous(index) and not self._touches_previous(index + 1)
+                fits = spaced and following.kind in {"NUMBER", "OPEN"} and not is_equation
+            if not fits:
+                return
+        if len(crosses) > 1 and any(self[index].text[1:] == "1" for index in crosses):
+            return  # 2x1 + 3x2
+        self._replace({index: self._cross(index) for index in crosses})
+
+    def _cross(self, index: int) -> list[Token]:
+        token, following = self[index], self[index + 1]
+        if following.kind == "NUMBER" and len(token.text) > 1 and self._touches_previous(index + 1):
+            raise Refusal("write * to multiply", token.start)  # 2x3.5
+        pieces = re.findall(r"\d+|x", token.text.lower())
+        return [Token(*(("TIMES", "*") if p == "x" else ("NUMBER", p)), token.start, token.end) for p in pieces]
+
+    def _find_differentials(self) -> None:
+        changes: dict[int, list[Token]] = {}
+        integrating = False
+        for index, token in enumerate(self.tokens):
+            if token.kind == "END":
+                integrating = False
+            elif token.text.lower() == "integrate" and (token.kind != "NAME" or self[index - 1].kind == "END"):
+                integrating = True
+            elif integrating and token.kind == "NAME":
+                if token.text == "d" and self[index + 1].kind == "NAME":
+                    changes[index] = [Token("DIFFERENTIAL", self[index + 1].text, token.start, self[index + 1].end)]
+                    changes[index + 1] = []
+                elif found := re.fullmatch(rf"([a-z]?)d([a-z]|{'|'.join(GREEK.values())})", token.text):
+                    factor = [Token("NAME", found[1], token.start, token.start + 1)] if found[1] else []
+                    changes[index] = [*factor, Token("DIFFERENTIAL", found[2], token.start, token.end)]
+        self._replace(changes)
+
+    def _replace(self, changes: dict[int, list[Token]]) -> None:
+        if changes:
+            self.tokens = pair([new for index, old in enumerate(self.tokens) for new in changes.get(index, [old])])
+
+    def _name(self, index: int) -> None:
+        token, following = self[index], self[index + 1]
+        name, function = token.text, function_named(token.text)
+        bracketed = following.kind == "OPEN" and following.text == "("
+        if name.rstrip("'") in self.defined and bracketed:
+            token.kind = "FUNCTION"
+        elif name in self.assigned and not (function and bracketed and len(name) > 1):
+            return
+        elif function in _COMMANDS and self._is_command(index):
+            token.kind, token.text = "COMMAND", function
+        elif function == "limit" and following.kind == "UNDERSCORE":
+            token.kind, token.text = "BIG", function
+        elif function in PREFIXES:
+            argument = self[self._after_scripts(index)]
+            token.kind = "FUNCTION" if argument.kind == "OPEN" and argument.text in "({" else "PREFIX"
+            token.text = function
+        elif function and bracketed:
+            token.kind, token.text = "FUNCTION", function
+        elif name.lower() in PROSE or name in PROSE:
+            raise Refusal(f"I can't read the word {name!r}", token.start)
+        elif _RUN_TOGETHER.fullmatch(name):
+            raise Refusal(f"put the argument of {name!r} in brackets", token.start)
+        elif bracketed and not self._multiplies_bracket(index):
+            token.kind = "FUNCTION"
+
+    def _is_command(self, index: int) -> bool:
+        """`expand (x+1)^2` takes the whole statement, while `expand((x+1)^2)` is a call."""
+        following = self[index + 1]
+        if self[index - 1].kind != "END":
+            return False
+        if following.text == "(":
+            return not self._touches_previous(index + 1) and self[following.partner + 1].kind != "END"
+        if following.kind == "SIGN":
+            return not self._touches_previous(index + 1) and self._touches_previous(index + 2)
+        return following.kind in _STARTS_OPERAND | {"CLAUSE", "COLON"}
+
+    def _multiplies_bracket(self, index: int) -> bool:
+        """x(x + 1) is a product. f(x + 1) and y(0) are calls."""
+        name = self[index].text
+        if name in PI or self[index - 1].kind in {"CARET", "UNDERSCORE"}:
+            return True
+        if not is_symbol(name) or name in "fghFGH":
+            return False
+        inside, kinds = index + 3, set()
+        while inside < self[index + 1].partner:
+            kinds.add(self[inside].kind)
+            inside = self._after(inside)
+        return "SIGN" in kinds and "COMMA" not in kinds
+
+    def _percent(self, index: int) -> None:
+        token, following = self[index], self[index + 1]
+        left, right = self._touches_previous(index), self._touches_previous(index + 1)
+        is_remainder = following.kind in _STARTS_OPERAND
+        unclear = is_remainder and left and not right
+        if following.text == "-" and self._touches_previous(index + 2) and self[index + 3].kind != "PERCENT":
+            is_remainder, unclear = not left, left and right
+        if unclear:
+            raise Refusal("this may be a percentage or a remainder: write 'a% * b' or 'a mod b'", token.start)
+        token.kind = "TIMES" if is_remainder else "POSTFIX"
+
+    def _split_letters(self) -> None:
+        """Words are symbols, but beside x and y, xy is their product."""
+        letters = {token.text for token in self.tokens if token.kind == "NAME" and len(token.text) == 1}
+        changes = {}
+        for index, token in enumerate(self.tokens):
+            name = token.text
+            if token.kind != "NAME" or len(name) > 3 or not name.isalpha() or is_symbol(name) or name in self.assigned:
+                continue
+            if set(name) <= letters | {"e"} and len(set(name)) == len(name):
+                changes[index] = [Token("NAME", c, token.start + n, token.start + n + 1) for n, c in enumerate(name)]
+            elif set(name) & letters and (len(name) == 2 or not set(name[1:]) & set("aeiou")):
+                raise Refusal(f"{name!r} may be one name or a product: write {'*'.join(name)}", token.start)
+        self._replace(changes)
+
+    def _mark_products(self) -> list[Token]:
+        """Put a token wherever two things are multiplied by standing side by side."""
+        result = []
+        for index, token in enumerate(self.tokens):
+            if token.kind in {"FUNCTION", "PREFIX", "BIG", "INTEGRAL"}:
+                self.not_products.add(self._after_scripts(index))
+            elif token.kind == "STACK" or (token.kind == "ROOT" and self[index + 1].text == "["):
+                self.not_products.add(self._after(index + 1))
+                if token.kind == "ROOT":
+                    token.kind = "INDEXED_ROOT"
+            elif token.kind == "TIMES" and token.text == "of":
+                self._check_share(index)
+            starts = token.kind in _STARTS_OPERAND or token.kind == "INDEXED_ROOT"
+            if starts and self[index - 1].kind in ENDS_OPERAND and index not in self.not_products:
+                self._check_product(index)
+                named = token.kind in _STARTS_OPERATOR or (token.kind == "FUNCTION" and token.text in PREFIXES)
+                result.append(Token("APART" if named else "BESIDE", "", token.start, token.start))
+            result.append(token)
+        return result
+
+    def _check_share(self, index: int) -> None:
+        if self[index - 1].kind != "CLOSE" and self[index - 1].text != "%" and self[index - 2].text != "/":
+            raise Refusal("'of' must follow a percentage or a fraction", self[index].start)
+
+    def _check_product(self, index: int) -> None:
+        left, right = self[index - 1], self[index]
+        touching = self._touches_previous(index)
+        for token in (left, right):
+            is_word = token.kind == "NAME" and not is_symbol(token.text) and token.text not in self.assigned
+            if is_word and not (touching and len(token.text) <= 3):
+                raise Refusal(f"I can't read the word {token.text!r} here", token.start)
+        if right.kind == "NUMBER" and not (touching and left.kind in {"CLOSE", "POSTFIX"} and right.text[0] != "."):
+            raise Refusal("an operator is missing before this number", right.start)
+        if left.text == "°" or (right.text == "[" and right.partner <= index + 3):
+            raise Refusal("an operator is missing here", right.start)
+        in_exponent = self[index - 2].kind == "CARET" or (self[index - 2].text, self[index - 3].text) == ("-", "^")
+        if in_exponent and touching and right.kind == "NAME" and left.kind != "CLOSE":
+            base = self[index - 3 - (self[index - 2].kind == "SIGN")]
+            if base.kind == "NUMBER" or base.text == "e":
+                raise Refusal("it is unclear where the exponent ends: put it in brackets", left.start)

@@ -1,0 +1,97 @@
+"""The expert: limits, one calculation, and one restatement if the input is words."""
+
+from __future__ import annotations
+
+import math
+import weakref
+from collections.abc import Mapping
+from typing import Any
+
+from experts.calculator._engine.messages import Answer, Request
+from experts.calculator._pool import Pool
+from experts.protocol import Context, ExpertError, Output
+
+_LIMITS = {"timeout": 10, "memory": 1024, "max_length": 20_000}  # seconds, MiB, characters
+
+_SYNTAX = """Write mathematics only, such as:
+15% of 80 + sqrt(2)^3
+price = 12.50; price * 4
+solve(x^2 - 5x + 6 = 0, x)
+integrate(x^2, x, 0, 1)
+sum(k^2, k, 1, 10)"""
+
+_RESTATE = """Restate the request as one line of calculator input. Do not work anything out, and add no words.
+The calculator reads + - * / ^ !, brackets, equations, and assignments separated by ";". Its functions include sqrt, \
+ln, log10, sin, round, mod, gcd, lcm, binomial, isprime, factorint, mean, det, simplify, expand, factor, \
+solve(equation, x), diff(f, x), integrate(f, x, a, b), limit(f, x, a) and sum(f, k, a, b).
+If the request is not a calculation, write NONE.
+
+Request: Add up the cubes of the whole numbers from 3 to 20.
+Input: sum(k^3, k, 3, 20)
+
+Request: Twice a number, less 7, makes 31. Which number is it?
+Input: solve(2*x - 7 = 31, x)
+
+Request: I buy 6 pens at $1.25 each and pay with $10. How much change do I get?
+Input: 10 - 6*1.25
+
+Request: {request}
+Input:"""
+_ONE_LINE = r"[-+*/^!%=<>()\[\],.;_ 0-9A-Za-z]{1,300}"
+
+
+class Calculator:
+    """Evaluates mathematics exactly, in worker processes that have time and memory limits."""
+
+    name = "Calculator"
+    description = (
+        "Exact arithmetic, algebra, calculus, matrices and number theory. Send mathematics only, plain or LaTeX, "
+        "such as `(17*23 - 4)/6`, `solve(x^2 - 5x + 6 = 0, x)`, `integrate(x^2, x, 0, 1)` or `gcd(84, 36)`."
+    )
+
+    def __init__(self) -> None:
+        self._pool = Pool()
+        weakref.finalize(self, self._pool.stop)
+
+    def warm(self) -> None:
+        """Start a worker in the background, so that the first calculation need not wait for one."""
+        self._pool.warm()
+
+    async def aclose(self) -> None:
+        await self._pool.aclose()
+
+    async def consult(self, instruction: str, context: Context) -> Output:
+        answer = await self._calculate(instruction, context.options)
+        if not answer.is_prose:
+            return _output(answer, instruction.strip())
+        if not context.has_model:
+            return Output(f"{answer.text}\n{_SYNTAX}", ok=False)
+
+        reply = await context.ask(_RESTATE.format(request=instruction.strip()), pattern=_ONE_LINE)
+        restated = reply.strip().removeprefix("Input:").strip()
+        if restated.strip("`. ").upper() in {"", "NONE"}:
+            return Output(f"This is not a calculation that I can read.\n{_SYNTAX}", ok=False)
+        answer = await self._calculate(restated, context.options)
+        return _output(answer, restated, f"Restated as: {restated[:1000]}\n")
+
+    async def _calculate(self, source: str, options: Mapping[str, Any]) -> Answer:
+        timeout, memory, max_length = _limits(options)
+        if len(source) > max_length:
+            return Answer(f"The input has {len(source):,} characters, and the limit is {max_length:,.0f}.")
+        return await self._pool.calculate(Request(source, timeout, memory))
+
+
+def _output(answer: Answer, source: str, heading: str = "") -> Output:
+    if answer.value is None:
+        return Output(heading + answer.text, ok=False)
+    return Output(heading + answer.text, value=answer.value, code=source)
+
+
+def _limits(options: Mapping[str, Any]) -> list[float]:
+    limits = []
+    for name, default in _LIMITS.items():
+        limit = options.get(name, default)
+        if isinstance(limit, bool) or not isinstance(limit, int | float) or not 0 < limit < math.inf:
+            raise ExpertError(f"The calculator's option `{name}` must be a positive number, not {limit!r}.")
+        limits.append(min(limit, 10**8))  # system timers overflow not far above this
+    return limits
