@@ -124,7 +124,7 @@ class McpConnection:
             error = error.exceptions[0]
         message = self._redacted(f"The MCP server {self._name} {what}: {str(error) or type(error).__name__}")
         last_words = self._redacted(log.decode(errors="replace")).strip()[-500:]
-        return ExpertError(f"{message}. It last wrote:\n{last_words}" if last_words else message)
+        return ExpertError(f"{message}. Its last words:\n{last_words}" if last_words else message)
 
     def _redacted(self, text: str) -> str:
         for secret in self._secrets:
@@ -152,7 +152,7 @@ class _Session:
     def __init__(self, server: McpServer) -> None:
         self.tools: list[Tool] = []
         self.log = bytearray()
-        """The end of the server's stderr."""
+        """The end of the server's stderr, or its last HTTP error."""
         self._server = server
         self._ready = asyncio.Event()
         self._leave = asyncio.Event()
@@ -210,10 +210,15 @@ async def _connected(server: McpServer, log: bytearray) -> AsyncIterator[Client]
     from mcp import Client, StdioServerParameters, stdio_client
     from mcp.client.streamable_http import streamable_http_client
 
+    async def note_refusal(response: httpx2.Response) -> None:  # the SDK's error leaves out the status
+        if response.is_error and response.request.method == "POST":
+            log[:] = f"HTTP {response.status_code} {response.reason_phrase}".encode()
+
     if server.url:
         headers = {name: _expanded(value.get_secret_value()) for name, value in server.headers.items()}
+        timeout = httpx2.Timeout(30, read=None)
         async with (
-            httpx2.AsyncClient(headers=headers, timeout=httpx2.Timeout(30, read=None)) as http,
+            httpx2.AsyncClient(headers=headers, timeout=timeout, event_hooks={"response": [note_refusal]}) as http,
             Client(streamable_http_client(_expanded(server.url), http_client=http)) as client,
         ):
             yield client

@@ -33,6 +33,7 @@ _COMMAND = re.compile(
     re.I,
 )
 _NEXT_ON_THE_LINE = re.compile(rf"(?:; ?|,? (?:and )?then )(?=(?:{'|'.join(_MAIN_VERBS)})\b)", re.I)
+_CODE = re.compile(r""" ?=|\((?!["')])""")
 _FENCE = re.compile(r"(`{3,20}|'''|\"\"\")[\w+-]{0,20}$")
 _QUOTED = r"""(?:"[^"]*"|'[^']*'|`[^`]*`|“[^”]*”)"""
 _KEY = rf"(?P<key>{_QUOTED}|[^\s:=：][^:=：]{{0,999}}?)"
@@ -156,15 +157,23 @@ def _with_whole_value(command: Command, lines: list[str]) -> Command | None:
 
 
 def _ends_value(line: str, after_one_line: bool) -> bool:
-    if after_one_line and (command := _read_line(line)) and not line.endswith("."):
-        return command.action != "store" or bool(command.subject) or line.lower().startswith("remember")
+    if (
+        after_one_line
+        and (command := _read_line(line))
+        and not line.endswith((".", ")"))
+        and "=" not in command.subject
+    ):
+        keyed = command.action == "store" and bool(command.subject)
+        return (
+            keyed or line.lower().startswith(_MAIN_VERBS) or (command.action != "store" and " " not in command.subject)
+        )
     return _is_surely_command(line)
 
 
 def _is_surely_command(line: str) -> bool:
     """A line of a value may start with a verb too: `Remove the lid`, `list = []`, `Forget what the hint says.`"""
     match, command = _COMMAND.fullmatch(line), _read_line(line)
-    if not match or not command or match["verb"].casefold() not in _MAIN_VERBS or match["rest"].lstrip()[:1] == "=":
+    if not match or not command or match["verb"].casefold() not in _MAIN_VERBS or _CODE.match(match["rest"]):
         return False
     if command.action == "store":
         return bool(command.subject) or match["rest"].startswith(" that ")

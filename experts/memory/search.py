@@ -10,10 +10,11 @@ import sqlite3
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-_SAMPLE = 200
+_SAMPLE = 120
 """How many of a term's newest notes are read. A term with more is common, and its frequency is estimated."""
-_CANDIDATES = 60
+_CANDIDATES = 50
 _MOST_TERMS = 32
+_REQUIRED_COUNTS = (6, 4, 3, 2)
 _SATURATION, _LENGTH_WEIGHT = 1.2, 0.5
 
 
@@ -39,8 +40,8 @@ def best_matches(database: sqlite3.Connection, ids: range, terms: Sequence[str],
     candidates = set(heapq.nlargest(_CANDIDATES, promise, key=lambda note: (promise[note], note)))
     if any(len(sample) == _SAMPLE for sample in samples.values()):
         # An old note is in no sample, yet may be the only one with all the terms, or with the rarer ones.
-        for count in sorted({len(rarest), len(rarest) - 1, len(rarest) // 2, 3, 2}, reverse=True):
-            if 2 <= count <= len(rarest) and len(candidates) < 2 * _CANDIDATES:
+        for count in sorted({min(len(rarest), count) for count in _REQUIRED_COUNTS}, reverse=True):
+            if count > 1 and len(candidates) < 2 * _CANDIDATES:
                 candidates.update(newest_with(rarest[:count], _CANDIDATES))
 
     marks = ",".join("?" * len(candidates))
