@@ -184,13 +184,17 @@ class _Roles:
 
     def _split_letters(self) -> None:
         """Words are symbols, but beside x and y, xy is their product."""
-        letters = {token.text for token in self.tokens if token.kind == "NAME" and len(token.text) == 1}
+        variables = (token.text for token in self.tokens if token.kind in {"NAME", "DIFFERENTIAL", "DERIVATIVE"})
+        letters = {name for name in variables if len(name) == 1}
         changes = {}
         for index, token in enumerate(self.tokens):
             name = token.text
-            if token.kind != "NAME" or len(name) > 3 or not name.isalpha() or is_symbol(name) or name in self.assigned:
+            if token.kind != "NAME" or len(name) > 3 or not name.isalpha() or is_symbol(name):
                 continue
-            if set(name) <= letters | {"e"} and len(set(name)) == len(name):
+            spelled = set(name) <= letters | {"e"} and len(set(name)) == len(name)
+            if name in self.assigned and not (spelled and set(name) - self.assigned - {"e"}):
+                continue  # but in `x + y = 5, xy = 6` nothing is assigned
+            if spelled:
                 changes[index] = [Token("NAME", c, token.start + n, token.start + n + 1) for n, c in enumerate(name)]
             elif set(name) & letters and (len(name) == 2 or not set(name[1:]) & set("aeiou")):
                 raise Refusal(f"{name!r} may be one name or a product: write {'*'.join(name)}", token.start)
