@@ -29,14 +29,14 @@ _SEPARATORS = _Separators()
 
 def note_terms(text: str) -> list[str]:
     """Words without case, accents or English endings. Of an unspaced script, each character and each pair."""
-    terms = []
+    terms: list[str] = []
     for unspaced, word in _runs(text):
         terms += [_stem(word)] if word else [*unspaced, *_pairs(unspaced)]
     return terms
 
 
 def query_terms(text: str) -> list[str]:
-    terms = []
+    terms: list[str] = []
     for unspaced, word in _runs(text):
         terms += [_stem(word)] if word else list(_pairs(unspaced)) or [unspaced]
     return list(dict.fromkeys(terms))
