@@ -43,6 +43,15 @@ class SandboxUnreachableError(UnreachableError):
     """The sandbox failed, not the code."""
 
 
+def unreachable(error: Exception) -> UnreachableError:
+    """A model's or a sandbox's failure, as callers get it."""
+    from experts.models import ModelError
+
+    if isinstance(error, ModelError):
+        return ModelUnreachableError(str(error), permanent=error.permanent)
+    return SandboxUnreachableError(str(error))
+
+
 @contextmanager
 def needs_extra(extra: str) -> Iterator[None]:
     """Turn a failed import into advice."""

@@ -26,6 +26,7 @@ class RunStarted(_Event):
     type: Literal["run_started"] = "run_started"
     request: Request
     model: str
+    base_url: str | None = Field(default=None, description="Left out if it holds credentials or a query.")
 
 
 class RoundStarted(_Event):

@@ -16,3 +16,10 @@ Files = Annotated[list[Path] | None, Option("--file", help="Attach a file or fol
 Out = Annotated[Path | None, Option("--out", help="A folder for the files that code makes or changes.")]
 Namespace = Annotated[str | None, Option("--namespace", help="Keep notes in this lasting memory namespace.")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+MaxTokens = Annotated[int | None, Option("--max-tokens", help="Stop a run once it has used this many tokens.")]
+MaxCost = Annotated[float | None, Option("--max-cost", help="Stop a run once it has cost this many US dollars.")]
+MaxSeconds = Annotated[float | None, Option("--max-seconds", help="Stop a run after this long.")]
+SelfCheck = Annotated[
+    bool | None, Option("--self-check/--no-self-check", help="With no check of yours, have an expert write one.")
+]
+Store = Annotated[bool | None, Option("--store/--no-store", help="Keep runs, for `conductor runs`.")]

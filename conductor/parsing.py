@@ -11,7 +11,7 @@ from experts.text import without_reasoning
 _OPENING = r'[*_ \t]{0,8}\s{0,40}"""'
 _NAME = r"(?:(?!\bExpert )[^\n:\"]){1,60}?"
 _HEADER = re.compile(
-    rf"(?P<invented>(?<![^\W_])Expert {_NAME}['’]s (?:[Oo]utput|[Rr]esponse|[Rr]eply)[*_]{{0,3}}:(?P<shown>{_OPENING})?)"
+    rf"(?P<invented>(?<![^\W_])Expert {_NAME}['’]s (?i:output|response|reply)[*_]{{0,3}}:(?P<shown>{_OPENING})?)"
     rf"|(?<![^\W_])Expert (?P<name>{_NAME})[*_]{{0,3}}(?::|(?=[ \t\r]{{0,8}}\n)){_OPENING}"
     rf"|(?P<answer>(?:>>[ *_]{{0,4}})?(?i:final answer)[*_]{{0,3}}:?{_OPENING})"
     r"|(?P<bare>(?:>>[ *_]{0,4}(?i:final answer)|FINAL ANSWER)[*_]{0,3}:(?:\*\*|__)?)"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, TypeVar
 from uuid import uuid4
@@ -22,6 +23,14 @@ Strategy = Literal[
 Status = Literal["answered", "no_solution", "exhausted", "failed", "cancelled"]
 Evidence = Literal["checked", "self_checked", "computed", "claimed", "refuted"]
 
+EVIDENCE_MEANS: dict[Evidence, str] = {
+    "checked": "your check or tests ran on this answer and passed",
+    "self_checked": "a check written without seeing the answer passed it, and rejected a decoy",
+    "computed": "it is the output of the calculator or of executed code",
+    "claimed": "only a model says so",
+    "refuted": "the last check that ran rejected it",
+}
+
 _Number = TypeVar("_Number", int, float)
 
 
@@ -40,6 +49,7 @@ class Request(BaseModel):
     """One task. What is left as None comes from the settings."""
 
     task: str
+    background: str = Field(default="", description="What was said before the task, such as a chat's earlier turns.")
     id: str = Field(default_factory=lambda: uuid4().hex[:16], pattern=r"^[0-9a-f]{16}$")
     strategy: Strategy | None = None
     budget: Budget | None = None
@@ -87,7 +97,18 @@ class Backing(BaseModel):
     source: str = Field(description="`check`, `tests`, `self-check`, or the name of the expert that computed.")
     code: str
     output: str
-    rerun: str = Field(default="", description="The command that takes `code` on its standard input.")
+    rerun: str = Field(default="", description="The command that reruns it. One that ends in `-` reads `code`.")
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How a strategy ended."""
+
+    status: Status
+    answer: str | None = None
+    evidence: Evidence | None = None
+    backing: Backing | None = None
+    reason: str | None = None
 
 
 class Run(BaseModel):

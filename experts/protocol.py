@@ -20,6 +20,10 @@ class ExpertError(Exception):
     """An expert can't do what it was asked. The conductor reads the message."""
 
 
+class StopRun(Exception):
+    """The run's budget is spent. Let it pass through your expert."""
+
+
 @dataclass(frozen=True)
 class Output:
     """An expert's result, for when a plain string doesn't say enough."""

@@ -1,0 +1,203 @@
+"""The Python API: the engine on a thread of its own, so that it serves scripts, notebooks and async code alike."""
+
+import asyncio
+import queue
+import threading
+import weakref
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Sequence
+from concurrent.futures import Future
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self, TypedDict, TypeVar, Unpack
+
+from pydantic import ValidationError
+
+from conductor.engine import Engine
+from conductor.errors import InputError
+from conductor.events import Event
+from conductor.inputs import read_text
+from conductor.journal import Listener
+from conductor.run import Request, Run, Strategy
+from conductor.settings import explain, load_settings
+from experts import Reply
+from experts.models import Model
+from sandbox import Execution, Limits
+
+_T = TypeVar("_T")
+_Path = str | PathLike[str]
+
+
+class _SolveOptions(TypedDict, total=False):
+    files: Sequence[_Path]
+    check: _Path | None
+    tests: _Path | None
+    out: _Path | None
+    strategy: Strategy | None
+    follows: str | None
+
+
+class Conductor:
+    """Solves tasks. Any other setting, such as `max_rounds`, is a keyword too. Close it, or use `with`."""
+
+    def __init__(
+        self,
+        model: str | Model | None = None,
+        base_url: str | None = None,
+        sandbox: str | None = None,
+        strategy: str | None = None,
+        experts: Sequence[Any] = (),
+        **settings: Any,
+    ) -> None:
+        name, instance = (model, None) if model is None or isinstance(model, str) else (None, model)
+        loaded = load_settings(model=name, base_url=base_url, sandbox=sandbox, strategy=strategy, **settings)
+        self._engine = Engine(loaded, model=instance, experts=experts)
+        self._loop = asyncio.new_event_loop()
+        self._calls: set[asyncio.Task[Any]] = set()
+        thread = threading.Thread(target=self._loop.run_forever, name="conductor", daemon=True)
+        thread.start()
+        self._close = weakref.finalize(self, _shut_down, self._engine, self._calls, self._loop, thread)
+
+    def solve(self, task: str, **options: Unpack[_SolveOptions]) -> Run:
+        """`check` is a file that defines `check(answer)`, `tests` a pytest file or folder, `follows` a run's id."""
+        return _wait(self._start(self._engine.solve(_request(task, options))))
+
+    async def asolve(self, task: str, **options: Unpack[_SolveOptions]) -> Run:
+        return await asyncio.wrap_future(self._start(self._engine.solve(_request(task, options))))
+
+    def stream(self, task: str, **options: Unpack[_SolveOptions]) -> "EventStream":
+        """The run's events, for `for` or `async for`. The last holds the run. Leaving early cancels it."""
+        request = _request(task, options)
+        return EventStream(lambda listener: self._start(self._engine.solve(request, listener)))
+
+    def resume(self, run_id: str) -> Run:
+        return _wait(self._start(self._engine.resume(run_id)))
+
+    def consult(self, name: str, instruction: str, *, files: Sequence[_Path] = (), out: _Path | None = None) -> Reply:
+        call = self._engine.consult(name, instruction, files=_paths(files), out=Path(out) if out else None)
+        return _wait(self._start(call))
+
+    def execute(
+        self,
+        code: str,
+        timeout: float | None = None,
+        *,
+        memory: int | None = None,
+        files: Sequence[_Path] = (),
+        out: _Path | None = None,
+    ) -> Execution:
+        """`timeout` is in seconds and `memory` in MiB."""
+        given = {name: value for name, value in (("timeout", timeout), ("memory_mib", memory)) if value is not None}
+        limits = _valid(lambda: Limits(**{**self._engine.settings.limits.model_dump(), **given}))
+        return _wait(self._start(self._execute(code, limits, _paths(files), Path(out) if out else None)))
+
+    def close(self) -> None:
+        """Cancel what is going on, and remove every sandbox."""
+        self._close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *failure: object) -> None:
+        self.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *failure: object) -> None:
+        await asyncio.to_thread(self.close)
+
+    async def _execute(self, code: str, limits: Limits, files: list[Path], out: Path | None) -> Execution:
+        execution = await self._engine.execute(code, limits=limits, files=files, out=out)
+        (await self._engine.sandbox()).warm()  # a program that executes once will likely do so again
+        return execution
+
+    def _start(self, call: Coroutine[Any, Any, _T]) -> Future[_T]:
+        if not self._close.alive:
+            call.close()
+            raise InputError("This Conductor is closed.")
+
+        async def tracked() -> _T:
+            task = asyncio.create_task(call)
+            self._calls.add(task)
+            task.add_done_callback(self._calls.discard)
+            return await task
+
+        return asyncio.run_coroutine_threadsafe(tracked(), self._loop)
+
+
+class EventStream:
+    def __init__(self, start: Callable[[Listener], Future[Run]]) -> None:
+        self._start = start
+
+    def __iter__(self) -> Iterator[Event]:
+        events: queue.SimpleQueue[Event | None] = queue.SimpleQueue()
+        run = self._start(events.put)
+        run.add_done_callback(lambda _: events.put(None))
+        try:
+            while event := events.get():
+                yield event
+            run.result()
+        finally:
+            run.cancel()
+
+    async def __aiter__(self) -> AsyncIterator[Event]:
+        events: asyncio.Queue[Event | None] = asyncio.Queue()
+        loop = asyncio.get_running_loop()
+
+        def put(event: Event | None) -> None:
+            if not loop.is_closed():
+                loop.call_soon_threadsafe(events.put_nowait, event)
+
+        run = self._start(put)
+        run.add_done_callback(lambda _: put(None))
+        try:
+            while event := await events.get():
+                yield event
+            run.result()
+        finally:
+            run.cancel()
+
+
+def _request(task: str, options: _SolveOptions) -> Request:
+    if unknown := options.keys() - _SolveOptions.__annotations__.keys():
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+    check = options.get("check")
+    read = {"files": _paths(options.get("files") or ()), "check": check and read_text(Path(check), "The check")}
+    return _valid(lambda: Request.model_validate({**options, **read, "task": task}))
+
+
+def _paths(files: Sequence[_Path] | _Path) -> list[Path]:
+    return [Path(files)] if isinstance(files, str | PathLike) else [Path(file) for file in files]
+
+
+def _valid(build: Callable[[], _T]) -> _T:
+    try:
+        return build()
+    except ValidationError as error:
+        raise InputError(explain(error)) from None
+
+
+def _wait(future: Future[_T]) -> _T:
+    try:
+        return future.result()
+    finally:
+        future.cancel()  # on Ctrl-C
+
+
+def _shut_down(
+    engine: Engine, calls: set[asyncio.Task[Any]], loop: asyncio.AbstractEventLoop, thread: threading.Thread
+) -> None:
+    async def close() -> None:
+        for call in calls:
+            if not call.cancelling():
+                call.cancel()
+        await asyncio.gather(*calls, return_exceptions=True)
+        await engine.aclose()
+        await loop.shutdown_asyncgens()
+
+    closed = asyncio.run_coroutine_threadsafe(close(), loop)
+    closed.add_done_callback(lambda _: loop.call_soon_threadsafe(loop.stop))
+    if threading.current_thread() is not thread:  # the collector may call this from any thread
+        thread.join()
+        loop.close()
+        closed.result()

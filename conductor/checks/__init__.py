@@ -1,0 +1,36 @@
+"""The user's check and tests, executed in the sandbox."""
+
+from conductor.checks.function import load_failure, run_check
+from conductor.checks.suite import Suite
+from conductor.errors import InputError
+from conductor.events import AnswerChecked
+from conductor.session import Session
+
+
+class UserChecks:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._check = session.request.check
+        self._suite = Suite(session, session.request.tests) if session.request.tests else None
+        self.given = self._check is not None or self._suite is not None
+
+    async def load(self) -> None:
+        """Find the user's mistakes before any model call is paid for."""
+        if self.given:
+            await self._session.get_sandbox()
+        if self._check is not None and (failure := await load_failure(self._session, self._check)):
+            raise InputError(f"The check can't be loaded: {failure}")
+
+    async def run(self, round_number: int, answer: str) -> AnswerChecked:
+        """The first rejection, or else the last pass."""
+        journal, result = self._session.journal, None
+        if self._check is not None:
+            step = f"{round_number}.check"
+            result = journal.done(AnswerChecked, step) or await run_check(self._session, step, self._check, answer)
+            journal.emit(result)
+        if self._suite and (result is None or result.passed):
+            step = f"{round_number}.tests"
+            result = journal.done(AnswerChecked, step) or await self._suite.run(step, answer)
+            journal.emit(result)
+        assert result, "the user gave no check"
+        return result

@@ -1,0 +1,67 @@
+"""Builds and runs the programs that judge an answer, and reads their verdicts.
+
+A verdict is a line that starts with a fresh random seal, so that printing "True" or exiting early passes nothing.
+"""
+
+import json
+import secrets
+import tempfile
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from importlib.resources import files
+from pathlib import Path
+
+from conductor.session import Session
+from experts.python import describe
+from experts.text import shorten
+from sandbox import Limits
+
+_LONGEST_REASON = 4000
+
+
+@dataclass(frozen=True)
+class Verdict:
+    passed: bool
+    reason: str
+
+
+@dataclass(frozen=True)
+class Judgement:
+    program: str
+    verdicts: list[Verdict]
+    """Where the program ended early, the last one is a rejection that says how."""
+
+
+async def run_harness(
+    session: Session,
+    name: str,
+    constants: Mapping[str, object],
+    extra: Mapping[str, Path | bytes] | None = None,
+    without: Callable[[str], bool] | None = None,
+) -> Judgement:
+    """Run `name` from this folder on a copy of the run's files."""
+    seal = secrets.token_hex(8)
+    header = "".join(f"{constant} = {_literal(value)}\n" for constant, value in {**constants, "SEAL": seal}.items())
+    program = session.journal.redact(f"{header}\n{(files(__package__) / name).read_text(encoding='utf-8')}")
+    limits = session.settings.limits
+    limits = limits.model_copy(update={"output_bytes": max(limits.output_bytes, Limits().output_bytes)})
+    sandbox = await session.get_sandbox()
+    with tempfile.TemporaryDirectory() as folder:
+        workspace = session.workspace.fork(Path(folder), extra or {}, without)
+        execution = await sandbox.run(program, limits=limits, workspace=workspace)
+    lines = [line.removeprefix(seal) for line in execution.stdout.split("\n") if line.startswith(seal + " {")]
+    try:
+        verdicts = [Verdict(said["passed"] is True, str(said["reason"])) for said in map(json.loads, lines)]
+    except (ValueError, KeyError):
+        verdicts = []
+    if not verdicts or execution.status in ("timeout", "memory"):
+        ending = describe(execution) if execution.status != "ok" else "The code exited early."
+        verdicts.append(Verdict(False, f"It ended with no verdict. {ending}"))
+    return Judgement(program, [Verdict(each.passed, shorten(each.reason, _LONGEST_REASON)) for each in verdicts])
+
+
+def _literal(value: object) -> str:
+    """People read these programs, so source keeps its lines."""
+    if isinstance(value, str) and "\n" in value:
+        return "(\n" + "".join(f"    {line!r}\n" for line in value.splitlines(keepends=True)) + ")"
+    return repr(value)

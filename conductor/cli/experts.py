@@ -1,0 +1,80 @@
+"""`conductor expert`, `exec` and `experts`: the parts, used with no conductor."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from conductor import flags
+from conductor.cli.arguments import More, attached, text_argument
+from conductor.terminal import say, show, with_engine
+
+
+def consult(
+    name: Annotated[str, Argument(help="A registered expert, or any other name for a persona.")],
+    text: Annotated[str, Argument(help="The instruction, or - to read it from standard input.")],
+    more: More = None,
+    model: flags.Model = None,
+    base_url: flags.BaseUrl = None,
+    sandbox: flags.Sandbox = None,
+    files: flags.Files = None,
+    out: flags.Out = None,
+    namespace: flags.Namespace = None,
+    as_json: flags.Json = False,
+) -> None:
+    """Consult one expert, and print its tmid block."""
+    instruction, paths = text_argument(text, "The instruction"), attached(files, more)
+    reply = with_engine(
+        lambda engine: engine.consult(name, instruction, files=paths, out=out),
+        model=model,
+        base_url=base_url,
+        sandbox=sandbox,
+        namespace=namespace,
+    )
+    show(reply.model_dump_json(indent=2) if as_json else reply.tmid)
+    raise Exit(0 if reply.ok else 1)
+
+
+def execute(
+    program: Annotated[str, Argument(metavar="FILE", help="A Python file, or - to read it from standard input.")],
+    more: More = None,
+    sandbox: flags.Sandbox = None,
+    timeout: Annotated[float | None, Option(metavar="SECONDS", help="The time limit; 30 unless set.")] = None,
+    memory: Annotated[int | None, Option(metavar="MIB", help="The memory limit; 1024 unless set.")] = None,
+    files: flags.Files = None,
+    out: flags.Out = None,
+    as_json: flags.Json = False,
+) -> None:
+    """Run Python in the sandbox."""
+    from conductor.inputs import read_text
+
+    code, paths = read_text(program if program == "-" else Path(program), "The code"), attached(files, more)
+    limits = {name: value for name, value in (("timeout", timeout), ("memory_mib", memory)) if value is not None}
+    execution = with_engine(lambda engine: engine.execute(code, files=paths, out=out), sandbox=sandbox, limits=limits)
+    if as_json:
+        show(execution.model_dump_json(indent=2))
+    else:
+        show(execution.stdout, end="")
+        if execution.stderr:
+            say(execution.stderr.rstrip("\n"))
+        if execution.status in ("timeout", "memory"):
+            say(f"The program was stopped at its limit. Raise it with --{execution.status}.", "yellow")
+        if execution.files:
+            say(f"{f'Written to {out}' if out else 'Not kept, without --out'}: {', '.join(execution.files)}", "dim")
+    raise Exit(0 if execution.status == "ok" else 1)
+
+
+def list_experts(as_json: flags.Json = False) -> None:
+    """List the registered experts."""
+    entries = with_engine(lambda engine: engine.experts())
+    if as_json:
+        rows = [
+            {"name": each.name, "description": each.description, "available": not each.problem, "problem": each.problem}
+            for each in entries
+        ]
+        show(json.dumps(rows, indent=2))
+        return
+    for entry in entries:
+        show(f"{entry.name}\n    {f'Unavailable: {entry.problem}' if entry.problem else entry.description}")
+    say("Any other name is a persona, played by the model.", "dim")

@@ -1,0 +1,127 @@
+"""`conductor runs`: the stored runs."""
+
+from __future__ import annotations
+
+import json
+import sys
+from datetime import datetime
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Exit, Option, Typer
+
+from conductor import flags
+from conductor.terminal import say, show, with_engine
+
+if TYPE_CHECKING:
+    from conductor.store import RunStore
+
+app = Typer(help="List, show, export, resume, rerun and delete stored runs.", no_args_is_help=True)
+RunId = Annotated[str, Argument(metavar="RUN", help="A run's id, or the start of one.")]
+
+
+@app.command("list")
+def list_runs(limit: Annotated[int, Option(min=1, max=10**9)] = 20, as_json: flags.Json = False) -> None:
+    """List runs, the newest first."""
+    summaries = _store().summaries(limit=limit)
+    if as_json:
+        show(json.dumps([summary.model_dump() for summary in summaries], indent=2))
+        return
+    if not summaries:
+        say("No runs are stored.")
+    for each in summaries:
+        started, task = datetime.fromtimestamp(each.started), " ".join(each.task.split())
+        show(f"{each.id}  {started:%Y-%m-%d %H:%M}  {each.status:11}  {each.evidence or '-':12}  {task[:50]}")
+
+
+@app.command("show")
+def show_run(run_id: RunId, as_json: flags.Json = False) -> None:
+    """Show a run: its rounds, its answer, and what backs it."""
+    from conductor.cli.display import RunView, describe_spend
+
+    stored = _store().load(run_id)
+    if as_json:
+        show((stored.run or stored.summary).model_dump_json(indent=2))
+        return
+    view = RunView(lambda text, style: show(text), sys.maxsize)
+    show(f"Task: {stored.request.task}\n")
+    for event in stored.events:
+        view.show(event)
+    if not (run := stored.run):
+        show(f"\nIt is {stored.summary.status}.")
+        return
+    if run.status == "answered":
+        show(f"\nAnswer: {run.answer}")
+    view.show_ending(run, stored=True)
+    for name, spend in run.usage.by_expert.items():
+        show(f"  {name}: {describe_spend(spend)}")
+    if run.backing and run.evidence != "computed":
+        show(f"\nThe code behind the evidence:\n{run.backing.code}")
+
+
+@app.command()
+def export(run_id: RunId, out: flags.Out = None) -> None:
+    """Print a run and all its events as JSON. With --out, also copy the files that it made."""
+    from conductor.inputs import open_workspace
+
+    store = _store()
+    stored = store.load(run_id)
+    if out:
+        still_there = [file for file in stored.request.files if file.exists()]
+        written = open_workspace(store.folder(stored.summary.id), still_there, out).export(out)
+        say(f"Written to {out}: {', '.join(written) or 'nothing'}", "dim")
+    show(stored.model_dump_json(indent=2))
+
+
+@app.command()
+def resume(
+    run_id: RunId,
+    model: flags.Model = None,
+    base_url: flags.BaseUrl = None,
+    sandbox: flags.Sandbox = None,
+    max_rounds: flags.MaxRounds = None,
+    max_tokens: flags.MaxTokens = None,
+    max_cost: flags.MaxCost = None,
+    max_seconds: flags.MaxSeconds = None,
+    as_json: flags.Json = False,
+) -> None:
+    """Go on with a run that was cut short, repeating no finished call."""
+    from conductor.cli.display import watch
+    from conductor.settings import load_settings
+
+    given = {"max_rounds": max_rounds, "max_tokens": max_tokens, "max_cost": max_cost, "max_seconds": max_seconds}
+    budget = {name: value for name, value in given.items() if value is not None}
+    start = [event for event in _store().load(run_id).events if event.type == "run_started"][-1]
+    if not (model or base_url or load_settings().base_url):
+        base_url = start.base_url
+    with_engine(
+        lambda engine: watch(lambda listener: engine.resume(run_id, listener, budget=budget), engine, as_json, False),
+        model=model or start.model,
+        base_url=base_url,
+        sandbox=sandbox,
+        **budget,
+    )
+
+
+@app.command()
+def rerun(run_id: RunId, sandbox: flags.Sandbox = None) -> None:
+    """Execute again, with no model, what backs a run's answer."""
+    holds, output = with_engine(lambda engine: engine.rerun(run_id), sandbox=sandbox)
+    show(output)
+    say("It backs the answer." if holds else "It does not back the answer.", "green" if holds else "red")
+    raise Exit(0 if holds else 1)
+
+
+@app.command()
+def delete(run_ids: Annotated[list[str], Argument(metavar="RUN...")]) -> None:
+    """Delete runs, with their files and notes."""
+    store = _store()
+    for run_id in dict.fromkeys([store.summary(given).id for given in run_ids]):
+        store.delete(run_id)
+        say(f"Deleted {run_id}.")
+
+
+def _store() -> RunStore:
+    from conductor.settings import load_settings
+    from conductor.store import RunStore
+
+    return RunStore(load_settings().home)

@@ -1,0 +1,61 @@
+"""`conductor solve`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from conductor import flags
+from conductor.cli.arguments import More, attached, text_argument
+from conductor.terminal import with_engine
+
+
+def solve(
+    task: Annotated[str, Argument(help="The task, or - to read it from standard input.")],
+    more: More = None,
+    model: flags.Model = None,
+    base_url: flags.BaseUrl = None,
+    strategy: flags.Strategy = None,
+    sandbox: flags.Sandbox = None,
+    files: flags.Files = None,
+    out: flags.Out = None,
+    check: Annotated[Path | None, Option(help="A Python file whose check(answer) must return True.")] = None,
+    tests: Annotated[Path | None, Option(help="A pytest file or folder that the work must pass.")] = None,
+    self_check: flags.SelfCheck = None,
+    follow_up: Annotated[str | None, Option(metavar="RUN", help="Ask about an earlier run.")] = None,
+    namespace: flags.Namespace = None,
+    max_rounds: flags.MaxRounds = None,
+    max_tokens: flags.MaxTokens = None,
+    max_cost: flags.MaxCost = None,
+    max_seconds: flags.MaxSeconds = None,
+    store: flags.Store = None,
+    quiet: Annotated[bool, Option("--quiet", help="Don't show the rounds.")] = False,
+    as_json: flags.Json = False,
+) -> None:
+    """Solve a task."""
+    from conductor.cli.display import watch
+    from conductor.inputs import read_text
+    from conductor.run import Request
+
+    request = Request(
+        task=text_argument(task, "The task"),
+        files=attached(files, more),
+        out=out,
+        check=read_text(check, "The check") if check else None,
+        tests=tests,
+        follows=follow_up,
+    )
+    with_engine(
+        lambda engine: watch(lambda listener: engine.solve(request, listener), engine, as_json, quiet),
+        model=model,
+        base_url=base_url,
+        strategy=strategy,
+        sandbox=sandbox,
+        self_check=self_check,
+        namespace=namespace,
+        max_rounds=max_rounds,
+        max_tokens=max_tokens,
+        max_cost=max_cost,
+        max_seconds=max_seconds,
+        store=store,
+    )

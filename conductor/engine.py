@@ -1,0 +1,225 @@
+"""The async core that every front end drives. An engine belongs to one event loop, and serves many runs at once."""
+
+import asyncio
+import logging
+import shutil
+import tempfile
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, asynccontextmanager, contextmanager
+from pathlib import Path
+from typing import Any, Self
+
+from conductor.context import consult
+from conductor.errors import InputError, needs_extra, unreachable
+from conductor.events import Event
+from conductor.gate import Gate
+from conductor.inputs import open_workspace, require_text
+from conductor.journal import Journal, Listener
+from conductor.resources import Resources
+from conductor.run import Budget, Request, Run
+from conductor.runner import run_session
+from conductor.session import Session
+from conductor.settings import Settings
+from conductor.store import RunStore, StoreError
+from experts import Reply
+from experts.models import Model, ModelError
+from experts.registry import Entry
+from sandbox import Execution, Limits, Sandbox, SandboxError
+
+_log = logging.getLogger("conductor")
+_EXECUTES = ("conductor", "paper", "python")
+
+
+class Engine:
+    """`notify` hears of what belongs to no one run: downloads, image builds, the sandbox chosen, broken plugins."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        *,
+        model: Model | None = None,
+        experts: Sequence[Any] = (),
+        notify: Callable[[str], None] = _log.warning,
+    ) -> None:
+        self.settings = settings
+        self.store = RunStore(settings.home)
+        self._resources = Resources(settings, model, experts, notify)
+        self._notify = notify
+        self._secrets = settings.secrets()
+        self._tracing = None
+        if settings.tracing:
+            with needs_extra("otel"):
+                from conductor.tracing import Tracing
+            self._tracing = Tracing()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *failure: object) -> None:
+        await self.aclose()
+
+    async def aclose(self) -> None:
+        await self._resources.aclose()
+        self.store.close()
+        if self._tracing:
+            await asyncio.to_thread(self._tracing.close)
+
+    def model(self) -> Model:
+        return self._resources.model()
+
+    async def sandbox(self) -> Sandbox:
+        with _reachable():
+            return await self._resources.sandbox()
+
+    async def experts(self) -> list[Entry]:
+        return (await self._resources.registry()).entries
+
+    async def warm(self) -> None:
+        with _reachable():
+            await self._resources.warm()
+
+    async def solve(self, request: Request, on_event: Listener | None = None) -> Run:
+        """Bad input raises before the first event. Once `run_started` is emitted, `run_finished` always follows."""
+        require_text(request.task, "The task")
+        require_text(request.background, "The conversation", may_be_empty=True)
+        settings = self.settings
+        request = request.model_copy(
+            update={
+                "strategy": request.strategy or settings.strategy,
+                "budget": request.budget or settings.budget,
+                "self_check": settings.self_check if request.self_check is None else request.self_check,
+                "namespace": request.namespace or settings.namespace,
+                "files": [file.absolute() for file in request.files],
+                "tests": request.tests and request.tests.absolute(),
+                "out": request.out and request.out.absolute(),
+            }
+        )
+        return await self._run(self._follow_up(request) if request.follows else request, on_event, None)
+
+    async def resume(
+        self,
+        run_id: str,
+        on_event: Listener | None = None,
+        *,
+        owner: str | None = None,
+        budget: Mapping[str, float] = {},
+    ) -> Run:
+        """Go on with a run, repeating no finished call. One that ran out of `budget` needs more."""
+        stored = self.store.load(run_id, owner)
+        if stored.run and stored.run.status in ("answered", "no_solution"):
+            return stored.run
+        limits = Budget.model_validate({**dict(stored.request.budget or Budget()), **budget})
+        return await self._run(stored.request.model_copy(update={"budget": limits}), on_event, stored.events)
+
+    async def rerun(self, run_id: str) -> tuple[bool, str]:
+        """Execute again what backs a stored run's answer, with no model: whether it holds, and its output."""
+        stored = self.store.load(run_id)
+        if not (stored.run and stored.run.answer and (backing := stored.run.backing)):
+            raise InputError(f"Nothing was executed to back run {stored.summary.id}.")
+        async with self._session(stored.request, [], None, keep=False) as session:
+            if self.store.folder(stored.run.id).exists():
+                await asyncio.to_thread(shutil.copytree, self.store.folder(stored.run.id), session.folder)
+                session.workspace = open_workspace(session.folder, stored.request.files)
+            session.has_model = False
+            return await Gate(session).rerun(stored.run.answer, backing)
+
+    async def consult(
+        self,
+        name: str,
+        instruction: str,
+        *,
+        files: Sequence[Path] = (),
+        out: Path | None = None,
+        namespace: str | None = None,
+        owner: str = "",
+        on_event: Listener | None = None,
+    ) -> Reply:
+        """One expert, with no conductor. Nothing is stored but notes in a lasting namespace."""
+        require_text(name, "The expert's name")
+        require_text(instruction, "The instruction")
+        namespace = namespace or self.settings.namespace
+        request = Request(task=instruction, files=list(files), out=out, namespace=namespace, owner=owner)
+        async with self._session(request, [on_event] if on_event else [], None, keep=False) as session:
+            session.has_model = self._resources.model_was_chosen
+            reply = await consult(session, "1.1", session.registry.find(name), instruction)
+            if out:
+                await asyncio.to_thread(session.workspace.export, out)
+            return reply
+
+    async def execute(
+        self, code: str, *, limits: Limits | None = None, files: Sequence[Path] = (), out: Path | None = None
+    ) -> Execution:
+        require_text(code, "The code", may_be_empty=True)
+        with _temporary_folder() as folder, _reachable():
+            workspace = open_workspace(folder, files, out)
+            sandbox = await self._resources.sandbox()
+            execution = await sandbox.run(code, limits=limits or self.settings.limits, workspace=workspace)
+            if out:
+                await asyncio.to_thread(workspace.export, out)
+            return execution
+
+    async def _run(self, request: Request, on_event: Listener | None, earlier: list[Event] | None) -> Run:
+        listeners = [listener for listener in (on_event, self._tracing and self._tracing.listener()) if listener]
+        self.model()
+        keep = self.settings.store or earlier is not None
+        async with self._session(request, listeners, earlier, keep) as session:
+            gate = Gate(session)
+            if request.strategy in _EXECUTES:
+                await self._resources.warm()
+            await gate.user_checks.load()
+            return await run_session(session, gate)
+
+    @asynccontextmanager
+    async def _session(
+        self, request: Request, listeners: list[Listener], earlier: list[Event] | None, keep: bool
+    ) -> AsyncIterator[Session]:
+        with ExitStack() as stack, _reachable():
+            store = self.store if keep else None
+            try:
+                if store:
+                    stack.enter_context(store.claim(request.id))
+            except StoreError as error:
+                store = None
+                self._notify(f"This run goes on without being stored. {error}")
+            folder = store.folder(request.id) if store else stack.enter_context(_temporary_folder())
+            if request.follows and keep and earlier is None and self.store.folder(request.follows).exists():
+                await asyncio.to_thread(shutil.copytree, self.store.folder(request.follows), folder, dirs_exist_ok=True)
+            yield Session(
+                request=request,
+                settings=self.settings,
+                journal=Journal(request.id, store, listeners, self._secrets, earlier or ()),
+                workspace=open_workspace(folder, request.files, request.out),
+                registry=await self._resources.registry(),
+                folder=folder,
+                get_model=self._resources.model,
+                get_sandbox=self._resources.sandbox,
+            )
+
+    def _follow_up(self, request: Request) -> Request:
+        """The question, with the earlier run's conversation, files and notes."""
+        stored = self.store.load(request.follows or "", request.owner or None)
+        before, answer = stored.request, stored.run.answer if stored.run else None
+        background = f"{before.background}\n\nUser: {before.task}\n\nAnswer: {answer or '(none was found)'}".strip()
+        return request.model_copy(
+            update={
+                "follows": before.id,
+                "background": f"{background}\n\n{request.background}".strip(),
+                "files": list(dict.fromkeys([*before.files, *request.files])),
+                "namespace": request.namespace or before.namespace,
+            }
+        )
+
+
+@contextmanager
+def _reachable() -> Iterator[None]:
+    try:
+        yield
+    except (ModelError, SandboxError) as error:
+        raise unreachable(error) from None
+
+
+@contextmanager
+def _temporary_folder() -> Iterator[Path]:
+    """A place that doesn't exist yet, within a private folder."""
+    with tempfile.TemporaryDirectory(prefix="conductor-", ignore_cleanup_errors=True) as parent:
+        yield Path(parent, "run")

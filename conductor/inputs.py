@@ -1,0 +1,51 @@
+"""Checks on what a user hands in, made before any model call."""
+
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from conductor.errors import InputError
+from sandbox import Workspace
+
+MOST_CHARACTERS = 1_000_000
+_BOMS = {b"\xff\xfe": "utf-16", b"\xfe\xff": "utf-16"}
+
+
+def require_text(text: str, what: str, may_be_empty: bool = False) -> None:
+    if len(text) > MOST_CHARACTERS:
+        raise InputError(f"{what} is over the limit of {MOST_CHARACTERS:,} characters. Attach long data as a file.")
+    if not (may_be_empty or text.strip()):
+        raise InputError(f"{what} is empty.")
+    try:
+        text.encode()
+    except UnicodeEncodeError as error:
+        raise InputError(f"{what} is not valid UTF-8, at character {error.start + 1}.") from None
+    if "\0" in text:
+        raise InputError(f"{what} is not text: it holds a NUL character. Save it as UTF-8.")
+
+
+def read_text(source: str | Path, what: str) -> str:
+    """A file, or standard input for `-`: UTF-8, or UTF-16 with its mark."""
+    try:
+        with os.fdopen(os.dup(sys.stdin.fileno()), "rb") if source == "-" else Path(source).open("rb") as file:
+            data = file.read(4 * MOST_CHARACTERS + 4)
+        cut_short = len(data) > 4 * MOST_CHARACTERS
+        text = data.decode(_BOMS.get(data[:2], "utf-8-sig"), "replace" if cut_short else "strict")
+    except OSError as error:
+        raise InputError(f"{what} can't be read from {source}: {error.strerror}.") from None
+    except UnicodeDecodeError as error:
+        raise InputError(f"{what} is not valid UTF-8, at byte {error.start + 1}. Save it as UTF-8.") from None
+    require_text(text, what, may_be_empty=True)
+    return text.replace("\r\n", "\n")
+
+
+def open_workspace(folder: Path, attached: Sequence[Path], out: Path | None = None) -> Workspace:
+    if out:
+        existing = next(place for place in (out.absolute(), *out.absolute().parents) if os.path.lexists(place))
+        if not (existing.is_dir() and os.access(existing, os.W_OK)):
+            raise InputError(f"Files can't be written to {out}: {existing} is not a folder that you can write to.")
+    try:
+        return Workspace(folder / "files", attached)
+    except ValueError as error:
+        raise InputError(str(error)) from None

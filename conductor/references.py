@@ -1,0 +1,56 @@
+"""Text by reference: `<<task>>`, `<<output>>` for the latest output, and `<<output 2>>`."""
+
+import ast
+import re
+from collections.abc import Sequence
+
+from experts import Reply
+from experts.text import find_code, parse_python
+
+REFERENCE = re.compile(r"<<(?:(?P<task>task)|output(?: ?(?P<number>\d{1,4}))?)>>", re.I)
+_MOST_CHARACTERS = 4_000_000
+
+
+class BadReferenceError(Exception):
+    """The conductor reads the message."""
+
+
+def expand(text: str, task: str, outputs: Sequence[Reply], as_python: bool = False) -> str:
+    """Replace each reference. Within Python it becomes a string, so that the text stays text."""
+    values = [_value(reference, task, outputs) for reference in REFERENCE.finditer(text)]
+    if sum(map(len, values)) > _MOST_CHARACTERS:
+        raise BadReferenceError(f"The references come to over {_MOST_CHARACTERS:,} characters.")
+    remaining = iter(_for_python(text, values) if as_python and values else values)
+    return REFERENCE.sub(lambda _: next(remaining), text)
+
+
+def _value(reference: re.Match[str], task: str, outputs: Sequence[Reply]) -> str:
+    if reference["task"]:
+        return task
+    number = int(reference["number"] or len(outputs))
+    if not 1 <= number <= len(outputs):
+        raise BadReferenceError(f"{reference[0]} refers to nothing: there are {len(outputs)} outputs so far.")
+    reply = outputs[number - 1]
+    return reply.output if reply.value is None else reply.value
+
+
+def _for_python(text: str, values: list[str]) -> list[str]:
+    names = [f"_reference_{index}_" for index in range(len(values))]
+    remaining = iter(names)
+    tree = parse_python(find_code(REFERENCE.sub(lambda _: next(remaining), text)) or "")
+    nodes = list(ast.walk(tree)) if tree else []
+    alone = {node.value.id for node in nodes if isinstance(node, ast.Expr) and isinstance(node.value, ast.Name)}
+    operands = {node.id for node in nodes if isinstance(node, ast.Name)}
+    strings = "".join(node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str))
+    in_strings = set(re.findall(r"_reference_\d+_", strings))
+
+    def render(name: str, value: str) -> str:
+        if name in alone:  # on a line of its own it stands for code
+            return find_code(value) or value
+        if name in operands:
+            return repr(value)
+        if name in in_strings:
+            return re.sub(r"""[\\'"{}\x00-\x1f]""", lambda unsafe: f"\\x{ord(unsafe[0]):02x}", value)
+        return value
+
+    return [render(name, value) for name, value in zip(names, values, strict=True)]

@@ -1,0 +1,105 @@
+"""What runs share: the model, the sandbox and the experts. Each is opened when first needed."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from contextlib import AsyncExitStack, suppress
+from typing import Any
+
+from conductor.errors import InputError
+from conductor.settings import PersonaSettings, Settings
+from experts import ExpertError
+from experts.mcp_tools import McpConnection
+from experts.models import Model
+from experts.persona import Persona
+from experts.plugins import load_plugins
+from experts.registry import Registry
+from sandbox import Sandbox, SandboxUnavailableError, open_sandbox
+
+
+class Resources:
+    def __init__(
+        self, settings: Settings, model: Model | None, experts: Sequence[Any], notify: Callable[[str], None]
+    ) -> None:
+        self._settings = settings
+        self._model = model
+        self._experts = experts
+        self._notify = notify
+        self._registry: asyncio.Task[Registry] | None = None
+        self._sandbox: asyncio.Task[Sandbox] | None = None
+        self._no_sandbox: str | None = None
+        self._warm = False
+        self._closing = AsyncExitStack()
+        self.model_was_chosen = bool(model or settings.model)
+
+    def model(self) -> Model:
+        if self._model is None:
+            self._model = self._settings.model_spec().open(self._notify)
+            self._closing.push_async_callback(self._model.aclose)
+        return self._model
+
+    async def registry(self) -> Registry:
+        self._registry = self._registry or asyncio.create_task(self._open_registry())
+        return await asyncio.shield(self._registry)  # one caller's cancellation must not reach the others
+
+    async def sandbox(self) -> Sandbox:
+        if self._no_sandbox:
+            raise SandboxUnavailableError(self._no_sandbox)
+        if self._sandbox is None or (self._sandbox.done() and self._sandbox.exception()):
+            self._sandbox = asyncio.create_task(self._open_sandbox())
+        return await asyncio.shield(self._sandbox)
+
+    async def warm(self) -> None:
+        """Start sandboxes and workers, so that they are ready when the model has thought."""
+        registry = await self.registry()
+        if registry.find("Python").expert:
+            try:
+                (await self.sandbox()).warm()
+            except SandboxUnavailableError as error:
+                if not self._warm:
+                    self._notify(f"Expert Python is unavailable. {error}")
+        if not self._warm:
+            registry.warm()
+            self._warm = True
+
+    async def aclose(self) -> None:
+        for opening in filter(None, (self._registry, self._sandbox)):
+            opening.cancel()
+            with suppress(Exception, asyncio.CancelledError):
+                await opening
+        await self._closing.aclose()
+
+    async def _open_sandbox(self) -> Sandbox:
+        try:
+            sandbox = await open_sandbox(self._settings, self._notify)
+        except SandboxUnavailableError as error:
+            if self._settings.sandbox == "auto":
+                self._no_sandbox = str(error)
+            raise
+        self._closing.push_async_callback(sandbox.aclose)
+        return sandbox
+
+    async def _open_registry(self) -> Registry:
+        settings = self._settings
+        registry = Registry(settings.expert_timeout, self._notify)
+        self._closing.push_async_callback(registry.aclose)
+        await load_plugins(registry, settings.allowed_experts, self._notify)
+        try:
+            for expert in [*self._experts, *map(self._persona, settings.personas)]:
+                registry.add(expert)
+        except (TypeError, ValueError) as error:
+            raise InputError(str(error)) from None
+        for name, server in settings.mcp_servers.items():
+            connection = McpConnection(name, server)
+            self._closing.push_async_callback(connection.aclose)
+            try:
+                for tool in await connection.open():
+                    registry.add(tool)
+            except (ExpertError, ValueError) as error:
+                registry.add_unavailable(name, str(error))
+                self._notify(f"The MCP server {name} is unavailable: {error}")
+        return registry
+
+    def _persona(self, declared: PersonaSettings) -> Persona:
+        has_own = declared.model or declared.base_url
+        model = self._settings.model_spec(declared).open(self._notify) if has_own else None
+        return Persona(declared.name, declared.description, declared.prompt, model)

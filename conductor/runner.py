@@ -1,0 +1,80 @@
+"""Takes a session from its start to its stored result, however it ends."""
+
+import asyncio
+import time
+from dataclasses import replace
+
+from conductor.baselines import answer_alone, answer_with_interpreter
+from conductor.errors import UnreachableError, unreachable
+from conductor.events import CodeExecuted, ExpertCalled, RoundStarted, RunFinished, RunStarted
+from conductor.gate import Gate
+from conductor.loop import conduct
+from conductor.run import Outcome, Run
+from conductor.session import CutOffError, Session
+from experts.models import ContextOverflowError, ModelError
+from experts.protocol import StopRun
+from sandbox import SandboxError
+
+_STRATEGIES = {"conductor": conduct, "paper": conduct, "paper-no-python": conduct, "python": answer_with_interpreter}
+
+
+async def run_session(session: Session, gate: Gate) -> Run:
+    url = session.settings.base_url
+    plain_url = url if url and "@" not in url and "?" not in url else None
+    session.journal.emit(RunStarted(request=session.request, model=session.get_model().name, base_url=plain_url))
+    try:
+        outcome = await _within_budget(session, gate)
+    except (ModelError, SandboxError) as error:
+        failure: UnreachableError = unreachable(error)
+        failure.run = await _finish(session, replace(session.best, status="failed", reason=str(error)))
+        raise failure from None
+    except asyncio.CancelledError:
+        await _finish(session, replace(session.best, status="cancelled", reason="It was cancelled."))
+        raise
+    except Exception as error:
+        await _finish(session, replace(session.best, status="failed", reason=repr(error)))
+        raise
+    return await _finish(session, outcome)
+
+
+async def _within_budget(session: Session, gate: Gate) -> Outcome:
+    strategy = _STRATEGIES.get(session.request.strategy or "", answer_alone)
+    try:
+        async with asyncio.timeout(session.budget.max_seconds) as limit:
+            return await strategy(session, gate)
+    except (StopRun, CutOffError, ContextOverflowError) as error:
+        return replace(session.best, reason=str(error))
+    except TimeoutError:
+        if not limit.expired():
+            raise
+        return replace(session.best, reason=f"The budget of {session.budget.max_seconds:g} s is spent.")
+
+
+async def _finish(session: Session, outcome: Outcome) -> Run:
+    request, journal = session.request, session.journal
+    files = list(session.workspace.outputs())
+    if request.out and files:
+        try:
+            await asyncio.to_thread(session.workspace.export, request.out)
+        except (OSError, ValueError) as error:
+            journal.warn(f"Not every file could be written to {request.out}: {error}")
+    backends = [event.execution.backend for event in journal.events if isinstance(event, CodeExecuted)]
+    run = Run(
+        id=request.id,
+        task=request.task,
+        strategy=request.strategy or "conductor",
+        model=session.get_model().name,
+        status=outcome.status,
+        answer=outcome.answer,
+        evidence=outcome.evidence,
+        backing=outcome.backing,
+        reason=outcome.reason and journal.redact(outcome.reason),
+        rounds=sum(isinstance(event, RoundStarted) for event in journal.events),
+        usage=session.usage,
+        experts=[event.expert for event in journal.events if isinstance(event, ExpertCalled)],
+        files=files,
+        backend=backends[-1] if backends else None,
+        seconds=time.monotonic() - session.started,
+    )
+    journal.emit(RunFinished(run=run))
+    return run

@@ -1,0 +1,161 @@
+"""Settings: flags first, then `CONDUCTOR_*` variables, then `conductor.toml`."""
+
+import os
+import tomllib
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any
+from urllib.parse import urlsplit
+
+import platformdirs
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, NonNegativeFloat, SecretStr, ValidationError
+from pydantic_settings import (
+    BaseSettings,
+    InitSettingsSource,
+    PydanticBaseSettingsSource,
+    SettingsConfigDict,
+    SettingsError,
+)
+
+from conductor.errors import InputError
+from conductor.run import Budget, Strategy
+from experts.mcp_tools import McpServer
+from experts.models.spec import ModelSpec
+from sandbox import Options
+
+
+def _web_address(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or len(url.split()) > 1:
+        raise ValueError("it must be an address such as http://localhost:11434/v1")
+    return url
+
+
+_Url = Annotated[str, AfterValidator(_web_address)]
+
+
+class PersonaSettings(BaseModel):
+    """One `[[personas]]` table."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    name: str
+    description: str = ""
+    prompt: str | None = None
+    model: str | None = None
+    base_url: _Url | None = None
+    api_key_env: str | None = Field(default=None, description="The variable that holds its endpoint's key.")
+
+
+class Settings(BaseSettings, Options, Budget):
+    model_config = SettingsConfigDict(
+        env_prefix="CONDUCTOR_", env_nested_delimiter="__", env_ignore_empty=True, extra="forbid", frozen=False
+    )
+
+    model: str | None = Field(default=None, min_length=1)
+    base_url: _Url | None = Field(default_factory=lambda: os.environ.get("OPENAI_BASE_URL") or None)
+    api_key: SecretStr = Field(default_factory=lambda: SecretStr(os.environ.get("OPENAI_API_KEY", "")), exclude=True)
+    temperature: float = Field(default=0.1, ge=0)
+    max_output_tokens: int = Field(default=4096, ge=16)
+    context_tokens: int | None = Field(default=None, ge=256)
+    model_timeout: float = Field(default=600, gt=0)
+    retries: int = Field(default=3, ge=0)
+    guided: bool = False
+    prices: tuple[NonNegativeFloat, NonNegativeFloat] | None = None
+
+    strategy: Strategy = "conductor"
+    self_check: bool = True
+
+    allowed_experts: list[str] | None = None
+    expert_timeout: float = Field(default=600, gt=0)
+    options: dict[str, dict[str, Any]] = {}
+    personas: list[PersonaSettings] = []
+    mcp_servers: dict[str, McpServer] = {}
+    namespace: str | None = Field(default=None, min_length=1)
+
+    home: Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())] = Field(
+        default_factory=lambda: platformdirs.user_data_path("metaconductor")
+    )
+    store: bool = True
+    tracing: bool = False
+    service: dict[str, Any] = Field(default={}, description="Read by `conductor serve`.", repr=False)
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return init_settings, env_settings, InitSettingsSource(settings_cls, _read_file())
+
+    @property
+    def budget(self) -> Budget:
+        return Budget(**{name: getattr(self, name) for name in Budget.model_fields})
+
+    def model_spec(self, persona: PersonaSettings | None = None) -> ModelSpec:
+        """The main model, or a persona's own."""
+        spec = ModelSpec(
+            name=self.model or "local",
+            base_url=self.base_url,
+            api_key=self.api_key.get_secret_value().strip(),
+            temperature=self.temperature,
+            timeout=self.model_timeout,
+            retries=self.retries,
+            guided=self.guided,
+            prices=self.prices,
+        )
+        if persona:
+            spec = replace(spec, name=persona.model or spec.name, guided=False, prices=None)
+        if persona and (persona.base_url or persona.api_key_env):  # the main key never goes to another endpoint
+            key = os.environ.get(persona.api_key_env or "", "").strip()
+            key_name = persona.api_key_env or f"api_key_env of the persona {persona.name}"
+            spec = replace(spec, base_url=persona.base_url or spec.base_url, api_key=key, key_name=key_name)
+        if spec.base_url and not (self.model or (persona and persona.model)):
+            raise InputError("An endpoint is set but no model. Name one with --model, or use --model local.")
+        if not (spec.embedded or spec.base_url or spec.api_key):
+            raise InputError(
+                f"{spec.name} needs an endpoint. Set {spec.key_name} for OpenAI or --base-url for another server, "
+                "or use --model local:tiny, which needs neither."
+            )
+        if not (spec.embedded or (spec.api_key.isascii() and spec.api_key.isprintable())):
+            raise InputError(f"{spec.key_name} holds a character that no key has. Copy it again.")
+        return spec
+
+    def secrets(self) -> list[str]:
+        """Values that must never be shown or stored. A short one is a placeholder, such as `none`."""
+        keys = [os.environ.get(persona.api_key_env or "", "") for persona in self.personas]
+        keys += [self.api_key.get_secret_value(), os.environ.get("OPENAI_API_KEY", "")]
+        return [key.strip() for key in {*keys, urlsplit(self.base_url or "").password or ""} if len(key.strip()) >= 8]
+
+
+def load_settings(**flags: Any) -> Settings:
+    """A flag that is None was not given."""
+    try:
+        return Settings(**{name: value for name, value in flags.items() if value is not None})
+    except ValidationError as error:
+        raise InputError(f"Bad setting: {explain(error)}") from None
+    except SettingsError as error:
+        raise InputError(f'Bad setting: {error}. In a variable, write a list as JSON: ["a", "b"]') from None
+
+
+def explain(error: ValidationError) -> str:
+    """Each fault by name, without the value, which may be a secret."""
+    return "; ".join(
+        f"{'.'.join(map(str, fault['loc']))}: "
+        + ("there is none of that name" if fault["type"] == "extra_forbidden" else fault["msg"])
+        for fault in error.errors()
+    ).replace("Value error, ", "")
+
+
+def _read_file() -> dict[str, Any]:
+    named = os.environ.get("CONDUCTOR_CONFIG")
+    path = Path(named or "conductor.toml")
+    if not named and not path.exists():
+        return {}
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise InputError(f"Can't read the settings in {path}: {error}") from None

@@ -1,0 +1,74 @@
+"""What every command needs of the terminal: results on stdout, all else on stderr, and a clean stop."""
+
+from __future__ import annotations
+
+import re
+import sys
+from collections.abc import Awaitable, Callable, Coroutine
+from functools import cache
+from typing import TYPE_CHECKING, Any, TypeVar
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+    from conductor.engine import Engine
+
+_T = TypeVar("_T")
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+@cache
+def progress_console() -> Console:
+    from rich.console import Console
+
+    return Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
+def harmless(text: str) -> str:
+    """A model's or a program's text must not steer the terminal."""
+    return _CONTROLS.sub(lambda control: f"\\x{ord(control[0]):02x}", text.replace("\r\n", "\n"))
+
+
+def say(message: str, style: str | None = None) -> None:
+    """Progress, a warning or an error."""
+    if sys.stderr.isatty():
+        progress_console().print(harmless(message), style=style)
+    else:
+        print(harmless(message), file=sys.stderr, flush=True)
+
+
+def show(result: str, end: str = "\n") -> None:
+    """A result. Piped, it is exactly as it was."""
+    print(harmless(result) if sys.stdout.isatty() else result, end=end, flush=True)
+
+
+def run_async(work: Coroutine[Any, Any, _T]) -> _T:
+    """Ctrl-C and SIGTERM both cancel `work`, let it clean up, and then raise KeyboardInterrupt."""
+    import asyncio
+    import signal
+    from contextlib import suppress
+
+    async def cancellable() -> _T:
+        task = asyncio.current_task()
+        assert task
+        with suppress(NotImplementedError, RuntimeError):  # Windows, or not the main thread
+            for stop in (signal.SIGINT, signal.SIGTERM):
+                asyncio.get_running_loop().add_signal_handler(stop, task.cancel)
+        return await work
+
+    try:
+        return asyncio.run(cancellable())
+    except asyncio.CancelledError:
+        raise KeyboardInterrupt from None
+
+
+def with_engine(work: Callable[[Engine], Awaitable[_T]], **flags: Any) -> _T:
+    """Run a command's work on an engine made from its flags and the settings."""
+    from conductor.engine import Engine
+    from conductor.settings import load_settings
+
+    async def run() -> _T:
+        async with Engine(load_settings(**flags), notify=lambda message: say(message, "dim")) as engine:
+            return await work(engine)
+
+    return run_async(run())

@@ -1,0 +1,65 @@
+"""The expert that runs Python in the sandbox."""
+
+from experts.prompts import prompt
+from experts.protocol import Context, Output
+from experts.text import find_code, shorten
+from sandbox import Execution
+
+_REPAIRS = 2
+PROGRAM_PATTERN = r"```python\n([^`\n]{0,160}\n){1,40}```"
+
+
+class Python:
+    name = "Python"
+    description = (
+        "Runs Python in an offline sandbox and returns what it prints. Send a complete program, or say in words what "
+        "to compute. Each call is a new interpreter: files in the working directory persist, variables don't."
+    )
+
+    async def consult(self, instruction: str, context: Context) -> Output:
+        code = find_code(instruction)
+        if code is not None and not _wants_code_written(instruction, code):
+            execution = await context.execute(code)
+            return _output(describe(execution), code, execution)
+        return await self._write_and_run(instruction, context)
+
+    async def _write_and_run(self, instruction: str, context: Context) -> Output:
+        if context.file_listing:
+            instruction += f"\n\nFiles in the working directory:\n{context.file_listing}"
+        request, repairs = instruction, int(context.options.get("repairs", _REPAIRS))
+        while True:
+            reply = await context.ask(request, system=prompt("python"), pattern=PROGRAM_PATTERN)
+            if (code := find_code(reply)) is None:
+                return Output(f"No program was written, so nothing was run. The reply was:\n{reply}", ok=False)
+            execution = await context.execute(code)
+            if execution.status == "ok" or repairs <= 0:
+                return _output(f"```python\n{code}\n```\nOutput:\n{describe(execution)}", code, execution)
+            repairs -= 1
+            request = prompt("repair", instruction=instruction, code=code, failure=shorten(describe(execution), 2000))
+
+
+def describe(execution: Execution) -> str:
+    """An execution, as a model should read it."""
+    ending = {
+        "ok": "" if execution.stdout.strip() else "The program ran and printed nothing. Use print() to see a value.",
+        "error": f"The program failed with exit code {execution.exit_code}.",
+        "timeout": "The program was stopped at the time limit.",
+        "memory": "The program was stopped at the memory limit.",
+    }[execution.status]
+    written = f"Files written: {shorten(', '.join(execution.files), 1000)}" if execution.files else ""
+    return "\n".join(filter(None, [execution.stdout.rstrip(), execution.stderr.rstrip(), ending, written]))
+
+
+def _output(text: str, code: str, execution: Execution) -> Output:
+    printed = execution.stdout.strip()
+    if execution.status != "ok" or not printed:
+        return Output(text, ok=execution.status == "ok")
+    return Output(text, value=printed, code=code)
+
+
+def _wants_code_written(instruction: str, code: str) -> bool:
+    """Words around bare definitions ("find x so that this holds") ask for a program: alone they would do nothing."""
+    top_level = [line for line in code.splitlines() if line[:1].strip() and not line.startswith("#")]
+    only_defines = all(line.startswith(("def ", "class ", "import ", "from ", "@")) for line in top_level)
+    prose = instruction.split("```")[::2] if "```" in instruction else []
+    return only_defines and len(" ".join(prose).split()) > 5
