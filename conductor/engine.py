@@ -45,7 +45,7 @@ class Engine:
         self.store = RunStore(settings.home)
         self._resources = Resources(settings, model, experts, notify)
         self._notify = notify
-        self._secrets = settings.secrets()
+        self.secrets = settings.secrets()
         self._tracing = None
         if settings.tracing:
             with needs_extra("otel"):
@@ -187,7 +187,7 @@ class Engine:
             yield Session(
                 request=request,
                 settings=self.settings,
-                journal=Journal(request.id, store, listeners, self._secrets, earlier or ()),
+                journal=Journal(request.id, store, listeners, self.secrets, earlier or ()),
                 workspace=open_workspace(folder, request.files, request.out),
                 registry=await self._resources.registry(),
                 folder=folder,
