@@ -15,7 +15,7 @@ _FUNCTIONS = "sqrt|pi|sin|cos|tan|log|ln|exp"
 _PLAIN_TO_LATEX = [
     (r"\*\*", "^"),
     (r"[⁰¹²³⁴⁵⁶⁷⁸⁹]+", lambda power: "^" + power[0].translate(str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹", "0123456789"))),
-    (r"\^(-?\d+(?:\.\d+)?)", r"^{\1}"),
+    (r"(?:\^-?\d+(?:\.\d+)?)+", lambda tower: tower[0].replace("^", "^{") + "}" * tower[0].count("^")),
     (r"√(\d+|[a-z])", r"\\sqrt{\1}"),
     ("√", "sqrt"),
     ("π", r"\\pi "),
@@ -52,6 +52,8 @@ def _read(text: str) -> Any:
         if not text:
             return None
         text = f"${text}$"
+    if not re.search(r"_|\\text", text):  # where i is no index, it is the imaginary unit
+        text = re.sub(r"(?<![A-Za-z])i(?![A-Za-z])", "I", text)
     found = parse(text, [LatexExtractionConfig()], fallback_mode="no_fallback", parsing_timeout=None)
     return found[0] if found else None
 
@@ -75,7 +77,7 @@ def _without_prose(text: str) -> str:
     """The mathematics in a sentence. Left in, words would be products, and "listen" would equal "silent"."""
     if "\\text" in text or "\\begin" in text:
         return text
-    text = re.sub(r",? (?:or|and) ", ", ", text)
+    text = re.sub(r",? (?:or|and) ", ", ", re.sub(r",? not \S+", "", text))
     parts = re.split(r"(?<![\\\w])(?:[A-Za-z]{3,}|is|of|to|so|be|we|it|in|cm|km|kg)(?![\w^])[:,]?", text)
     if len(parts) == 1:
         return text
@@ -88,6 +90,8 @@ def _differ_in_scale(wanted: Any, stated: Any) -> bool:
         stated = stated.rhs
     if isinstance(wanted, sympy.Eq) and not isinstance(stated, sympy.Eq):
         wanted = wanted.rhs
+    if type(wanted) is type(stated) and isinstance(wanted, (sympy.Tuple, sympy.Interval)):
+        return any(map(_differ_in_scale, wanted.args, stated.args))
     if not all(isinstance(side, sympy.Expr) and side.is_number for side in (wanted, stated)):
         return False
     if wanted.has(sympy.UnevaluatedExpr) or stated.has(sympy.UnevaluatedExpr):  # a percentage

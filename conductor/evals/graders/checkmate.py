@@ -17,11 +17,14 @@ _MOVE_IN_WORDS = re.compile(
     r"|\b(king|queen|rook|bishop|knight|pawn) (?:to|takes(?: on)?) ([a-h][1-8])\b",
     re.IGNORECASE,
 )
+_DENIAL = re.compile(r"\b(?:there is|there's) no (?:\w+ ){0,6}(?:check)?mate\b", re.IGNORECASE)
 _PIECES = {"king": "K", "queen": "Q", "rook": "R", "bishop": "B", "knight": "N", "pawn": ""}
 
 
 def grade_checkmate(task: str, target: str, answer: str) -> Finding:
     board, played = _position(task)
+    if _DENIAL.search(answer):
+        return "wrong", "it says that there is no mate"
     named = _MOVE.findall(_SQUARE_IN_PROSE.sub("", answer)) or _moves_in_words(answer)
     if not named:
         return "wrong", "it names no move"

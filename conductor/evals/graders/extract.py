@@ -36,7 +36,7 @@ def extract_answer(output: str) -> str:
 def _is_verse(text: str) -> bool:
     """Many lines and no figures: a closing "the answer is" belongs to the poem."""
     lines = [line for line in text.splitlines() if line.strip()]
-    return len(lines) >= 14 and not re.search(r"[\d\\]|^\W*answer\W*:", text, re.IGNORECASE | re.MULTILINE)
+    return len(lines) >= 14 and not re.search(r"[\d\\]|^\W{0,4}answer\W{0,4}:", text, re.IGNORECASE | re.MULTILINE)
 
 
 def boxed(text: str) -> str | None:
@@ -63,6 +63,11 @@ def undecorated(answer: str) -> str:
             if inner and answer.startswith(opening) and answer.endswith(closing) and closing not in inner:
                 answer = inner
     return answer.strip()
+
+
+def unbolded(text: str) -> str:
+    """Without Markdown's asterisks, but with Python's powers."""
+    return re.sub(r"(?<![\d)*])(\*\*?)(?! )([^*\n]+)\1(?![\d(])", r"\2", text)
 
 
 def _after_last(marker: re.Pattern[str], text: str) -> str | None:

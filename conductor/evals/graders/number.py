@@ -2,7 +2,7 @@
 
 import re
 
-from conductor.evals.graders.extract import boxed, undecorated
+from conductor.evals.graders.extract import boxed, unbolded, undecorated
 from conductor.evals.graders.grade import Finding
 from conductor.evals.graders.numerals import Numeral, lone_numeral, numerals, plain
 
@@ -12,12 +12,18 @@ _DECIMAL_COMMA = re.compile(
     r"|[а-я€]",
     re.IGNORECASE,
 )
-_OPERATOR_BEFORE = re.compile(r"(?:[\w)}] ?[+*×÷/^] ?[({]?-?|[\d)] ?- ?|√ ?\(?|sqrt ?[({]|\\[a-z]+\{|\}\{|[a-z]\()\$?$")
+_OPERATOR_BEFORE = re.compile(
+    r"(?:[\w)}] ?[+*×÷/^] ?[({]?-?|[\d)] ?(?:-|\*\*) ?|√ ?\(?|sqrt ?[({]|\\[a-z]+\{|\}\{|[a-z]\()\$?$"
+)
 _OPERATOR_AFTER = re.compile(
     r"\)? ?(?:[+*×÷^]|\*\*|- ?[-(]*\$?\d|/ ?[-(\d]|√|π|\\[a-z]|sqrt|pi\b)|\(|[a-z]\b(?<![ghlms])"
 )
 _LABEL_AFTER = re.compile(r"(?:st|nd|rd|th)\b|-[^\W\d]|:\d\d| ?[ap]\.?m\b")
-_SETTING_BEFORE = re.compile(r"\b(?:in|after|within|during|over|first|last|next|all|the|every|per) \$?$", re.IGNORECASE)
+_SETTING_BEFORE = re.compile(
+    r"\b(?:in|after|within|during|over|first|last|next|all|the|every|per) \$?$|\d:$", re.IGNORECASE
+)
+_EXPLANATION = re.compile(r",? (?:because|including|which includes|consisting of|made up of|of which)\b.*")
+_CONCLUSION = re.compile(r"\b(?:so|therefore|thus|hence)\b", re.IGNORECASE)
 _ASIDE = re.compile(r"\([^()]*\)")
 _WORDS = (
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen "
@@ -34,10 +40,10 @@ def target_number(target: str) -> Numeral | None:
 def grade_number(task: str, wanted: Numeral, answer: str) -> Finding:
     decimal_comma = bool(_DECIMAL_COMMA.search(task) or _DECIMAL_COMMA.search(answer))
     text = _statement(answer)
-    stated = [number for number in numerals(text, decimal_comma) if not _is_operand(text, number)]
+    stated = [number for number in numerals(text, decimal_comma) if is_stated(text, number)]
     if not stated:
         return "wrong", "it states no number"
-    likely = _likely_results(text, stated, given=list(numerals(plain(task), decimal_comma)))
+    likely = _likely_results(text, stated, plain(task), decimal_comma)
     written = ", ".join(dict.fromkeys(text[number.start : number.end] for number in likely[:5]))
     matches = [number.equals(wanted) for number in likely]
     if all(matches):
@@ -55,38 +61,55 @@ def _statement(answer: str) -> str:
     first_line = answer.partition("\n\n")[0]
     if lone_numeral(first_line):
         return plain(undecorated(first_line))
-    text = re.sub(r"(?<![\d)*])\*\*([^*\n]+)\*\*(?![\d(])", r"\1", plain(answer))
-    paragraphs = [paragraph for paragraph in text.split("\n\n") if re.search(r"\d", paragraph)]
-    text = paragraphs[-1] if paragraphs else ""
-    without_asides = _ASIDE.sub(lambda aside: "" if re.search(r"[^\W\d]{2}|=", aside[0]) else aside[0], text)
-    if re.search(r"\d", without_asides) and "sqrt" not in text:
-        text = without_asides
-    result = text.rpartition("=")[2]
-    return result if re.search(r"\d", result) else text
+    text = plain(unbolded(answer))
+    text = next((paragraph for paragraph in reversed(text.split("\n\n")) if re.search(r"\d", paragraph)), "")
+    for narrow in (_without_asides, _conclusion, _without_explanation, _after_equals):
+        if re.search(r"\d", narrowed := narrow(text)):
+            text = narrowed
+    return text
 
 
-def _is_operand(text: str, number: Numeral) -> bool:
-    r"""The 4 of `4\sqrt{2}` or `3 + 4` is part of a sum not yet done."""
+def _without_asides(text: str) -> str:
+    return _ASIDE.sub(lambda aside: "" if re.search(r"[^\W\d]{2}|=", aside[0]) else aside[0], text)
+
+
+def _conclusion(text: str) -> str:
+    return _CONCLUSION.split(text)[-1]
+
+
+def _without_explanation(text: str) -> str:
+    return _EXPLANATION.sub("", text)
+
+
+def _after_equals(text: str) -> str:
+    return text.rpartition("=")[2]
+
+
+def is_stated(text: str, number: Numeral) -> bool:
+    r"""The 4 of `4\sqrt{2}` or `3 + 4` is part of a sum not yet done, and that of "not 4" is denied."""
     before = text[max(0, number.start - 12) : number.start]
-    return bool(_OPERATOR_BEFORE.search(before) or _OPERATOR_AFTER.match(text, number.end))
+    return not (before.endswith("not ") or _OPERATOR_BEFORE.search(before) or _OPERATOR_AFTER.match(text, number.end))
 
 
-def _likely_results(text: str, stated: list[Numeral], given: list[Numeral]) -> list[Numeral]:
-    """Drops the numbers that only restate the question. The target plays no part, so listing guesses earns nothing."""
-    known = {value for number in given for value in number.values}
-
-    def is_label(number: Numeral) -> bool:
-        minutes = re.fullmatch(r"\d:", text[max(0, number.start - 2) : number.start])
-        return bool(minutes or _LABEL_AFTER.match(text, number.end))
-
-    def is_setting(number: Numeral) -> bool:
-        return bool(_SETTING_BEFORE.search(text[max(0, number.start - 12) : number.start]))
-
-    def is_given(number: Numeral) -> bool:
-        return not known.isdisjoint(number.values[:1])
-
+def _likely_results(text: str, stated: list[Numeral], task: str, decimal_comma: bool) -> list[Numeral]:
+    """The numbers with the fewest signs of restating the question. The target plays no part in this."""
     if re.search(r"\bor\b", text):
         return stated
-    for restates in (is_label, is_setting, is_given):
-        stated = [number for number in stated if not restates(number)] or stated
-    return stated
+    given = {(number.values[:1], _unit(task, number)) for number in numerals(task, decimal_comma)}
+    given_values = {value for value, _ in given}
+
+    def signs(number: Numeral) -> int:
+        return (
+            bool(_LABEL_AFTER.match(text, number.end))
+            + bool(_SETTING_BEFORE.search(text[max(0, number.start - 12) : number.start]))
+            + (number.values[:1] in given_values)
+            + ((number.values[:1], _unit(text, number)) in given)
+        )
+
+    fewest = min(map(signs, stated))
+    return [number for number in stated if signs(number) == fewest]
+
+
+def _unit(text: str, number: Numeral) -> str:
+    """The start of the word after a number."""
+    return text[number.end : number.end + 5].strip().partition(" ")[0][:4]

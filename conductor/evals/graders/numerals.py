@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
+from decimal import Decimal
 from fractions import Fraction
 
 from conductor.evals.graders.extract import undecorated
@@ -32,7 +33,7 @@ _LATEX = [
     (r"\\[,; ()\[\]]", " "),
     (r"\\([$%])", r"\1"),
 ]
-_MAX_DIGITS = 4000  # int() refuses much more
+_MAX_DIGITS = 20_000
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ def numerals(text: str, decimal_comma: bool = False) -> Iterator[Numeral]:
         if len(match[0]) > _MAX_DIGITS:
             continue
         if match["top"]:
-            values = [int(match["whole"] or 0) + Fraction(int(match["top"]), int(match["bottom"]))]
+            values = [int(match["whole"] or 0) + _exactly(match["top"]) / _exactly(match["bottom"])]
         else:
             values = [
                 v * Fraction(10) ** int(match["exponent"] or 0) for v in _readings(match["digits"], decimal_comma)
@@ -88,8 +89,12 @@ def _readings(digits: str, decimal_comma: bool) -> list[Fraction]:
     for group, point in (",.", ".,"):
         whole, _, decimals = digits.partition(point)
         if re.fullmatch(r"\d*|" + _GROUPED.format(re.escape(group)), whole) and re.fullmatch(r"\d*", decimals):
-            readings.append(Fraction(f"0{whole.replace(group, '')}.{decimals}0"))
+            readings.append(_exactly(f"0{whole.replace(group, '')}.{decimals}0"))
     return list(dict.fromkeys(readings if decimal_comma else readings[:1]))
+
+
+def _exactly(digits: str) -> Fraction:
+    return Fraction(Decimal(digits))  # int() refuses more than 4,300 digits
 
 
 def _close(a: Fraction, b: Fraction) -> bool:

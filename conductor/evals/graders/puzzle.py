@@ -7,10 +7,10 @@ import textwrap
 from importlib.resources import files
 
 from conductor.evals.graders.grade import Finding, UngradableError
+from experts.text import parse_python
 from sandbox import Execution, Limits, Sandbox
 
-SECONDS = 20
-_LIMITS = Limits(timeout=SECONDS, output_bytes=4 * 1024 * 1024)
+_LIMITS = Limits(timeout=20, output_bytes=4 * 1024 * 1024)
 _FENCED = re.compile(r"^[ \t]*```[^\n`]*\n(.*?)(?:^[ \t]*```|\Z)", re.DOTALL | re.MULTILINE)
 _SOLUTION = re.compile(r"^[ \t]*def sol(?:ution)?\(", re.MULTILINE)
 _PROGRAM = files(__package__).joinpath("puzzle_program.py").read_text(encoding="utf-8")
@@ -52,11 +52,8 @@ def _puzzle(task: str) -> str:
     """The source that defines `sat`, from a bare puzzle or one with words around it."""
     start = re.search(r"^(?:def |import \w|from \w+ import )", task, re.MULTILINE)
     for source in (*reversed(_FENCED.findall(task)), task, task[start.start() :] if start else ""):
-        try:
-            statements = ast.parse(textwrap.dedent(source)).body
-        except (SyntaxError, ValueError):
-            continue
-        if any(isinstance(statement, ast.FunctionDef) and statement.name == "sat" for statement in statements):
+        tree = parse_python(textwrap.dedent(source))
+        if tree and any(isinstance(node, ast.FunctionDef) and node.name == "sat" for node in tree.body):
             return textwrap.dedent(source)
     raise UngradableError("the input holds no valid Python function named sat")
 

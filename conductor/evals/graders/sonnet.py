@@ -31,7 +31,7 @@ def grade_sonnet(task: str, target: str, answer: str) -> Finding:
     doubts = []
     for (letter, first), (other, second) in combinations(zip(scheme, (line[-1] for line in words), strict=True), 2):
         if letter == other and (rhyme := rhymes(first, second)) is None:
-            doubts.append(f'the dictionary lacks "{first}" or "{second}"')
+            doubts.append(f'"{first}" may or may not rhyme with "{second}"')
         elif letter == other and not rhyme:
             faults.append(f'"{first}" does not rhyme with "{second}"')
     if faults:

@@ -3,12 +3,13 @@
 import re
 import unicodedata
 
-from conductor.evals.graders.extract import undecorated
+from conductor.evals.graders.extract import unbolded, undecorated
 from conductor.evals.graders.grade import Finding, UngradableError
+from conductor.evals.graders.number import is_stated
 from conductor.evals.graders.numerals import lone_numeral, numerals, plain
 
 _LIST_MARK = re.compile(r"^[ \t]*(?:\d+[.)]|[-*•]) +", re.MULTILINE)
-_PUNCTUATION = re.compile(r"""[;"“”`。、]|[,.:](?!\d)|(?<!\d)[,:]|(?<!\w)'|'(?!\w)|(?<=[^\W\d])[!?]+|\*\*(?![\d(])""")
+_PUNCTUATION = re.compile(r"""[,;"“”`。、]|[.:](?!\d)|(?<!\d):|(?<!\w)'|'(?!\w)|(?<=[^\W\d]|\*)[!?]+|\*\*(?![\d(])""")
 # These scripts put no space between words.
 _UNSPACED = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]")
 
@@ -24,7 +25,8 @@ def grade_exact(task: str, target: str, answer: str) -> Finding:
 
 def grade_soft(task: str, target: str, answer: str) -> Finding:
     if wanted := lone_numeral(target):
-        found = any(number.equals(wanted) for number in numerals(plain(answer)))
+        text = plain(unbolded(answer))
+        found = any(number.equals(wanted) and is_stated(text, number) for number in numerals(text))
     else:
         phrase = _words(target)
         if not phrase:
@@ -36,6 +38,8 @@ def grade_soft(task: str, target: str, answer: str) -> Finding:
 
 def _words(text: str) -> str:
     text = undecorated(unicodedata.normalize("NFC", text))
+    if text.startswith("[") and text.endswith("]") and "'" in text.replace('"', "'"):  # a printed list of words
+        text = text[1:-1]
     if len(_LIST_MARK.findall(text)) > 1:
         text = _LIST_MARK.sub("", text)
     text = text.replace("’", "'").replace("−", "-").casefold()
