@@ -1,11 +1,13 @@
 """Runs untrusted Python in a throwaway sandbox."""
 
+from sandbox.doctor import Diagnosis, clean, diagnose
 from sandbox.protocol import Backend, Execution, Limits, Options, Sandbox, SandboxError, SandboxUnavailableError
 from sandbox.selection import open_sandbox
 from sandbox.workspace import Workspace
 
 __all__ = [
     "Backend",
+    "Diagnosis",
     "Execution",
     "Limits",
     "Options",
@@ -13,5 +15,7 @@ __all__ = [
     "SandboxError",
     "SandboxUnavailableError",
     "Workspace",
+    "clean",
+    "diagnose",
     "open_sandbox",
 ]

@@ -82,9 +82,9 @@ def _named(given: Path, own_folder: Path) -> Iterator[tuple[str, Path]]:
                 continue
             if path.is_symlink():
                 # A link could bring in a file that the user never meant to share.
-                if path.is_file() and (target := path.resolve()).is_relative_to(root):
-                    if not any(map(is_skipped, target.relative_to(root).parts)):
-                        yield prefix + path.name, target
+                target = path.resolve() if path.is_file() else root.parent
+                if target.is_file() and target.is_relative_to(root) and not any(map(is_skipped, target.parts)):
+                    yield prefix + path.name, target
             elif path.is_file():
                 yield prefix + path.name, path
             elif path.is_dir() and path != own_folder and not _is_environment_or_cache(path):

@@ -99,7 +99,7 @@ class Cells(ABC, Generic[Shape]):
     @abstractmethod
     def advice_on_missing(self, module: str) -> str: ...
 
-    def close(self) -> None:  # noqa: B027
+    def close(self) -> None:
         """Called after the last cell has closed."""
 
 

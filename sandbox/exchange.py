@@ -10,10 +10,10 @@ from pydantic import BaseModel, Field, ValidationError
 
 from sandbox.cell import START_SECONDS, Cell, printable
 from sandbox.protocol import Execution, Limits, SandboxError
+from sandbox.transfer import Changes, Snapshot
 from sandbox.worker import frames
 from sandbox.worker.capture import Capture
 from sandbox.worker.files import MAX_FILES, is_safe_name
-from sandbox.transfer import Changes, Snapshot
 
 _MIB = 1 << 20
 _GRACE_SECONDS = 15

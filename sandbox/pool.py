@@ -14,17 +14,14 @@ from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from typing import Any, TypeVar
-
-import anyio
+from typing import Any
 
 from sandbox.cell import Cell, Cells
 from sandbox.exchange import Exchange, NeverStartedError, with_note
+from sandbox.opening import despite_cancelling
 from sandbox.protocol import Execution, Limits, Options, SandboxError
 from sandbox.transfer import Changes, Snapshot, on_host_disk
 from sandbox.workspace import Workspace
-
-T = TypeVar("T")
 
 MAX_CODE_CHARACTERS = 8_000_000
 _PRELOAD = ["sympy", "numpy"]
@@ -45,6 +42,7 @@ class _Job:
 
 class Pool:
     def __init__(self, cells: Cells[Any], options: Options) -> None:
+        self.options = options
         self._cells, self._limits, self._size = cells, options.limits, options.pool_size
         self._shape = cells.shape(options.limits, 0)
         at_once = max(8, os.cpu_count() or 1, self._size)
@@ -80,7 +78,7 @@ class Pool:
         except BaseException:
             job.cancel()
             if job.cell and not work.done():
-                await _despite_cancelling(work)  # or it could write to a workspace that the caller is deleting
+                await despite_cancelling(work)  # or it could write to a workspace that the caller is deleting
             raise
         finally:
             with self._lock:
@@ -91,8 +89,10 @@ class Pool:
             if not self._closed:
                 for job in self._jobs:
                     job.cancel()
-                self._closed = in_thread(self._close)
-        await _despite_cancelling(self._closed)
+                closer = ThreadPoolExecutor(1, "sandbox-close")
+                self._closed = closer.submit(self._close)
+                closer.shutdown(wait=False)
+        await despite_cancelling(self._closed)
         self._closed.result()
 
     def _close(self) -> None:
@@ -135,10 +135,9 @@ class Pool:
                 self._removing.submit(self._replace, cell)
 
         execution = None
-        while not execution and shape == self._shape and (spare := self._take_spare()):
-            if spare.exception() is None:
-                with suppress(NeverStartedError):  # it may have died while it waited, as when the engine restarts
-                    execution = run_in(spare.result)
+        if shape == self._shape and (spare := self._take_spare()) and spare.exception() is None:
+            with suppress(NeverStartedError):  # it may have died while it waited, as when the engine restarts
+                execution = run_in(spare.result)
         execution = execution or run_in(lambda: self._cells.start(shape, []))
         if execution.status == "error" and (missing := _MISSING_MODULE.search(execution.stderr)):
             execution.stderr = with_note(execution.stderr, self._cells.advice_on_missing(missing[1]))
@@ -160,19 +159,3 @@ def _refuse_if_cancelled(job: _Job) -> None:
 
 def _close_spare(spare: Future[Cell]) -> None:
     spare.result().close()
-
-
-def in_thread(function: Callable[[], T]) -> Future[T]:
-    threads = ThreadPoolExecutor(1, "sandbox")
-    try:
-        return threads.submit(function)
-    finally:
-        threads.shutdown(wait=False)
-
-
-async def _despite_cancelling(work: Future[Any]) -> None:
-    """Wait for clean-up to end, whatever its outcome. A second Ctrl-C stops the waiting, but not the clean-up."""
-    waiting = asyncio.wrap_future(work)
-    waiting.add_done_callback(lambda done: done.cancelled() or done.exception())
-    with anyio.CancelScope(shield=True):
-        await asyncio.wait([waiting])

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import os
+import site
 import socket
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import IO
 
 from sandbox.cell import Cell, job_environment, launch, printable
-from sandbox.owner import is_dead, owner
+from sandbox.owner import owner
 from sandbox.protocol import SandboxError
 
 _PREFIX = "metaconductor-sandbox-"
@@ -45,6 +45,7 @@ class _ProcessCell(Cell):
 def start_process(modules: tuple[str, ...], cpus: float, *arguments: object) -> Cell:
     """Start a supervisor in a session of its own, so that Ctrl-C reaches only us and it lives to clean up."""
     environment = {**job_environment(cpus), "PATH": f"{Path(sys.executable).parent}:/usr/local/bin:/usr/bin:/bin"}
+    environment |= {"PYTHONUSERBASE": site.getuserbase()} if site.ENABLE_USER_SITE else {"PYTHONNOUSERSITE": "1"}
     try:
         with ExitStack() as on_failure:
             root = os.path.realpath(tempfile.mkdtemp(prefix=f"{_PREFIX}{owner()}."))
@@ -54,8 +55,9 @@ def start_process(modules: tuple[str, ...], cpus: float, *arguments: object) -> 
             on_failure.enter_context(ours)
             command, program = launch(("on_host", *modules), root, environment, *arguments)
             with theirs:
+                end = theirs.fileno()
                 process = subprocess.Popen(
-                    command, stdin=theirs, stdout=theirs, stderr=log, cwd="/", env=environment, start_new_session=True
+                    command, stdin=end, stdout=end, stderr=log, cwd="/", env=environment, start_new_session=True
                 )
             on_failure.pop_all()
     except OSError as error:
@@ -77,9 +79,11 @@ def pip_advice(module: str) -> str:
     )
 
 
-def leftover_folders() -> Iterator[Path]:
+def owned_folders() -> dict[Path, str]:
+    """This user's sandbox folders, and the owner of each."""
+    folders = {}
     for path in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*"):
         with suppress(OSError):
-            is_ours = not path.is_symlink() and path.stat().st_uid == os.getuid()
-            if is_ours and is_dead(path.name.removeprefix(_PREFIX).partition(".")[0]):
-                yield path
+            if not path.is_symlink() and path.stat().st_uid == os.getuid():
+                folders[path] = path.name.removeprefix(_PREFIX).partition(".")[0]
+    return folders

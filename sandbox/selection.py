@@ -2,15 +2,74 @@
 
 from __future__ import annotations
 
-import asyncio
+import os
+from typing import Any
 
-from sandbox.cell import Notify
+from sandbox.cell import Cells, Notify
+from sandbox.container import ContainerCells
+from sandbox.engine import Engine
+from sandbox.image import ensure_image
 from sandbox.local import LocalCells
-from sandbox.pool import Pool, in_thread
-from sandbox.protocol import Options, Sandbox, SandboxError
+from sandbox.opening import Opening
+from sandbox.pool import Pool
+from sandbox.protocol import Options, Sandbox, SandboxError, SandboxUnavailableError
+from sandbox.restricted import RestrictedCells
+
+_LIMITS = {"MemoryLimit": "memory", "PidsLimit": "processes", "CpuCfsQuota": "CPU"}
 
 
 async def open_sandbox(options: Options, notify: Notify = lambda message: None) -> Sandbox:
-    if options.sandbox not in ("auto", "local"):
-        raise SandboxError(f"The {options.sandbox} back end is not built yet.")
-    return Pool(await asyncio.wrap_future(in_thread(LocalCells)), options)
+    """`notify` is told, on this event loop, which back end `auto` took and how an image build is going."""
+    cells = await Opening(notify).run(lambda opening: _choose(options, opening), lambda cells: cells.close())
+    return Pool(cells, options)
+
+
+def _choose(options: Options, opening: Opening) -> Cells[Any]:
+    if os.name != "posix":
+        failure = SandboxUnavailableError if options.sandbox == "auto" else SandboxError
+        raise failure("Code can't be run on Windows itself. Install WSL 2, and run metaconductor in it.")
+    if options.sandbox == "restricted":
+        return RestrictedCells()
+    if options.sandbox == "local":
+        return LocalCells(opening)
+    try:
+        engine = Engine()
+    except SandboxError as no_engine:
+        if options.sandbox == "docker":
+            raise
+        if options.runtime:  # whoever asks for gVisor must not quietly get less
+            raise SandboxError(f"The `runtime` setting needs Docker. {no_engine}") from no_engine
+        try:
+            cells = LocalCells(opening)
+        except SandboxError as no_kernel:
+            raise SandboxUnavailableError(
+                "Code can't be run, as nothing on this machine can confine it. Install Docker or Podman, or use Linux "
+                f"6.12 or later.\n{no_engine}\n{no_kernel}"
+            ) from no_kernel
+        opening.say("Sandbox: local (no Docker engine answers).")
+        return cells
+    try:
+        if options.sandbox == "auto":
+            opening.say("Sandbox: docker.")
+        check_engine(engine, options)
+        if unheld := unheld_limits(engine):
+            opening.say(f"Warning: this engine can't limit {unheld}. Rootless engines need cgroup v2 for that.")
+        return ContainerCells(engine, ensure_image(engine, options, opening), options.runtime, not options.image)
+    except BaseException:
+        engine.close()
+        raise
+
+
+def check_engine(engine: Engine, options: Options) -> None:
+    if engine.info.get("OSType", "linux") != "linux":
+        raise SandboxError("The Docker engine runs Windows containers. Switch it to Linux containers.")
+    runtimes = engine.info.get("Runtimes") or {}
+    if options.runtime and options.runtime not in runtimes:
+        raise SandboxError(
+            f"The engine has no runtime named {options.runtime!r}. Install it, or set `runtime` to one of: "
+            f"{', '.join(sorted(runtimes))}."
+        )
+
+
+def unheld_limits(engine: Engine) -> str:
+    return ", ".join(limit for key, limit in _LIMITS.items() if engine.info.get(key) is False)

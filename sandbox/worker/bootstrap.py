@@ -13,6 +13,7 @@ exec(b)"""
 
 _LOADER = """
 import sys
+sys.path[:] = filter(None, sys.path)
 def load(sources):
     package = sys.modules["_worker"] = type(sys)("_worker")
     package.__path__, package.sources = [], sources
@@ -28,4 +29,4 @@ def load(sources):
 def launch(python: str, sources: Mapping[str, str], *arguments: object) -> tuple[list[str], bytes]:
     """A command, and the input that makes it load `sources` in order and call the last one's `main`."""
     program = f"{_LOADER}\nload({dict(sources)!r}).main(*{arguments!r})".encode()
-    return [python, "-I", "-B", "-u", "-X", "utf8", "-c", _READER.format(size=len(program))], program
+    return [python, "-B", "-u", "-X", "utf8", "-c", _READER.format(size=len(program))], program

@@ -14,9 +14,13 @@ from .on_host import HostJail
 
 _PR_SET_NO_NEW_PRIVS = 38
 _CAPABILITIES_VERSION = 0x20080522
-_DEVICES = ["/dev/null", "/dev/zero", "/dev/random", "/dev/urandom"]
-_DENIED = ["fchmod", "fchown", "fsetxattr", "fremovexattr"]
-"""Landlock lets these change a file that is open only for reading."""
+_DEVICES = ["/dev/zero", "/dev/random", "/dev/urandom"]
+_RUNNER_MODULES = ("frames", "figures", "runner", "confined_runner")
+_DENIED = [
+    *(f"{prefix}{verb}xattr" for prefix in ("", "l", "f") for verb in ("set", "remove")),
+    *("setpriority", "ioprio_set", "sched_setaffinity", "sched_setattr", "sched_setparam", "sched_setscheduler"),
+]
+"""Landlock lets these reach the user's other files and processes."""
 
 
 class _Confined(HostJail):
@@ -26,23 +30,15 @@ class _Confined(HostJail):
         self._running: list[Any] = []  # sandlock stops serving a process whose handle is dropped
 
     def spawn(self, control: int, stdout: int, stderr: int) -> int:
-        sources = sys.modules["_worker"].sources
-        mounts = {"/dev/shm": f"{self.root}/shm"}
-        os.makedirs(mounts["/dev/shm"], exist_ok=True)
-        scratch = self.environment["TMPDIR"]
-        if not any(path.startswith("/tmp/") for path in self._readable):  # or the mount would hide Python itself
-            mounts["/tmp"], scratch = scratch, "/tmp"
-        environment = {**self.environment, "HOME": scratch, "TMPDIR": scratch}
-        command, self.preamble = bootstrap.launch(
-            sys.executable, {name: sources[name] for name in ("frames", "figures", "runner")}, environment
-        )
-        # With a root named, sandlock resolves each path itself. That allows the mounts, and covers what Landlock
-        # alone does not: stat, chmod and utime.
+        sources = {name: sys.modules["_worker"].sources[name] for name in _RUNNER_MODULES}
+        os.makedirs(hooks := f"{self.root}/hooks", exist_ok=True)
+        with open(f"{hooks}/sitecustomize.py", "w") as hook:
+            hook.write(sys.modules["_worker"].sources["semaphores"])
+        environment = {**self.environment, "PYTHONPATH": hooks}
+        command, self.preamble = bootstrap.launch(sys.executable, sources, environment)
         policy = sandlock.Sandbox(
-            chroot="/",
-            fs_mount=mounts,
-            fs_readable=[*self._readable, *_DEVICES],
-            fs_writable=[scratch, "/dev/shm", "/dev/null"],
+            fs_readable=[*self._readable, *_DEVICES, hooks],
+            fs_writable=[environment["TMPDIR"], os.devnull],
             clean_env=True,
             env=environment,
             max_processes=self._processes,

@@ -82,7 +82,7 @@ class JobFolder:
 
     def send_changes(self, writer: frames.Writer, budget: int, contents: bool) -> list[str]:
         """Send what was made, changed and removed. Returns a note on each thing that was refused."""
-        notes = []
+        notes: list[str] = []
         missing = set(self._given)
         sent = 0
         for name, folder, status in _walk(self._descriptor):

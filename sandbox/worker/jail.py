@@ -45,6 +45,10 @@ class Jail:
         """The status and a note, if the job is past a limit that the kernel doesn't hold."""
         return None
 
+    def peaked(self) -> bool:
+        """Whether the runner was past the memory limit between two checks."""
+        return False
+
     def ran_out_of_memory(self) -> bool:
         """Whether it was the kernel that killed the runner."""
         return False

@@ -28,6 +28,7 @@ class HostJail(Jail):
         super().__init__(f"{root}/tmp", environment)
         self.root = root
         self._job: dict[str, Any] = {}
+        self._pid = 0
         self._next_check = 0.0
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         if sys.platform == "linux":
@@ -36,10 +37,10 @@ class HostJail(Jail):
             signal.signal(number, lambda *_: sys.exit())
 
     def limit(self, pid: int, job: dict[str, Any]) -> None:
-        self._job = job
+        self._job, self._pid = job, pid
         if sys.platform == "linux":
             prefer_for_oom_kill(pid)
-            # Address space overstates use (thread stacks, BLAS buffers), so this only stops what `breach` is too slow for.
+            # Address space overstates use (thread stacks, BLAS buffers), so `breach` holds the exact limit.
             for kind, mib in (
                 (resource.RLIMIT_DATA, job["memory_mib"] + 2048),
                 (resource.RLIMIT_FSIZE, job["disk_mib"]),
@@ -54,12 +55,17 @@ class HostJail(Jail):
         processes = psutil.Process().children(recursive=True)
         memory, disk = self._job["memory_mib"], self._job["disk_mib"]
         if all(sum(_memory(process, exact) for process in processes) > memory * _MIB for exact in (False, True)):
-            return "memory", f"Stopped at the memory limit of {memory} MiB."
+            return "memory", ""
         # The margin lets a single file meet its own limit first, which the job sees as an ordinary error.
         if _disk(self.root) + _unlinked(processes) > (disk + 1) * _MIB:
             return "error", f"Stopped at the disk limit of {disk} MiB."
         self._next_check = time.monotonic() + min(10 * (time.process_time() - began), 0.5)
         return None
+
+    def peaked(self) -> bool:
+        with suppress(OSError, IndexError), open(f"/proc/{self._pid}/status", "rb") as status:
+            return bool(int(status.read().partition(b"\nVmHWM:")[2].split()[0]) > self._job["memory_mib"] * 1024)
+        return False
 
     def kill_all(self) -> None:
         while processes := psutil.Process().children(recursive=True):

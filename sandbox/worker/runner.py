@@ -105,7 +105,7 @@ def _become_script(job: dict[str, Any]) -> dict[str, Any]:
     roots = [folder, *(f"{folder}/{root}" for root in job["import_roots"])]
     _forget_shadowed_modules(roots)
     sys.path[:0] = roots
-    os.environ["PYTHONPATH"] = os.pathsep.join(roots)
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [*roots, os.environ.get("PYTHONPATH")]))
     if hasattr(sys, "set_int_max_str_digits"):
         sys.set_int_max_str_digits(0)
 

@@ -145,7 +145,7 @@ class _Watch:
             if self._deadline is not None and now >= self._deadline:
                 return {"status": "timeout", "exit_code": None}
             if breach := self._jail.breach():
-                self.notes.append(breach[1])
+                self.notes += filter(None, breach[1:])
                 return {"status": breach[0], "exit_code": None}
         return self._result(self._reported)
 
@@ -193,6 +193,6 @@ class _Watch:
         return self._result(code)
 
     def _result(self, code: int) -> dict[str, Any]:
-        if code and (self._memory_error or self._jail.ran_out_of_memory()):
+        if self._jail.peaked() or (code and (self._memory_error or self._jail.ran_out_of_memory())):
             return {"status": "memory", "exit_code": code}
         return {"status": "error" if code else "ok", "exit_code": code}

@@ -1,12 +1,58 @@
-"""Sandboxes for tests."""
+"""Sandboxes for tests, and the `docker` marker."""
 
+import asyncio
+import functools
 import os
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from sandbox import Options
+from sandbox import Options, SandboxError, open_sandbox
+
+
+def _docker_options():
+    return Options(
+        sandbox="docker",
+        image=os.environ.get("CONDUCTOR_IMAGE") or None,
+        base_image=os.environ.get("CONDUCTOR_BASE_IMAGE") or None,
+    )
+
+
+@functools.cache
+def why_unavailable(backend):
+    """None if the back end opens. For Docker, that builds the image."""
+
+    async def open_and_close():
+        sandbox = await open_sandbox(_docker_options().model_copy(update={"sandbox": backend}))
+        await sandbox.aclose()
+
+    with ThreadPoolExecutor(1) as thread:  # this one may be running a loop
+        try:
+            thread.submit(asyncio.run, open_and_close()).result()
+        except SandboxError as error:
+            return str(error)
+    return None
+
+
+def need(backend):
+    if reason := why_unavailable(backend):
+        if backend == "docker" and os.environ.get("REQUIRE_DOCKER") == "1":
+            pytest.fail(f"REQUIRE_DOCKER is set, but: {reason}", pytrace=False)
+        pytest.skip(reason)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("docker"):
+        need("docker")
 
 
 @pytest.fixture(scope="session")
 def docker_options():
-    return Options(sandbox="docker", base_image=os.environ.get("CONDUCTOR_BASE_IMAGE"))
+    need("docker")
+    return _docker_options()
+
+
+def options_for(backend, **changes):
+    need(backend)
+    return _docker_options().model_copy(update={"sandbox": backend, **changes})

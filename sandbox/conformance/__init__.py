@@ -1,0 +1,55 @@
+"""What every back end must do, for pytest and for `doctor`. It touches only files and servers of its own."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+from typing import Literal
+
+from sandbox.conformance.case import Case, UnmetError
+from sandbox.conformance.programs import PROGRAMS
+from sandbox.conformance.scenarios import SCENARIOS
+from sandbox.protocol import Sandbox, SandboxError
+
+__all__ = ["CASES", "Case", "Finding", "check_case", "check_sandbox"]
+
+CASES: tuple[Case, ...] = (*PROGRAMS, *SCENARIOS)
+_AT_ONCE = 4
+
+
+@dataclass(frozen=True)
+class Finding:
+    name: str
+    outcome: Literal["passed", "failed", "declared exception"]
+    detail: str = ""
+
+
+async def check_case(sandbox: Sandbox, case: Case) -> Finding:
+    try:
+        await case.check(sandbox)
+    except UnmetError as unmet:
+        if reason := case.exceptions.get(sandbox.name):
+            return Finding(case.name, "declared exception", reason)
+        return Finding(case.name, "failed", str(unmet))
+    except (SandboxError, OSError) as error:
+        return Finding(case.name, "failed", str(error))
+    return Finding(case.name, "passed")
+
+
+async def check_sandbox(sandbox: Sandbox) -> AsyncIterator[Finding]:
+    """One finding for each case, in order."""
+    slots = asyncio.Semaphore(_AT_ONCE)
+
+    async def check(case: Case) -> Finding:
+        async with slots:
+            return await check_case(sandbox, case)
+
+    tasks = [asyncio.create_task(check(case)) for case in CASES]
+    try:
+        for task in tasks:
+            yield await task
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)

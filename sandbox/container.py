@@ -1,0 +1,178 @@
+"""The `docker` back end: one locked-down container for each job, spoken to over its attach socket."""
+
+from __future__ import annotations
+
+import socket
+import struct
+import time
+import uuid
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from sandbox.cell import Cell, Cells, job_environment, launch, printable
+from sandbox.engine import Engine
+from sandbox.owner import LABEL, owner
+from sandbox.protocol import Limits, SandboxError
+from sandbox.worker import frames
+
+_MIB = 1 << 20
+_STREAM_HEADER = struct.Struct(">BxxxI")
+_STDOUT = 1
+
+
+class _Shape(NamedTuple):
+    memory_mib: int
+    disk_mib: int
+    cpus: float
+    processes: int
+
+
+class _ContainerCell(Cell):
+    def __init__(self, engine: Engine, name: str, attached: Any) -> None:
+        super().__init__(attached._sock if isinstance(attached, socket.SocketIO) else attached)  # type: ignore[attr-defined]
+        self._engine, self._name, self._attached = engine, name, attached
+        self._left_in_frame = 0
+        self._stderr = b""
+
+    def read(self, size: int) -> bytes:
+        """The worker's standard output, out of the engine's multiplexed stream."""
+        while not self._left_in_frame:
+            stream, length = _STREAM_HEADER.unpack(frames.read_exactly(super().read, _STREAM_HEADER.size))
+            if stream == _STDOUT:
+                self._left_in_frame = length
+            elif length > 16 * _MIB:
+                raise frames.ProtocolError(f"a frame of {length} bytes")
+            else:
+                self._stderr = (self._stderr + frames.read_exactly(super().read, length))[-2000:]
+        data = super().read(min(size, self._left_in_frame))
+        self._left_in_frame -= len(data)
+        return data
+
+    def last_words(self) -> str:
+        return printable(self._stderr)
+
+    def check_health(self) -> None:
+        with self._engine.attempt("answer") as api:
+            api.timeout = 10
+            api.ping()
+
+    def ran_out_of_memory(self) -> bool:
+        # The container has removed itself, so only the event log knows. It may lag behind the connection's end.
+        for _ in range(10):
+            with self._engine.attempt("list events") as api:
+                now = api.info()["SystemTime"]
+                events = list(api.events(since=1, until=now, filters={"container": self._name}, decode=True))
+            if any(event.get("Action") == "oom" for event in events):
+                return True
+            if any(event.get("Action") in ("kill", "destroy", "remove") for event in events):
+                break
+            time.sleep(0.1)
+        return False
+
+    def _remove(self) -> None:
+        with suppress(Exception):
+            self._attached._response.close()
+        remove_container(self._engine, self._name)
+
+
+def remove_container(engine: Engine, name: str) -> bool:
+    """Returns once it is gone. False if the engine could not be made to do it."""
+    from docker.errors import APIError, NotFound
+
+    with suppress(SandboxError), engine.attempt("remove a container") as api:
+        api.timeout = 15
+        for _ in range(20):
+            try:
+                try:
+                    api.remove_container(name, force=True, v=True)
+                except NotFound:
+                    raise
+                except APIError:  # it is removing itself
+                    api.wait(name, timeout=15, condition="removed")
+                    api.inspect_container(name)
+                    time.sleep(0.1)
+                    continue
+            except NotFound:
+                pass
+            except APIError:
+                time.sleep(0.1)
+                continue
+            return True
+    return False
+
+
+class ContainerCells(Cells[_Shape]):
+    name = "docker"
+
+    def __init__(self, engine: Engine, image: str, runtime: str | None, is_our_image: bool) -> None:
+        self._engine, self._image, self._runtime, self._is_our_image = engine, image, runtime, is_our_image
+
+    def shape(self, limits: Limits, room_mib: int) -> _Shape:
+        cpus = min(max(limits.cpus, 0.01), self._engine.info.get("NCPU") or limits.cpus)
+        # Files live in memory, so room for them counts twice.
+        return _Shape(limits.memory_mib + room_mib, limits.disk_mib + room_mib, cpus, limits.processes)
+
+    def start(self, shape: _Shape, preload: list[str]) -> Cell:
+        command, program = launch(("in_container",), job_environment(shape.cpus), preload, python="python3")
+        name = f"metaconductor-{uuid.uuid4().hex[:16]}"
+        cell = None
+        try:
+            with self._engine.attempt("start a container") as api:
+                api.create_container(
+                    self._image,
+                    name=name,
+                    entrypoint=command,
+                    command=[],
+                    user="65534:65534",
+                    working_dir="/",
+                    hostname="sandbox",
+                    environment=job_environment(shape.cpus),
+                    labels={LABEL: owner()},
+                    # Attached input closes when its client goes, even by SIGKILL, and that ends the container.
+                    stdin_open=True,
+                    detach=False,
+                    healthcheck={"test": ["NONE"]},
+                    use_config_proxy=False,
+                    host_config=api.create_host_config(**self._confinement(shape)),
+                )
+                # Podman would otherwise take two bytes in a file for the keys that detach.
+                streams = {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1, "detachKeys": ""}
+                cell = _ContainerCell(self._engine, name, api.attach_socket(name, params=streams))
+                api.start(name)
+            cell.greet(program)
+        except BaseException:
+            cell.close() if cell else remove_container(self._engine, name)
+            raise
+        return cell
+
+    def _confinement(self, shape: _Shape) -> dict[str, Any]:
+        from docker.types import LogConfig, Ulimit
+
+        return {
+            "auto_remove": True,
+            "network_mode": "none",
+            "read_only": True,
+            "cap_drop": ["ALL"],
+            "security_opt": ["no-new-privileges"],
+            "init": False,
+            "ipc_mode": "private",
+            "runtime": self._runtime,
+            "mem_limit": shape.memory_mib * _MIB,
+            "memswap_limit": shape.memory_mib * _MIB,
+            "cpu_period": 100_000,
+            "cpu_quota": round(shape.cpus * 100_000),
+            "pids_limit": shape.processes + 1,  # and the supervisor
+            "tmpfs": {"/tmp": f"rw,exec,nosuid,nodev,mode=1777,size={shape.disk_mib}m"},
+            "shm_size": min(64, shape.disk_mib) * _MIB,
+            "ulimits": [Ulimit(name="core", soft=0, hard=0), Ulimit(name="nofile", soft=4096, hard=4096)],
+            "log_config": LogConfig(type="none"),
+        }
+
+    def advice_on_missing(self, module: str) -> str:
+        how = "add its package to the `packages` setting"
+        if not self._is_our_image:
+            how = f"add it to {self._image}, or unset the `image` setting and {how}"
+        return f"{module} is not installed, and the sandbox has no network. The user can {how}."
+
+    def close(self) -> None:
+        self._engine.close()

@@ -1,0 +1,105 @@
+"""Says what this machine offers a sandbox, and removes what dead owners left."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+from sandbox.container import remove_container
+from sandbox.engine import Engine, NoEngineError
+from sandbox.image import DEFAULT_BASE, has_image, image_name
+from sandbox.local import check_kernel
+from sandbox.owner import LABEL, is_dead
+from sandbox.process import owned_folders
+from sandbox.protocol import Options, SandboxError
+from sandbox.selection import check_engine, unheld_limits
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    what: str
+    """`engine`, `image` or `kernel confinement`."""
+    ok: bool
+    detail: str
+    fix: str = ""
+
+
+async def diagnose(options: Options) -> list[Diagnosis]:
+    """What the chosen back end needs; for `auto`, both ways to confine code, of which one is enough. Builds nothing."""
+    return await asyncio.to_thread(lambda: list(_diagnose(options)))
+
+
+def _diagnose(options: Options) -> Iterator[Diagnosis]:
+    if options.sandbox in ("auto", "docker"):
+        try:
+            with closing(Engine()) as engine:
+                yield _engine(engine, options)
+                yield _image(engine, options)
+        except NoEngineError as error:
+            yield Diagnosis("engine", False, error.problem, error.fix)
+    if options.sandbox in ("auto", "local"):
+        try:
+            yield Diagnosis("kernel confinement", True, f"Landlock version {check_kernel()}")
+        except SandboxError as error:
+            yield Diagnosis("kernel confinement", False, str(error), "Use Docker or Podman, or Linux 6.12 or later.")
+
+
+def _engine(engine: Engine, options: Options) -> Diagnosis:
+    detail = f"version {engine.info.get('ServerVersion')} at {engine.address}"
+    try:
+        check_engine(engine, options)
+    except SandboxError as error:
+        return Diagnosis("engine", False, detail, str(error))
+    if unheld := unheld_limits(engine):
+        return Diagnosis("engine", False, f"{detail} can't limit {unheld}", "Give it cgroup v2, with delegation.")
+    return Diagnosis("engine", True, detail)
+
+
+def _image(engine: Engine, options: Options) -> Diagnosis:
+    try:
+        name = image_name(options)
+        if has_image(engine, name):
+            return Diagnosis("image", True, name)
+    except SandboxError as error:
+        return Diagnosis("image", False, str(error), "Correct the `image` or `packages` setting.")
+    if options.image:
+        return Diagnosis("image", False, f"{name} is not on the engine", f"docker pull {name}, or unset `image`.")
+    return Diagnosis("image", True, f"not built yet; its first use builds it on {options.base_image or DEFAULT_BASE}")
+
+
+async def clean(options: Options) -> int:
+    """Remove the containers and folders of owners that are known to be dead, and return how many."""
+    return await asyncio.to_thread(_clean, options)
+
+
+def _clean(options: Options) -> int:
+    from sandbox.worker.on_host import remove_tree
+
+    removed = 0
+    for folder, name in owned_folders().items():
+        if is_dead(name):
+            remove_tree(str(folder))
+            removed += not folder.exists()
+    try:
+        with closing(Engine()) as engine:
+            removed += sum(remove_container(engine, id_) for id_, name in _containers(engine).items() if is_dead(name))
+    except NoEngineError:
+        if options.sandbox == "docker":
+            raise
+    return removed
+
+
+def _containers(engine: Engine) -> dict[str, str]:
+    with engine.attempt("list containers") as api:
+        return {found["Id"]: found["Labels"][LABEL] for found in api.containers(all=True, filters={"label": LABEL})}
+
+
+def things_of(owner: str, backend: str) -> list[str | Path]:
+    """The containers or folders that one owner has now."""
+    if backend != "docker":
+        return [folder for folder, name in owned_folders().items() if name == owner]
+    with closing(Engine()) as engine:
+        return [container for container, name in _containers(engine).items() if name == owner]

@@ -1,0 +1,209 @@
+"""Builds the sandbox image on first use. Its tag is a hash of what went into it, so a later use finds it."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+import socket
+import tempfile
+import time
+from collections import deque
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from sandbox import wheels
+from sandbox.cell import printable
+from sandbox.engine import Engine, cause
+from sandbox.opening import Opening
+from sandbox.protocol import Options, SandboxError
+
+DEFAULT_BASE = "python:3.12-slim"
+_REPOSITORY = "metaconductor-sandbox"
+_REQUIREMENT = re.compile(r"[A-Za-z0-9][\w.\-\[\],<>=!~*+ ]*", re.ASCII)
+
+
+class _BuildError(SandboxError):
+    pass
+
+
+def _context_file(name: str) -> str:
+    here = Path(__file__).parent
+    folder = here / "build_context" if (here / "build_context").is_dir() else here.parent / "docker" / "sandbox"
+    return (folder / name).read_text(encoding="utf-8")
+
+
+def _layers(options: Options) -> list[tuple[str, str, str]]:
+    """The base, requirements and tag of each image to build, in order."""
+    for package in options.packages:
+        if not _REQUIREMENT.fullmatch(package):
+            raise SandboxError(f"{package!r} in the `packages` setting is not a package name with an optional version.")
+    layers = []
+    base = options.base_image or DEFAULT_BASE
+    for requirements in filter(None, (_context_file("requirements.txt"), "\n".join(sorted(set(options.packages))))):
+        digest = hashlib.sha256("\0".join((_context_file("Dockerfile"), base, requirements)).encode()).hexdigest()
+        layers.append((base, requirements, f"{_REPOSITORY}:{digest[:16]}"))
+        base = layers[-1][2]
+    return layers
+
+
+def image_name(options: Options) -> str:
+    return options.image or _layers(options)[-1][2]
+
+
+def has_image(engine: Engine, name: str) -> bool:
+    from docker.errors import NotFound
+
+    with engine.attempt(f"look for the image {name}") as api, suppress(NotFound):
+        return bool(api.inspect_image(name))  # type: ignore[no-untyped-call]
+    return False
+
+
+def ensure_image(engine: Engine, options: Options, opening: Opening) -> str:
+    name = image_name(options)
+    if options.image and options.packages:
+        opening.say(f"The `packages` setting is ignored, as the `image` setting names {name} to use as it is.")
+    if has_image(engine, name):
+        return name
+    if options.image:
+        _pull(engine, name, "`image` (CONDUCTOR_IMAGE)", opening)
+        return name
+    for base, requirements, tag in _layers(options):
+        with _only_builder(tag, opening):
+            if not has_image(engine, tag):
+                if not has_image(engine, base):
+                    _pull(engine, base, "`base_image` (CONDUCTOR_BASE_IMAGE)", opening)
+                opening.say(f"Building the sandbox image on {base}. This happens once, and takes a minute or two.")
+                _build(engine, base, requirements, tag, opening)
+    opening.say(f"Built {name}.")
+    return name
+
+
+@contextmanager
+def _only_builder(tag: str, opening: Opening) -> Iterator[None]:
+    """Spares processes that start together from each building the same image. Without the lock, they just do."""
+    import filelock
+    import platformdirs
+
+    lock = filelock.FileLock(platformdirs.user_cache_path("metaconductor") / f"{tag.replace(':', '-')}.lock")
+    waited = False
+    while True:
+        opening.check()
+        try:
+            lock.acquire(timeout=0.2)
+        except filelock.Timeout:
+            if not waited:
+                opening.say("Waiting for another process that is building the sandbox image.")
+            waited = True
+            continue
+        except OSError:
+            pass
+        break
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+@contextmanager
+def _interruptible(engine: Engine, opening: Opening, what: str) -> Iterator[Any]:
+    """A client whose streamed replies end when the opening is cancelled. The engine then stops that work."""
+    responses: list[Any] = []
+
+    def hang_up() -> None:
+        for response in responses:
+            with suppress(AttributeError, OSError):
+                socket.socket.shutdown(response.raw._fp.fp.raw._sock, socket.SHUT_RDWR)
+
+    def remember(response: Any, **_: object) -> None:
+        responses.append(response)
+        if opening.cancelled:
+            hang_up()
+
+    with engine.attempt(what) as api, opening.on_cancel(hang_up):
+        api.hooks["response"].append(remember)
+        try:
+            yield api
+        finally:
+            api.hooks["response"].remove(remember)
+            for response in responses:
+                response.close()
+    opening.check()
+
+
+def _pull(engine: Engine, name: str, setting: str, opening: Opening) -> None:
+    from docker.errors import DockerException
+
+    opening.say(f"Pulling {name}.")
+    with _interruptible(engine, opening, f"pull {name}") as api:
+        try:
+            problem = _follow_pull(api.pull(name, stream=True, decode=True), opening)
+        except DockerException as error:
+            problem = cause(error)
+    if problem:
+        raise SandboxError(
+            f"The image {name} could not be pulled: {problem}\n"
+            f"Check the network, set {setting} to an image that you have, or use `--sandbox local`."
+        )
+
+
+def _follow_pull(events: Iterable[dict[str, Any]], opening: Opening) -> str | None:
+    layers: dict[str, tuple[int, int]] = {}
+    said = time.monotonic()
+    for event in events:
+        if "error" in event:
+            return printable(event["error"])
+        detail = event.get("progressDetail") or {}
+        if event.get("status") == "Downloading" and detail.get("total"):
+            layers[event["id"]] = detail.get("current", 0), detail["total"]
+            if time.monotonic() > said + 2:
+                said = time.monotonic()
+                done, total = (sum(sizes) / 1e6 for sizes in zip(*layers.values(), strict=True))
+                opening.say(f"  {done:.0f} of {total:.0f} MB")
+    return None
+
+
+def _build(engine: Engine, base: str, requirements: str, tag: str, opening: Opening) -> None:
+    """Install inside the build. Where that has no network, or not the host's mirror, let the host's pip fetch."""
+    with engine.attempt("list networks") as api:
+        has_network = any(network.get("Driver") == "bridge" for network in api.networks())
+    with tempfile.TemporaryDirectory(prefix="metaconductor-build-") as folder:
+        context = Path(folder)
+        (context / "Dockerfile").write_text(_context_file("Dockerfile"), encoding="utf-8")
+        (context / "requirements.txt").write_text(requirements, encoding="utf-8")
+        failure = ""
+        if has_network:
+            try:
+                return _run_build(engine, context, {"BASE_IMAGE": base}, tag, opening)
+            except _BuildError as error:
+                failure = f"{error}\n"
+        opening.say("The build can't fetch its packages itself, so this machine's pip downloads them.")
+        try:
+            wheels.download(engine, base, context, opening)
+        except SandboxError as error:
+            raise SandboxError(f"{failure}{error}") from error
+        return _run_build(engine, context, {"BASE_IMAGE": base, "PIP_NO_INDEX": "1"}, tag, opening)
+
+
+def _run_build(engine: Engine, context: Path, arguments: dict[str, str], tag: str, opening: Opening) -> None:
+    recent: deque[str] = deque(maxlen=6)
+    network = "none" if "PIP_NO_INDEX" in arguments else None
+    with _interruptible(engine, opening, "build the sandbox image") as api:
+        events = api.build(
+            str(context), tag=tag, buildargs=arguments, network_mode=network, rm=True, forcerm=True, decode=True
+        )
+        for event in events:
+            if "error" in event:
+                details = "\n".join(recent) or printable(event["error"])
+                raise _BuildError(
+                    f"The sandbox image could not be built:\n{details}\n"
+                    "Check the `packages` setting, and that `base_image` has pip and Python 3.11 or later."
+                )
+            for line in re.sub(r"\x1b\[[\d;]*m", "", event.get("stream", "")).splitlines():
+                if line.lower().startswith("step "):
+                    recent.clear()
+                elif line.strip() and not line.startswith((" --->", "Removing intermediate")):
+                    recent.append(printable(line, 300))
+                if line.lower().startswith(("step ", "collecting ", "installing ", "successfully installed")):
+                    opening.say(f"  {printable(line[:100])}")

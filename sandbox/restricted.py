@@ -1,0 +1,26 @@
+"""The `restricted` back end: RestrictedPython in a child process. It stops accidents, and is no security boundary."""
+
+from __future__ import annotations
+
+import importlib.util
+
+from sandbox.cell import Cell, Cells
+from sandbox.process import pip_advice, start_process
+from sandbox.protocol import Limits, SandboxError
+
+
+class RestrictedCells(Cells[float]):
+    name = "restricted"
+
+    def __init__(self) -> None:
+        if importlib.util.find_spec("RestrictedPython") is None:
+            raise SandboxError("The restricted sandbox needs RestrictedPython: pip install RestrictedPython")
+
+    def shape(self, limits: Limits, room_mib: int) -> float:
+        return limits.cpus
+
+    def start(self, shape: float, preload: list[str]) -> Cell:
+        return start_process(("policy", "restricted"), shape, preload)
+
+    def advice_on_missing(self, module: str) -> str:
+        return pip_advice(module)
