@@ -1,12 +1,14 @@
 """Loads the experts in the `conductor.experts` entry-point group, the built-in ones among them."""
 
 import asyncio
-from collections.abc import Callable, Collection
+import threading
+from collections.abc import Awaitable, Callable, Collection
 from importlib.metadata import EntryPoint, entry_points
+from typing import Any
 
-from experts.function import as_expert
-from experts.protocol import Expert
-from experts.registry import Registry
+from experts.function import RemoteContext, as_expert, call_expert
+from experts.protocol import Context, Expert
+from experts.registry import Registry, close_expert, describe_error, name_key
 from experts.threads import in_daemon_thread
 
 GROUP = "conductor.experts"
@@ -16,24 +18,81 @@ LOAD_SECONDS = 20.0
 async def load_plugins(registry: Registry, allowed: Collection[str] | None, report: Callable[[str], None]) -> None:
     """Register those that `allowed` names, or all. One that is broken or left out becomes unavailable."""
     points = sorted(entry_points(group=GROUP), key=lambda point: (not _is_built_in(point), point.name))
-    wanted = {name.casefold() for name in (allowed if allowed is not None else [point.name for point in points])}
-    for name in sorted(wanted - {point.name.casefold() for point in points}):
-        report(f"The `allowed_experts` setting names {name}, which is not installed.")
+    installed = {name_key(point.name): point.name for point in points}
+    wanted = installed.keys() if allowed is None else set(map(name_key, allowed))
+    for name in allowed or ():
+        if name_key(name) not in installed:
+            known = ", ".join(installed.values())
+            report(f"The `allowed_experts` setting names {name}, which is not installed. The plugins: {known}.")
     for point in points:
-        if point.name.casefold() not in wanted:
-            registry.add_unavailable(point.name.title(), "it is switched off in the `allowed_experts` setting")
-            continue
-        try:
-            registry.add(await asyncio.wait_for(in_daemon_thread(_load, point), LOAD_SECONDS))
-        except Exception as error:
-            cause = f"it took over {LOAD_SECONDS:g} s" if isinstance(error, TimeoutError) else repr(error)
-            registry.add_unavailable(point.name.title(), f"it failed to load: {cause}")
+        if name_key(point.name) not in wanted:
+            registry.add_unavailable(_title(point), "it is switched off in the `allowed_experts` setting")
+        elif cause := await _register(point, registry):
+            registry.add_unavailable(_title(point), f"it failed to load: {cause}")
             report(f"The plugin {point.name} ({point.value}) failed to load: {cause}")
 
 
+async def _register(point: EntryPoint, registry: Registry) -> str | None:
+    """Why it failed, if it did."""
+    try:
+        async with asyncio.timeout(LOAD_SECONDS) as limit:
+            expert = await in_daemon_thread(_load, point)
+        registry.add(expert, source=f"the plugin {point.name}")
+    except Exception as error:
+        return f"it took over {LOAD_SECONDS:g} s" if limit.expired() else describe_error(error)
+    return None
+
+
 def _load(point: EntryPoint) -> Expert:
-    return as_expert(point.load())
+    expert = as_expert(point.load())
+    return expert if _is_built_in(point) else _Plugin(expert)
 
 
 def _is_built_in(point: EntryPoint) -> bool:
     return point.dist is not None and point.dist.name == "metaconductor"
+
+
+def _title(point: EntryPoint) -> str:
+    return name_key(point.name).title()
+
+
+class _Plugin:
+    """Gives a plugin an event loop of its own, so that async code which blocks holds up nothing else."""
+
+    def __init__(self, expert: Expert) -> None:
+        self.name = expert.name
+        self.description = expert.description
+        self.timeout = getattr(expert, "timeout", None)
+        self.ordered = getattr(expert, "ordered", False)
+        self._expert = expert
+        self._loop: asyncio.AbstractEventLoop | None = None
+
+    async def consult(self, instruction: str, context: Context) -> Any:
+        with RemoteContext(context) as remote:
+            return await self._on_its_loop(lambda: call_expert(self._expert.consult, instruction, remote))
+
+    async def aclose(self) -> None:
+        try:
+            if hasattr(self._expert, "aclose"):
+                await self._on_its_loop(lambda: close_expert(self._expert))
+        finally:
+            if self._loop:
+                self._loop.call_soon_threadsafe(self._loop.stop)
+                self._loop = None
+
+    async def _on_its_loop(self, start: Callable[[], Awaitable[Any]]) -> Any:
+        async def call() -> Any:
+            try:
+                return await start()
+            except (SystemExit, KeyboardInterrupt) as error:  # these would end both loops
+                raise RuntimeError(repr(error)) from error
+
+        if self._loop is None:
+            self._loop = asyncio.new_event_loop()
+            threading.Thread(target=_run, args=[self._loop], name=f"Expert {self.name}", daemon=True).start()
+        return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(call(), self._loop))
+
+
+def _run(loop: asyncio.AbstractEventLoop) -> None:
+    with asyncio.Runner(loop_factory=lambda: loop):  # leaving it cancels what is left, and closes the loop
+        loop.run_forever()

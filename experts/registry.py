@@ -1,19 +1,27 @@
 """Finds the expert that a name means, and turns whatever it does into a reply."""
 
 import asyncio
+import inspect
 import re
+import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from experts.function import as_expert, call_expert
 from experts.models import ContextOverflowError, ImagesRefusedError, ModelError
 from experts.persona import Persona
 from experts.protocol import Context, Expert, ExpertError, Output, Reply, StopRun
+from experts.text import shorten
+from experts.threads import in_daemon_thread
 from sandbox import SandboxError, SandboxUnavailableError
 
-_VALID_NAME = re.compile(r"[^\W_][\w .+#/&'-]{0,59}")
-_REPEAT_MARK = re.compile(r"(?:[ #]*\d+| ?\([^()]*\)| (?:again|i{2,3}|interpreter))+$")
+_CLOSE_SECONDS = 10
+_VALID_NAME = re.compile(r"[^\W_](?:[\w .+#/&'-]|[^\x00-\x7f\s]){0,59}")
+_REPEAT_MARK = re.compile(r"(?:[ #]*\d[\d.]*| ?\([^()]*\)| (?:again|i{2,3}|interpreter|executor))$")
+_KNOWN_FAILURES = (ExpertError, ModelError, SandboxError, StopRun)
+_OUR_FOLDER = Path(__file__).parent
 
 
 @dataclass(frozen=True)
@@ -23,6 +31,8 @@ class Entry:
     expert: Expert | None = None
     problem: str | None = None
     """Why it is unavailable."""
+    source: str = ""
+    """Where it came from, for messages."""
 
 
 class Registry:
@@ -35,33 +45,40 @@ class Registry:
     def entries(self) -> list[Entry]:
         return list(self._entries.values())
 
-    def add(self, candidate: Any) -> None:
+    def add(self, candidate: Any, source: str = "") -> None:
         """Register an expert, its class or a function. The first to take a name keeps it."""
         expert = as_expert(candidate)
-        name = expert.name.removeprefix("Expert ")
-        if not _VALID_NAME.fullmatch(name):
-            raise ValueError(f"{name!r} can't be an expert's name: use up to 60 letters, digits and spaces")
-        taken = self._entries.get(_key(name))
+        name = " ".join(expert.name.split()).removeprefix("Expert ")
+        # In a call's header, a second "Expert " would start the name anew.
+        if not _VALID_NAME.fullmatch(name) or not name.isprintable() or re.search(r"\bExpert ", name):
+            raise ValueError(
+                f"{name!r} can't be an expert's name: give it one of up to 60 letters, digits and spaces, "
+                "without the word Expert"
+            )
+        taken = self._entries.get(name_key(name))
         if taken and taken.expert:
-            self._report(f"Two experts are named {name}. The first is used.")
+            used = f"The one from {taken.source}" if taken.source else "The first"
+            self._report(f"Two experts are named {name}. {used} is used{f', not {source}' if source else ''}.")
         else:
-            self._entries[_key(name)] = Entry(name, " ".join(expert.description.split()), expert)
+            self._entries[name_key(name)] = Entry(name, " ".join(expert.description.split()), expert, source=source)
 
     def add_unavailable(self, name: str, problem: str) -> None:
         """Keep a name from ever becoming a persona."""
-        self._entries.setdefault(_key(name), Entry(name, problem=problem))
+        self._entries.setdefault(name_key(name), Entry(name, problem=problem))
 
     def find(self, name: str) -> Entry:
         """`python 2` and `Python (again)` both mean Python. An unregistered name is a persona."""
-        key = _key(name[:80])
-        entry = self._entries.get(key) or self._entries.get(_REPEAT_MARK.sub("", key))
+        key = name_key(name[:80])
+        while key not in self._entries and (mark := _REPEAT_MARK.search(key)):
+            key = key[: mark.start()]
         name = name.removeprefix("Expert ")
-        return entry or Entry(name, expert=Persona(name=name))
+        return self._entries.get(key) or Entry(name, expert=Persona(name=name))
 
     async def consult(self, entry: Entry, instruction: str, context: Context) -> Reply:
         """Only a failure of the model, the sandbox or the budget is raised."""
         output = await self._output(entry, instruction, context)
-        return Reply(expert=entry.name, ok=output.ok, output=output.text, value=output.value, code=output.code)
+        value, code = (part and _encodable(part) for part in (output.value, output.code))
+        return Reply(expert=entry.name, ok=bool(output.ok), output=_encodable(output.text), value=value, code=code)
 
     def warm(self) -> None:
         for entry in self.entries:
@@ -69,15 +86,18 @@ class Registry:
                 try:
                     warm()
                 except Exception as error:
-                    self._report(f"Expert {entry.name} failed to warm up: {error}")
+                    self._report(f"Expert {entry.name} failed to warm up: {describe_error(error)}")
 
     async def aclose(self) -> None:
-        for entry in self.entries:
-            if aclose := getattr(entry.expert, "aclose", None):
-                try:
-                    await asyncio.wait_for(aclose(), 10)
-                except Exception as error:
-                    self._report(f"Expert {entry.name} failed to close: {error!r}")
+        await asyncio.gather(*map(self._close, self.entries))
+
+    async def _close(self, entry: Entry) -> None:
+        try:
+            async with asyncio.timeout(_CLOSE_SECONDS) as limit:
+                await close_expert(entry.expert)
+        except (Exception, SystemExit) as error:
+            cause = f"it took over {_CLOSE_SECONDS:g} s" if limit.expired() else describe_error(error)
+            self._report(f"Expert {entry.name} failed to close: {cause}")
 
     async def _output(self, entry: Entry, instruction: str, context: Context) -> Output:
         if entry.expert is None:
@@ -85,20 +105,81 @@ class Registry:
         seconds = getattr(entry.expert, "timeout", None) or self._timeout
         try:
             async with asyncio.timeout(seconds) as limit:
-                result = await call_expert(entry.expert.consult, instruction, context)
+                result = await _without_groups(entry.expert, instruction, context)
         except SandboxUnavailableError as error:
             return Output(f"Expert {entry.name} is unavailable: {error}", ok=False)
         except (ExpertError, ContextOverflowError, ImagesRefusedError) as error:
-            return Output(str(error), ok=False)
+            return Output(str(error) or f"Expert {entry.name} failed and gave no reason.", ok=False)
         except (ModelError, SandboxError, StopRun):
             raise
-        except (Exception, SystemExit) as error:
-            cause = f"it took over {seconds:g} s" if limit.expired() else f"{type(error).__name__}: {error}"
+        except (Exception, SystemExit, asyncio.CancelledError) as error:
+            if (
+                task := asyncio.current_task()
+            ) and task.cancelling():  # the run is cancelled, not a task of the expert's
+                if isinstance(error, asyncio.CancelledError):
+                    raise
+                raise asyncio.CancelledError from error
+            cause = f"it took over {seconds:g} s" if limit.expired() else describe_error(error)
             return Output(f"Expert {entry.name} failed: {cause}", ok=False)
-        if isinstance(result, str | Output):
-            return Output(result) if isinstance(result, str) else result
-        return Output(f"Expert {entry.name} failed: it returned {type(result).__name__}, not str or Output", ok=False)
+        if wrong := _wrong_type(result):
+            return Output(f"Expert {entry.name} failed: it returned {wrong}", ok=False)
+        return Output(result) if isinstance(result, str) else result
 
 
-def _key(name: str) -> str:
+def name_key(name: str) -> str:
+    """The same for `Word Counter`, `word_counter` and `Expert word-counter`."""
     return " ".join(re.sub(r"[-_]", " ", name.casefold()).split()).removeprefix("expert ")
+
+
+def describe_error(error: BaseException) -> str:
+    """One line with the place in the expert's own code, as its author gets no traceback."""
+    kind = type(error).__name__
+    text = shorten(traceback.format_exception_only(error)[-1].strip(), 2000)
+    text = kind + text.partition(kind)[2] if kind in text else f"{kind}: {shorten(str(error), 2000)}"
+    if isinstance(error, SyntaxError) and error.filename:
+        return f"{text} ({Path(error.filename).name}, line {error.lineno})"
+    frames = [(Path(frame.f_code.co_filename), line) for frame, line in traceback.walk_tb(error.__traceback__)]
+    theirs = [(file, line) for file, line in frames if not _is_machinery(file)]
+    if not theirs:
+        return text
+    file, line = [place for place in theirs if place[0] == theirs[0][0]][-1]
+    return f"{text} ({file.name}, line {line})"
+
+
+async def close_expert(expert: object) -> None:
+    if (aclose := getattr(expert, "aclose", None)) is not None:
+        closing = aclose() if inspect.iscoroutinefunction(aclose) else await in_daemon_thread(aclose)
+        if inspect.isawaitable(closing):
+            await closing
+
+
+async def _without_groups(expert: Expert, instruction: str, context: Context) -> Any:
+    """An expert's task group must not hide that the budget is spent or the model is gone."""
+    try:
+        return await call_expert(expert.consult, instruction, context)
+    except ExceptionGroup as group:
+        error: Exception = group.subgroup(_KNOWN_FAILURES) or group
+        while isinstance(error, ExceptionGroup):
+            error = error.exceptions[0]
+        raise error from None
+
+
+def _is_machinery(file: Path) -> bool:
+    standard_library = Path(traceback.__file__).parent
+    in_standard_library = file.is_relative_to(standard_library) and "site-packages" not in file.parts
+    return in_standard_library or file.is_relative_to(_OUR_FOLDER) or file.name.startswith("<frozen")
+
+
+def _wrong_type(result: object) -> str | None:
+    if not isinstance(result, Output):
+        return None if isinstance(result, str) else f"{type(result).__name__}, not str or Output"
+    for field in ("text", "value", "code"):
+        part = getattr(result, field)
+        if not isinstance(part, str if field == "text" else str | None):
+            return f"an Output whose {field} is {type(part).__name__}, not str"
+    return None
+
+
+def _encodable(text: str) -> str:
+    """A lone surrogate, as in an undecodable file name, would break the store and every request after it."""
+    return text.encode(errors="replace").decode()

@@ -2,14 +2,17 @@
 
 import asyncio
 import tempfile
+import warnings
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict, Unpack
 
 from experts.models import Completion, Message, Model, ModelError
 from experts.protocol import Reply
 from experts.registry import Registry
+from experts.text import without_reasoning
 from sandbox import Execution, Limits, Options, Workspace, open_sandbox
 
 Line = str | Completion | Exception
@@ -42,8 +45,24 @@ class ScriptedModel:
         """It holds nothing."""
 
 
-def consult(expert: Any, instruction: str, **setting: Any) -> Reply:
-    """`aconsult`, for a test that isn't async."""
+class _Setting(TypedDict, total=False):
+    model: Model | None
+    files: Sequence[str | Path]
+    options: Mapping[str, Any] | None
+    sandbox: Options | None
+    folder: str | Path | None
+    namespace: str | None
+
+
+def consult(expert: Any, instruction: str, **setting: Unpack[_Setting]) -> Reply:
+    """`aconsult`, for a test that isn't async. It works in a notebook too."""
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        pass
+    else:
+        with ThreadPoolExecutor(1) as thread:
+            return thread.submit(consult, expert, instruction, **setting).result()
     return asyncio.run(aconsult(expert, instruction, **setting))
 
 
@@ -55,17 +74,25 @@ async def aconsult(
     files: Sequence[str | Path] = (),
     options: Mapping[str, Any] | None = None,
     sandbox: Options | None = None,
+    folder: str | Path | None = None,
+    namespace: str | None = None,
 ) -> Reply:
-    """Consult `expert` as a run would. Any code that it executes runs in a real sandbox."""
-    registry = Registry()
+    """Consult `expert` as a run would, and then close it. Any code that it executes runs in a real sandbox.
+
+    Calls that are given one `folder` share their files and stored data, as the calls of one run do.
+    """
+    registry = Registry(report=warnings.warn)
     registry.add(expert)
-    with tempfile.TemporaryDirectory() as folder:
-        workspace = Workspace(Path(folder, "files"), [Path(file) for file in files])
-        context = _Context(model, workspace, sandbox or Options(), options or {}, Path(folder), Path(folder))
-        try:
+    try:
+        with tempfile.TemporaryDirectory() as temporary:
+            root = Path(folder or temporary)
+            (run_folder := root / "run").mkdir(parents=True, exist_ok=True)
+            (home := root / "home").mkdir(exist_ok=True)
+            workspace = Workspace(root / "files", [Path(file) for file in files])
+            context = _Context(model, workspace, sandbox or Options(), options or {}, run_folder, home, namespace)
             return await registry.consult(registry.entries[0], instruction, context)
-        finally:
-            await registry.aclose()
+    finally:
+        await registry.aclose()
 
 
 @dataclass
@@ -76,7 +103,7 @@ class _Context:
     options: Mapping[str, Any]
     run_folder: Path
     home: Path
-    namespace: str | None = field(default=None)
+    namespace: str | None
 
     @property
     def files(self) -> Mapping[str, Path]:
@@ -103,12 +130,14 @@ class _Context:
             raise ModelError("The expert asked the model, so pass one: model=ScriptedModel(...)", permanent=True)
         question = Message("user", prompt, tuple(self.files[name] for name in images))
         messages = [Message("system", system), question] if system else [question]
-        return (await model.complete(messages, max_tokens=4096, pattern=pattern)).text
+        return without_reasoning((await model.complete(messages, max_tokens=4096, pattern=pattern)).text)
 
     async def execute(self, code: str, *, timeout: float | None = None) -> Execution:
         sandbox = await open_sandbox(self.sandbox)
         try:
-            limits = Limits(timeout=timeout) if timeout else self.sandbox.limits
+            limits = self.sandbox.limits
+            if timeout is not None:
+                limits = Limits.model_validate({**limits.model_dump(), "timeout": timeout})
             return await sandbox.run(code, limits=limits, workspace=self.workspace)
         finally:
             await sandbox.aclose()
