@@ -7,23 +7,19 @@ import importlib
 import json
 import os
 import re
-import threading
-from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self, TextIO
+from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, SecretStr, model_validator
 
 from experts.mcp_arguments import describe_arguments, read_arguments
+from experts.mcp_session import VARIABLE, Session
 from experts.protocol import Context, Expert, ExpertError, Output
 from experts.threads import in_daemon_thread
 
 if TYPE_CHECKING:
-    from mcp import Client
     from mcp.types import CallToolResult, Tool
 
-_VARIABLE = re.compile(r"\$\{(\w+)\}")
 _PUBLIC_VARIABLES = {"HOME", "PATH", "PWD", "USER"}
 _SECRET_NAME = re.compile("key|token|secret|passw|credential|auth|cookie", re.I)
 _SHORTEST_SECRET = 6
@@ -61,7 +57,7 @@ class McpConnection:
         self._name = name
         self._server = server
         self._secrets = _secrets(server)
-        self._session: _Session | None = None
+        self._session: Session | None = None
         self._starting = asyncio.Lock()
         self._closed = False
 
@@ -96,7 +92,7 @@ class McpConnection:
 
         session = await self._started()
         try:
-            result = await session.client.call_tool(tool, arguments)
+            result = await session.call(tool, arguments)
         except Exception as error:
             if isinstance(error, MCPError) and error.code == CONNECTION_CLOSED:
                 await session.stop()
@@ -104,13 +100,13 @@ class McpConnection:
             raise self._failure("failed", error) from None
         return Output(self._redacted(_text(result)), ok=not result.is_error)
 
-    async def _started(self) -> _Session:
+    async def _started(self) -> Session:
         async with self._starting:
             if self._closed:
                 raise ExpertError(f"The MCP server {self._name} is closed.")
             if self._session and self._session.usable:
                 return self._session
-            self._session = session = _Session(self._server)
+            self._session = session = Session(self._server)
             try:
                 await session.start()
             except Exception as error:
@@ -143,129 +139,14 @@ class _ToolExpert:
         return await self.connection._call(self.tool.name, read_arguments(instruction, self.tool.input_schema))
 
 
-class _Session:
-    """One life of a server. A task of its own holds the client, as the SDK wants it entered and left in one task."""
-
-    client: Client
-    _task: asyncio.Task[None]
-
-    def __init__(self, server: McpServer) -> None:
-        self.tools: list[Tool] = []
-        self.log = bytearray()
-        """The end of the server's stderr, or its last HTTP error."""
-        self._server = server
-        self._ready = asyncio.Event()
-        self._leave = asyncio.Event()
-        self._error: Exception | None = None
-
-    @property
-    def usable(self) -> bool:
-        return self._ready.is_set() and not self._leave.is_set()
-
-    async def start(self) -> None:
-        self._task = asyncio.create_task(self._live())
-        try:
-            await asyncio.wait_for(self._ready.wait(), self._server.start_timeout)
-        except TimeoutError:
-            self._error = TimeoutError(f"no answer within {self._server.start_timeout:g} s (`start_timeout`)")
-        finally:
-            if not self.usable:
-                await self.stop()
-        if not self.usable:
-            raise self._error or ConnectionError("it was closed")
-
-    async def stop(self) -> None:
-        self._leave.set()
-        await asyncio.shield(self._task)
-
-    async def _live(self) -> None:
-        import anyio
-
-        # Unlike `Task.cancel`, a scope of anyio's lets the SDK finish killing the process.
-        async with anyio.create_task_group() as group:
-            group.start_soon(self._hold_client)
-            await self._leave.wait()
-            group.cancel_scope.cancel()
-        self._ready.set()
-
-    async def _hold_client(self) -> None:
-        try:
-            async with _connected(self._server, self.log) as self.client:
-                page = await self.client.list_tools()
-                self.tools += page.tools
-                while page.next_cursor:
-                    page = await self.client.list_tools(cursor=page.next_cursor)
-                    self.tools += page.tools
-                self._ready.set()
-                await self._leave.wait()
-        except Exception as error:
-            self._error = self._error or error
-        finally:
-            self._leave.set()
-
-
-@asynccontextmanager
-async def _connected(server: McpServer, log: bytearray) -> AsyncIterator[Client]:
-    import httpx2
-    from mcp import Client, StdioServerParameters, stdio_client
-    from mcp.client.streamable_http import streamable_http_client
-
-    async def note_refusal(response: httpx2.Response) -> None:  # the SDK's error leaves out the status
-        if response.is_error and response.request.method == "POST":
-            log[:] = f"HTTP {response.status_code} {response.reason_phrase}".encode()
-
-    if server.url:
-        headers = {name: _expanded(value.get_secret_value()) for name, value in server.headers.items()}
-        timeout = httpx2.Timeout(30, read=None)
-        async with (
-            httpx2.AsyncClient(headers=headers, timeout=timeout, event_hooks={"response": [note_refusal]}) as http,
-            Client(streamable_http_client(_expanded(server.url), http_client=http)) as client,
-        ):
-            yield client
-    else:
-        parameters = StdioServerParameters(
-            command=_expanded(server.command or ""),
-            args=[_expanded(argument) for argument in server.args],
-            env={name: _expanded(value.get_secret_value()) for name, value in server.env.items()},
-        )
-        with _keeping_the_end(log) as stderr:
-            async with Client(stdio_client(parameters, stderr)) as client:
-                yield client
-
-
-@contextmanager
-def _keeping_the_end(log: bytearray) -> Iterator[TextIO]:
-    """A server's chatter would garble the terminal, but its last words explain a failure."""
-    reading, writing = os.pipe()
-
-    def read() -> None:
-        while chunk := os.read(reading, 65536):
-            log[:] = (log + chunk)[-8192:]
-        os.close(reading)
-
-    reader = threading.Thread(target=read, daemon=True)
-    reader.start()
-    try:
-        with os.fdopen(writing, "w") as stream:
-            yield stream
-    finally:
-        reader.join(0.2)
-
-
-def _expanded(text: str) -> str:
-    if unset := [name for name in _VARIABLE.findall(text) if name not in os.environ]:
-        raise LookupError(f"the environment variable {unset[0]} is not set")
-    return _VARIABLE.sub(lambda variable: os.environ[variable[1]], text)
-
-
 def _secrets(server: McpServer) -> list[str]:
     """The longest first, as one may hold another."""
     named = [(name, value.get_secret_value()) for name, value in (*server.env.items(), *server.headers.items())]
     texts = [server.url or "", *server.args, *(value for _, value in named)]
-    secrets = {os.environ.get(name, "") for name in set(_VARIABLE.findall(" ".join(texts))) - _PUBLIC_VARIABLES}
+    secrets = {os.environ.get(name, "") for name in set(VARIABLE.findall(" ".join(texts))) - _PUBLIC_VARIABLES}
     secrets |= {value.removeprefix("Bearer ") for name, value in named if _SECRET_NAME.search(name)}
     secrets |= set(re.findall(r"(?<=:)[^/:@]+(?=@)|(?<==)[^&]+", server.url or ""))  # a password, or a query's values
-    secrets = {secret.strip() for secret in secrets if not _VARIABLE.search(secret)}
+    secrets = {secret.strip() for secret in secrets if not VARIABLE.search(secret)}
     return sorted((secret for secret in secrets if len(secret) >= _SHORTEST_SECRET), key=len, reverse=True)
 
 
@@ -274,7 +155,8 @@ def _expert_name(server: str, tool: str) -> str:
     prefix, words = (re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)) for name in (server, tool))
     if " ".join(words[: len(prefix)]).casefold() != " ".join(prefix).casefold():
         words = prefix + words
-    return " ".join(word[0].upper() + word[1:] for word in words)[-60:].strip()
+    name = " ".join(word[0].upper() + word[1:] for word in words)[-60:].strip()
+    return name.replace("Expert ", "expert ")  # capitalised, it would start a call's header
 
 
 def _text(result: CallToolResult) -> str:

@@ -1,6 +1,7 @@
 """Finds the expert that a name means, and turns whatever it does into a reply."""
 
 import asyncio
+import difflib
 import inspect
 import re
 import traceback
@@ -71,8 +72,12 @@ class Registry:
         key = name_key(name[:80])
         while key not in self._entries and (mark := _REPEAT_MARK.search(key)):
             key = key[: mark.start()]
+        if key in self._entries:
+            return self._entries[key]
         name = name.removeprefix("Expert ")
-        return self._entries.get(key) or Entry(name, expert=Persona(name=name))
+        for near in difflib.get_close_matches(key, self._entries, n=1, cutoff=0.88):
+            self._report(f"No expert is named {name}, so a model plays it. Was {self._entries[near].name} meant?")
+        return Entry(name, expert=Persona(name=name))
 
     async def consult(self, entry: Entry, instruction: str, context: Context) -> Reply:
         """Only a failure of the model, the sandbox or the budget is raised."""

@@ -9,9 +9,11 @@ import psutil
 import pytest
 from pydantic import ValidationError
 
+from conductor import Conductor
 from experts import ExpertError
 from experts.mcp_tools import McpConnection, McpServer
-from experts.testing import aconsult
+from experts.testing import ScriptedModel, aconsult
+from tests.endpoint import call, final
 
 pytest.importorskip("mcp", reason="needs the mcp extra")
 pytestmark = pytest.mark.anyio
@@ -54,7 +56,7 @@ async def test_descriptions_tell_the_arguments(kit):
         ("Kit Convert", '{"amount": 1.5, "unit": "cm"}', True, "150.0 cm"),
         ("Kit Convert", "1.5 m in cm", False, "Send a JSON object"),
         ("Kit Convert", '{"amount": 1.5, "unit": "feet"}', False, "'cm' or 'mm'"),
-        ("Kit Picture", "go", True, "[image content left out]"),
+        ("Kit expert Picture", "go", True, "[image content left out]"),
         ("Kit Variable", "COLOUR", True, "dark blue"),
         ("Kit Variable", "TOKEN", True, "[hidden]"),
         ("Kit Variable", "OTHER_KEY", False, "OTHER_KEY is not set"),
@@ -123,6 +125,19 @@ async def test_a_server_that_does_not_start(settings, cause):
         await McpConnection("kit", McpServer(**settings)).open()
 
 
+def test_a_run_uses_the_servers_in_its_settings_and_logs_no_secret(caplog):
+    servers = {
+        "broken": {"command": "no-such-program"},
+        "kit": {"command": sys.executable, "args": [SERVER], "env": {"TOKEN": "hunter2"}, "start_timeout": 120},
+    }
+    model = ScriptedModel(call("Kit Shout", "hello"), final("<<output>>"))
+    with Conductor(model, mcp_servers=servers, allowed_experts=[], self_check=False) as conductor:
+        assert conductor.solve("Shout hello.").answer == "HELLO"
+    assert "- Expert Kit Shout: Upper-cases a text." in model.requests[0][0].content
+    assert "The MCP server broken did not start" in caplog.text
+    assert "hunter2" not in caplog.text
+
+
 def silent_servers(mark):
     return [child for child in psutil.Process().children() if child.status() != "zombie" and mark in child.cmdline()]
 
@@ -145,7 +160,8 @@ async def test_cancelling_the_start_kills_the_server():
         assert not silent_servers("cancelled")
 
 
-async def test_a_server_at_a_url(monkeypatch):
+async def test_a_server_at_a_url(monkeypatch, caplog):
+    caplog.set_level("INFO")
     monkeypatch.setenv("KIT_TOKEN", "open-sesame")
     with socket.create_server(("127.0.0.1", 0)) as listener:
         url = f"http://127.0.0.1:{listener.getsockname()[1]}/mcp"
@@ -160,7 +176,7 @@ async def test_a_server_at_a_url(monkeypatch):
             with pytest.raises(ExpertError, match="401") as refusal:
                 await McpConnection("kit", wrong).open()
             assert "wrong-token" not in str(refusal.value)
-            assert "in-the-query" not in str(refusal.value)
+            assert "in-the-query" not in str(refusal.value) + caplog.text
 
             reply = await aconsult(kit["Kit Die"], "")
             assert not reply.ok

@@ -65,6 +65,15 @@ def test_a_name_that_the_conductor_could_not_call_is_refused(name):
         Registry().add(named(name))
 
 
+def test_a_likely_slip_in_a_name_is_pointed_out():
+    reports = []
+    registry = Registry(report=reports.append)
+    registry.add(named("Calculator"))
+    for name in ("Calculater", "Calculus", "calculator"):
+        registry.find(name)
+    assert reports == ["No expert is named Calculater, so a model plays it. Was Calculator meant?"]
+
+
 async def test_the_first_keeps_a_name_and_an_unavailable_one_is_no_persona():
     reports = []
     registry = Registry(report=reports.append)

@@ -42,7 +42,7 @@ def variable(name: str) -> str:
 
 
 @server.tool()
-def picture() -> Image:
+def expert_picture() -> Image:
     return Image(data=b"png", format="png")
 
 
@@ -73,4 +73,5 @@ if __name__ == "__main__":
         config = uvicorn.Config(guarded(server.streamable_http_app()), log_level="error")
         uvicorn.Server(config).run([socket.socket(fileno=int(sys.argv[1]))])
     else:
+        print("A stray line with", os.environ.get("TOKEN"), flush=True)
         server.run()
