@@ -2,15 +2,17 @@
 
 import os
 import sqlite3
+import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 Migrations = Mapping[str, Sequence[str]]
 """Statements by migration name, oldest first. Only ever append: a file's version is how many it has had."""
 
 _BUSY_SECONDS = 30
+_CREATING = threading.Lock()
 
 
 class NewerFormatError(sqlite3.DatabaseError):
@@ -20,8 +22,9 @@ class NewerFormatError(sqlite3.DatabaseError):
 def open_database(path: Path, migrations: Migrations) -> sqlite3.Connection:
     """Open `path`, readable by its owner only, at the newest version. Use it from one thread at a time."""
     path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-    if not path.exists():  # closing a descriptor of an open database would drop this process's locks on it
-        os.close(os.open(path, os.O_CREAT | os.O_RDWR, 0o600))
+    # Closing a descriptor of a database that another thread has open would drop this process's locks on it.
+    with _CREATING, suppress(FileExistsError):
+        os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_RDWR, 0o600))
     database = sqlite3.connect(path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False)
     try:
         _use_write_ahead_log(database)
