@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 import weakref
 from collections.abc import Mapping
 from typing import Any
@@ -38,6 +39,8 @@ Input: 10 - 6*1.25
 Request: {request}
 Input:"""
 _ONE_LINE = r"[-+*/^!%=<>()\[\],.;_ 0-9A-Za-z]{1,300}"
+_NUMBER = re.compile(r"[-`$ ]*+[\d,.]++[`$ ]*+")
+_WITH_RESULT = re.compile(r"([^=<>!a-zA-Z]++)=" + _NUMBER.pattern)
 
 
 class Calculator:
@@ -71,8 +74,12 @@ class Calculator:
         restated = reply.strip().removeprefix("Input:").strip()
         if restated.strip("`. ").upper() in {"", "NONE"}:
             return Output(f"This is not a calculation that I can read.\n{_SYNTAX}", ok=False)
+        if claim := _WITH_RESULT.fullmatch(restated):  # or the answer would be "True"
+            restated = claim[1].strip()
         answer = await self._calculate(restated, context.options)
-        return _output(answer, restated, f"Restated as: {restated[:1000]}\n")
+        # A bare number is the model's own answer, and must not count as computed.
+        evaluated = None if _NUMBER.fullmatch(restated) else restated
+        return _output(answer, evaluated, f"Restated as: {restated[:1000]}\n")
 
     async def _calculate(self, source: str, options: Mapping[str, Any]) -> Answer:
         timeout, memory, max_length = _limits(options)
@@ -81,7 +88,7 @@ class Calculator:
         return await self._pool.calculate(Request(source, timeout, memory))
 
 
-def _output(answer: Answer, source: str, heading: str = "") -> Output:
+def _output(answer: Answer, source: str | None, heading: str = "") -> Output:
     if answer.value is None:
         return Output(heading + answer.text, ok=False)
     return Output(heading + answer.text, value=answer.value, code=source)

@@ -15,7 +15,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from experts.calculator._engine.messages import OUT_OF_TIME, Answer, Request, decode, encode, out_of_memory
+from experts.calculator._engine.messages import Answer, Request, decode, encode, out_of_memory
 
 _MAX_WORKERS = 8
 _PATIENCE = 0.1  # seconds that a call queues before another worker is started for it
@@ -210,12 +210,10 @@ def _exchange(worker: _Worker, job: _Job) -> Answer:
         return Answer(*decode(process.stdout.readline()))
     if worker.stopped:
         return Answer("The calculator was closed.")
-    with contextlib.suppress(subprocess.TimeoutExpired):
-        process.wait(5)
     worker.stop()
-    if process.wait() == OUT_OF_TIME and time.monotonic() - job.started >= job.request.timeout:
+    if time.monotonic() - job.started >= job.request.timeout:
         return _out_of_time(job.request)
-    return Answer(f"The calculator's process ended unexpectedly, with status {process.returncode}.")
+    return Answer(f"The calculator's process ended unexpectedly, with status {process.wait()}.")
 
 
 def _out_of_time(request: Request) -> Answer:

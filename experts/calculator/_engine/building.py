@@ -4,6 +4,7 @@ from typing import Any
 
 from lark import Token, Transformer
 
+from .ambiguities import BARE_ARGUMENT, CHOOSE, PERCENTAGE, RANGES_OVER, SIDE_BY_SIDE, check_product, check_sum
 from .statements import build_command, build_statement
 from .tree import Node, Refusal, binary, call, number
 from .vocabulary import INVERTIBLE, function_named
@@ -22,10 +23,6 @@ def _members(node: Node) -> tuple[Node, ...]:
 
 def _brackets(node: Node, remark: str = "") -> Node:
     return Node("brackets", node.at, remark, (node,))
-
-
-def _is_share(node: Node) -> bool:
-    return node.kind == "brackets" and node.text == "%"
 
 
 def _chain(kind: Any, children: list[Any]) -> Node:
@@ -68,6 +65,8 @@ class Builder(Transformer[Token, Any]):
     def relation(self, children: list[Any]) -> Node:
         side = children.pop() if len(children) % 2 == 0 else None
         node = _chain("relation", children)
+        if node.operators == ("choose",):
+            return call("binomial", node.at, *node.parts)
         if side is not None:
             if node.operators != ("->",):
                 raise Refusal(f"something is missing after {side.value!r}", _at(side))
@@ -88,55 +87,33 @@ class Builder(Transformer[Token, Any]):
         return Node("congruence", subject.at, "", (*subject.parts, modulus.bare()))
 
     def sum(self, children: list[Any]) -> Node:
-        node = _chain("sum", children)
-        first = node.parts[0]
-        for position, term in enumerate(node.parts[1:], 1):
-            if _is_share(term) and not _is_share(first) and (first.kind, first.text) != ("number", "1"):
-                raise Refusal("a percentage of what? Write 80 * (1 + 15%) or 80 + 0.15", term.at)
-            if term.kind == "product" and "mod" in term.operators:
-                raise Refusal("it is unclear what 'mod' covers: write (a + b) mod m or a + (b mod m)", term.at)
-            before = node.parts[position - 1]
-            while before.kind in {"product", "negative"}:
-                before = before.parts[-1]
-            is_open = before.kind == "brackets" and before.text.startswith("over ")
-            if is_open and term.bare().kind != "call" and before.text.removeprefix("over ") in term.names():
-                raise Refusal("it is unclear whether the operator before covers this term: add brackets", term.at)
-        return node
+        check_sum(children[::2])
+        return _chain("sum", children)
 
     def product(self, children: list[Any]) -> Node:
+        check_product(children[::2], children[1::2])
         parts, operators = [children[0]], list[str]()
         for token, factor in zip(children[1::2], children[2::2], strict=True):
-            operator, previous = token.value, parts[-1]
-            divisor = factor.parts[0] if factor.kind == "negative" else factor
-            if operator in {"/", "÷", "//", "%", "mod"} and divisor.kind == "product" and divisor.text == "beside":
-                raise Refusal("it is unclear where the divisor ends: write (a/b)*c or a/(b*c)", factor.at)
-            if operator in {"/", "÷"} and previous.text == "open" and factor.text != "open":
-                raise Refusal("it is unclear what the function covers: put its argument in brackets", previous.at)
-            if operator == "of" and operators[-1:] in (["/"], ["÷"]) and previous.kind != "number":
-                raise Refusal("it is unclear where the divisor ends: add brackets", previous.at)
-            if operator == "/" and operators[-1:] == ["÷"]:  # 1/2 ÷ 3/4
-                parts[-1] = _brackets(binary("product", previous, "/", factor))
-                continue
-            parts.append(factor)
-            operators.append(operator)
-        slashes = [(token, after) for token, after in zip(children[1::2], children[2::2], strict=True)]
-        for (first, middle), (second, last) in zip(slashes, slashes[1:], strict=False):  # noqa: RUF007
-            spaced, tight = middle.at > first.end_pos, last.at == second.end_pos
-            if first.value == second.value == "/" and spaced and tight and middle.kind == last.kind == "number":
-                raise Refusal("it is unclear where the divisor ends: write a/(b/c) or (a/b)/c", middle.at)
+            if token.value == "/" and operators[-1:] == ["÷"]:  # 1/2 ÷ 3/4
+                parts[-1] = _brackets(binary("product", parts[-1], "/", factor))
+            else:
+                parts.append(factor)
+                operators.append(token.value)
         plain = {"÷": "/", "of": "*", "@": "*"}
         return Node("product", parts[0].at, "", tuple(parts), tuple(plain.get(each, each) for each in operators))
 
     def signed(self, children: list[Any]) -> Node:
-        sign, operand = children
-        return Node("negative", _at(sign), "", (operand,)) if sign.value == "-" else operand  # type: ignore[no-any-return]
+        operand: Node = children[1]
+        return Node("negative", _at(children[0]), "", (operand,)) if children[0].value == "-" else operand
 
     def choose(self, children: list[Any]) -> Node:
-        return call(children[1].value, children[0].at, children[0], children[2])
+        total, token, chosen = children
+        count = call("perm" if token.value == "P" else "binomial", total.at, total, chosen)
+        return _brackets(count, CHOOSE if token.value == "binomial" else "")
 
     def chain(self, children: list[Any]) -> Node:
         parts = tuple(children[::2])
-        return Node("product", parts[0].at, "beside", parts, ("*",) * (len(parts) - 1))
+        return Node("product", parts[0].at, SIDE_BY_SIDE, parts, ("*",) * (len(parts) - 1))
 
     run = chain
 
@@ -148,7 +125,7 @@ class Builder(Transformer[Token, Any]):
         at = operand.at
         match token.value:
             case "%":
-                return _brackets(binary("product", operand, "/", number("100", at)), "%")
+                return _brackets(binary("product", operand, "/", number("100", at)), PERCENTAGE)
             case "°":
                 return call("radians", at, operand)
             case "squared" | "cubed":
@@ -196,14 +173,12 @@ class Builder(Transformer[Token, Any]):
         return _apply(children[0], children[1:-1], arguments)
 
     def prefixed(self, children: list[Any]) -> Node:
-        return _brackets(_apply(children[0], children[1:-1], (children[-1],)), "open")
+        return _brackets(_apply(children[0], children[1:-1], (children[-1],)), BARE_ARGUMENT)
 
     def stack(self, children: list[Any]) -> Node:
         token, top, bottom = children
         if token.value == "binomial":
             return call("binomial", _at(token), top, bottom)
-        if top.bare().text in {"dy", "df", "du", "dv"} and bottom.bare().text in {"dx", "dt"}:
-            raise Refusal("write a derivative as diff(y, x)", _at(token))
         return _brackets(binary("product", top, "/", bottom))
 
     def root(self, children: list[Any]) -> Node:
@@ -223,6 +198,8 @@ class Builder(Transformer[Token, Any]):
         if not below or not fits:
             example = r"\lim_{x \to 0}" if is_limit else r"\sum_{k=1}^{n}"
             raise Refusal(f"write the bounds as in {example}", _at(token))
+        if "mod" in body.operators:
+            raise Refusal("it is unclear what 'mod' covers: add brackets", body.at)
         last = [Node("name", below.at, below.text)] if below.text else [] if is_limit else [scripts["^"]]
         return _over(below.parts[0].text, call(token.value, _at(token), body, *below.parts, *last))
 
@@ -230,7 +207,9 @@ class Builder(Transformer[Token, Any]):
         token, body = children
         if body.kind == "product" and not body.text and body.parts[0].kind in {"brackets", "list"}:
             raise Refusal("it is unclear what the derivative covers: put all of that in brackets", body.at)
-        return _over(token.value, call("diff", _at(token), body, self.name([token])))
+        variable, *order = token.value.split("^")
+        at = _at(token)
+        return _over(variable, call("diff", at, body, Node("name", at, variable), *(number(n, at) for n in order)))
 
     def integral(self, children: list[Any]) -> Node:
         token, variable = children[0], self.name(children[-1:])
@@ -245,7 +224,9 @@ def _over(variable: str, operation: Node) -> Node:
     """Remark on an operator whose reach no bracket ends."""
     body = operation.parts[0]
     return (
-        operation if body.kind in {"brackets", "list"} and not body.text else _brackets(operation, f"over {variable}")
+        operation
+        if body.kind in {"brackets", "list"} and not body.text
+        else _brackets(operation, RANGES_OVER + variable)
     )
 
 

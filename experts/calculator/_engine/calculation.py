@@ -5,6 +5,7 @@ import importlib
 from collections.abc import Callable
 
 from . import rational
+from .ambiguities import PERCENTAGE
 from .framing import is_prose
 from .messages import Answer
 from .numerals import Result, abridge, write_fraction
@@ -52,7 +53,7 @@ def _is_decimal(node: Node) -> bool:
     """Whoever writes 19.99 * 3 wants 59.97, not 5997/100."""
     if node.kind == "number":
         return not node.text.isdecimal()
-    return (node.kind, node.text) in {("brackets", "%"), ("call", "round")}
+    return (node.kind, node.text) in {("brackets", PERCENTAGE), ("call", "round")}
 
 
 def _explain(refusal: Refusal, source: str) -> str:

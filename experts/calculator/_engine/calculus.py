@@ -9,6 +9,7 @@ import mpmath
 import sympy as sp
 
 from .functions import flatten, integer
+from .integrals import NUMERICAL, definite_integral
 from .solving import solve
 from .tree import Node, Refusal
 from .values import Comparison, Condition, Expr, Solutions, Value, is_scalar, scalar, substitute, symbol
@@ -79,6 +80,9 @@ def _diff(scope: Evaluator, arguments: _Arguments) -> Value:
     result = result[0] if isinstance(result, list) and len(result) == 1 else result
     for name, order in steps:
         result = (result if isinstance(result, sp.MatrixBase) else scalar(result)).diff(symbol(name), order)
+    if result.has(sp.Derivative):
+        raise Refusal("I can't differentiate this")
+    result = result.replace(sp.sign, lambda inner: inner / abs(inner))  # abs has no slope at 0, where sign is 0
     return _at_current_values(scope, result, names)
 
 
@@ -95,26 +99,35 @@ def _integrate(scope: Evaluator, arguments: _Arguments) -> Value:
     result = scalar(result[0] if isinstance(result, list) and len(result) == 1 else result)
     for position, (name, (_, *bounds)) in enumerate(zip(names, ranges, strict=True)):
         ends = [scalar(_in_terms_of(scope, bound, names[position + 1 :])) for bound in bounds]
+        if ends and all(end.is_number for end in ends) and result.free_symbols <= {symbol(name)}:
+            result = definite_integral(result, symbol(name), ends[0], ends[1], scope.note)
+            continue
         result = sp.integrate(result, (symbol(name), *ends))
+        if isinstance(result, sp.Piecewise) and not result.args[0].cond.has(*map(symbol, names)):
+            result = _generic_case(scope, result)
         if not bounds:
             scope.note("add a constant of integration")
             result = _at_current_values(scope, result, [name])
     return _closed(scope, result, sp.Integral)
 
 
+def _generic_case(scope: Evaluator, cases: Expr) -> Expr:
+    scope.note(f"this holds if {write(cases.args[0].cond)}")
+    return cases.args[0].expr
+
+
 def _closed(scope: Evaluator, result: Expr, unevaluated: type) -> Expr:
     if isinstance(result, sp.Piecewise) and not result.args[0].expr.has(unevaluated) and result.has(unevaluated):
-        scope.note(f"this holds if {write(result.args[0].cond)}")
-        return result.args[0].expr
+        return _generic_case(scope, result)
     if not result.has(unevaluated):
         return result
     converges = all(each.is_convergent() for each in result.atoms(sp.Sum) if each.has(sp.oo) and each.is_number)
     if not converges:
-        raise Refusal("the series diverges")
+        raise Refusal("the series diverges, or I can't show that it converges")
     if result.is_number:
         rough, fine = result.evalf(15), result.evalf(25)
         if fine.is_finite and not fine.has(unevaluated) and abs(rough - fine) < 1e-13 * abs(fine):
-            scope.note("no closed form was found, so the result is numerical")
+            scope.note(NUMERICAL)
             return rough
     raise Refusal("I found no closed form")
 
@@ -208,10 +221,8 @@ def _solve(scope: Evaluator, arguments: _Arguments) -> Value:
                 subjects.append(member)
             else:
                 names.append(_variable(member))
-    before = len(scope.divisors)
     condition = _condition(_in_terms_of(scope, Node("list", arguments[0].at, "", tuple(subjects)), names))
-    inherited = scope.divisors[:before] if any(each.names() & {*scope.values} for each in subjects) else []
-    return solve(condition, list(map(symbol, names)), inherited + scope.divisors[before:], scope.note)
+    return solve(condition, list(map(symbol, names)), scope.constraints, scope.note)
 
 
 def _nsolve(scope: Evaluator, arguments: _Arguments) -> Value:

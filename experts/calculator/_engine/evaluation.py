@@ -18,8 +18,11 @@ from .values import (
     Expr,
     Value,
     defined,
+    floor,
     is_matrix,
     is_scalar,
+    is_zero,
+    modulo,
     operand,
     power,
     scalar,
@@ -30,6 +33,12 @@ from .vocabulary import INFINITY, PI, TRIGONOMETRIC
 
 _CONSTANTS = dict.fromkeys(PI, sp.pi) | dict.fromkeys(INFINITY, sp.oo) | {"e": sp.E, "E": sp.E, "i": sp.I, "I": sp.I}
 _CONSTANT_NOTES = {"E": "E is Euler's number", "i": "i is the imaginary unit", "I": "I is the imaginary unit"}
+_DOMAINS = {
+    "sqrt": (sp.Id, ">="),
+    **dict.fromkeys(["ln", "log", "log2", "log10"], (sp.Id, ">")),
+    **dict.fromkeys(["tan", "sec"], (sp.cos, "!=")),
+    **dict.fromkeys(["cot", "csc"], (sp.sin, "!=")),
+}
 
 
 class Evaluator:
@@ -40,8 +49,9 @@ class Evaluator:
         """Parameters and bound variables, which hide assigned names."""
         self.spent: dict[str, set[str]] = {}
         """For each assigned name, the names whose values went into it."""
-        self.divisors: list[Expr] = []
-        """sympy cancels x/x, but no solution may make one of these zero."""
+        self.constraints: list[Comparison] = []
+        """Where this statement is defined. sympy cancels x/x and sqrt(x)^2, but no solution may break these."""
+        self.constraints_of: dict[str, list[Comparison]] = {}
         self.notes: dict[str, None] = {}
         self.constants = dict(_CONSTANTS)
         capitals = {node.text for node in nodes if node.kind == "name" and len(node.text) == 1 and node.text.isupper()}
@@ -113,6 +123,7 @@ class Evaluator:
         if name in self.local:
             return self.local[name]
         if name in self.values:
+            self.constraints += self.constraints_of[name]
             known = {symbol(other): value for other, value in (self.values | self.local).items() if is_scalar(value)}
             return substitute(self.values[name], known)
         if name in self.functions or name in {"+", "-"}:
@@ -147,14 +158,17 @@ class Evaluator:
             if sign == "/":
                 result /= factor
             else:
-                result = sp.floor(scalar(result) / factor) if sign == "//" else sp.Mod(scalar(result), factor)
+                result = floor(scalar(result) / factor) if sign == "//" else modulo(scalar(result), factor)
         return result
 
     def _divide_by(self, divisor: Expr, at: int) -> None:
-        if scalar(divisor).free_symbols:
-            self.divisors.append(divisor)
-        elif divisor.is_zero or (divisor.is_zero is None and divisor.equals(0)):
+        if scalar(divisor).is_number and is_zero(divisor):
             raise Refusal("division by zero", at)
+        self._require(divisor, "!=")
+
+    def _require(self, value: Value, sign: str) -> None:
+        if is_scalar(value) and value.free_symbols:
+            self.constraints.append(Comparison(value, sign, sp.S.Zero))
 
     def _power(self, node: Node) -> Expr:
         base, raised = self.operand(node.parts[0]), node.parts[1].bare()
@@ -163,6 +177,8 @@ class Evaluator:
         exponent = self.operand(raised)
         if is_scalar(base) and scalar(exponent).is_negative:
             self._divide_by(base, node.at)
+        if exponent.is_Rational and exponent.q % 2 == 0:
+            self._require(base, ">=")
         return power(base, exponent)
 
     def _comparisons(self, node: Node) -> Condition:
@@ -187,10 +203,16 @@ class Evaluator:
         if name.rstrip("'") in self.functions:
             return self._call_defined(name, [self.evaluate(part) for part in node.parts])
         if name in BINDING_FUNCTIONS:
-            return BINDING_FUNCTIONS[name](self, node.parts)
+            outer, self.constraints = self.constraints, []
+            result = BINDING_FUNCTIONS[name](self, node.parts)
+            self.constraints = outer + self.constraints if name == "diff" else outer  # the others use their variable up
+            return result
         arguments = [self.evaluate(part) for part in node.parts]
         result = apply(name, arguments)
         first = arguments[0]
+        if name in _DOMAINS and is_scalar(first) and first.free_symbols:
+            of, sign = _DOMAINS[name]
+            self._require(of(first), sign)
         if name == "log" and len(arguments) == 1:
             self.note("log is the natural logarithm; log10 has base 10")
         elif name in TRIGONOMETRIC and is_scalar(first) and first.is_Integer and abs(first) > 6:

@@ -32,16 +32,22 @@ _DECLARATION = re.compile(
     re.MULTILINE | re.VERBOSE,
 )
 
-_CODE = re.compile(r"__|^\s*+(?:import|def|class|from \S+ import)\s|\blambda\b[\w ,]{0,80}:|\w\(['\"]", re.MULTILINE)
+_CODE = re.compile(
+    r"""__ | ^[ \t]*+(?:import|def|class|from[ ]\S+[ ]import)[ ] | \blambda\b[\w ,]{0,80}: | \w\(['"] | \brange\(""",
+    re.MULTILINE | re.VERBOSE,
+)
+_SUPPOSITION = re.compile(r"\A(\s*+(?:if|given|suppose) )([^?\n]+?),(?= (?:what is|find|compute) )", re.IGNORECASE)
 _WORD = re.compile(r"(?<![\\\w])[^\W\d_]{2,}+(?![\w(])")
-_UNSPACED_SCRIPT = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u9fff\uac00-\ud7af]")
+_OTHER_SCRIPT = re.compile("[\u0590-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u9fff\uac00-\ud7af]")
 
 
 def unframe(source: str) -> str:
     if len(signs := set(re.findall("[€£¥₹]|\\$(?=\\d[^$]*+\\Z)", source))) > 1:
         raise Refusal(f"it mixes currencies ({' and '.join(sorted(signs))}), and I know no exchange rate")
     text = source.translate({ord(character): _plain(character) for character in set(source)})
+    text = re.sub(r"\A(\s*+)\*\*([^\n]+)\*\*(?=\s*+\Z)", r"\1  \2  ", text)  # bold
     text = _DECLARATION.sub(_blank_declaration, text)
+    text = _SUPPOSITION.sub(lambda found: " " * len(found[1]) + found[2] + ";", text)
     for wrapper in _WRAPPERS:
         text = wrapper.sub(lambda found: " " * len(found[0]), text)
     return text
@@ -55,7 +61,7 @@ def is_prose(source: str) -> bool:
         text = " ".join(unframe(source).split())
     except Refusal:
         return False
-    if _UNSPACED_SCRIPT.search(text) or re.fullmatch(r"[^\W\d_]{2,}(?:-[^\W\d_]{2,})*", text):
+    if _OTHER_SCRIPT.search(text) or is_bare_words(text) or re.search(r"\\text\{ ?[a-z]{2}", text):
         return True
     for word in _WORD.finditer(text):
         before, after = text[max(word.start() - 2, 0) : word.start()], text[word.end() : word.end() + 2]
@@ -63,6 +69,12 @@ def is_prose(source: str) -> bool:
         if beside_another and not is_symbol(word[0]) and not function_named(word[0]) and word[0] != "dx":
             return True
     return False
+
+
+def is_bare_words(text: str) -> bool:
+    """Such as `Hello!` or `well-known`, which would otherwise pass for algebra."""
+    words = re.split(r"-|, *|\s+", text.strip().removesuffix("!"))
+    return all(map(str.isalpha, words)) and not any(is_symbol(word) or function_named(word) for word in words)
 
 
 def _blank_declaration(found: re.Match[str]) -> str:

@@ -11,7 +11,21 @@ from sympy.ntheory.modular import solve_congruence
 from .numerals import write_fraction
 from .rational import check_digits, check_factorial
 from .tree import Refusal
-from .values import Comparison, Condition, Expr, Solutions, Value, Written, is_matrix, matrix, operand, power, scalar
+from .values import (
+    Comparison,
+    Condition,
+    Expr,
+    Solutions,
+    Value,
+    Written,
+    floor,
+    is_matrix,
+    matrix,
+    modulo,
+    operand,
+    power,
+    scalar,
+)
 from .vocabulary import INVERSES, INVERTIBLE
 
 
@@ -77,7 +91,7 @@ def _round(value: Expr, places: int = 0) -> Expr:
     """Halves go away from zero, as on paper."""
     check_digits(abs(places))
     scale = sp.Integer(10) ** places
-    return sp.sign(value) * sp.floor(abs(value) * scale + sp.S.Half) / scale
+    return (-1 if value < 0 else 1) * floor(abs(value) * scale + sp.S.Half) / scale
 
 
 def _numerical(value: Expr, digits: int = 15) -> Value:
@@ -160,21 +174,22 @@ _KINDS: dict[str, Callable[[Value], Value]] = {
 # A signature has a letter of _KINDS for each argument. Those after "?" are optional, and "*" takes any number.
 _FUNCTIONS: dict[str, tuple[str, Callable[..., Value]]] = {
     **{name: ("x", getattr(sp, name)) for name in INVERTIBLE | INVERSES},
-    **{name: ("x", getattr(sp, name)) for name in ("sqrt", "exp", "sign", "floor", "gamma", "zeta", "erf", "LambertW")},
+    **{name: ("x", getattr(sp, name)) for name in ("sqrt", "exp", "sign", "gamma", "zeta", "erf", "LambertW")},
     **{name: ("x", getattr(sp, name)) for name in ("re", "im", "arg", "conjugate", "factorial2", "subfactorial")},
     **{name: ("x", getattr(sp, name)) for name in ("fibonacci", "lucas", "catalan", "bell", "bernoulli")},
     **{name: ("p", getattr(sp, name)) for name in ("prime", "divisors", "divisor_count", "totient", "mobius")},
     **{name: ("i", getattr(sp, name)) for name in ("isprime", "nextprime", "prevprime", "primepi", "primefactors")},
     **{name: ("o", _reshaping(getattr(sp, name))) for name in ("simplify", "expand", "cancel", "together", "trigsimp")},
     "abs": ("x", sp.Abs),
-    "ceil": ("x", sp.ceiling),
-    "trunc": ("r", lambda value: sp.sign(value) * sp.floor(abs(value))),
+    "floor": ("x", floor),
+    "ceil": ("x", lambda value: -floor(-value) if value.is_number else sp.ceiling(value)),
+    "trunc": ("r", lambda value: -floor(-value) if value < 0 else floor(value)),
     "round": ("r?i", _round),
     "N": ("o?p", _numerical),
     "cbrt": ("x", lambda value: power(value, sp.Rational(1, 3))),
     "root": ("xx", lambda value, degree: power(value, 1 / degree)),
     "pow": ("ox?i", _pow),
-    "mod": ("xx", sp.Mod),
+    "mod": ("xx", modulo),
     "Rational": ("x?x", lambda top, bottom=1: top / bottom),
     "numerator": ("x", lambda value: sp.numer(sp.together(value))),
     "denominator": ("x", lambda value: sp.denom(sp.together(value))),

@@ -3,8 +3,6 @@
 import json
 from typing import Any, NamedTuple
 
-OUT_OF_TIME = 1  # the exit status of faulthandler's watchdog
-
 
 class Request(NamedTuple):
     source: str

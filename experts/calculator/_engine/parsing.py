@@ -5,12 +5,11 @@ from pathlib import Path
 import lark
 
 from .building import Builder
-from .framing import unframe
+from .framing import is_bare_words, unframe
 from .roles import assign_roles
 from .scanning import scan
 from .separators import separate
 from .tree import Node, Refusal
-from .vocabulary import is_symbol
 
 _GRAMMAR = Path(__file__).with_name("grammar.lark").read_text(encoding="utf-8")
 _PARSER = lark.Lark(_GRAMMAR, parser="lalr", lexer="basic", transformer=Builder())
@@ -21,8 +20,8 @@ def parse(source: str) -> list[Node]:
     tokens = assign_roles(separate(scan(text), text))
     if not tokens:
         raise Refusal("there is nothing to calculate")
-    if len(tokens) == 1 and tokens[0].kind == "NAME" and not is_symbol(tokens[0].text):
-        raise Refusal(f"I can't read the word {tokens[0].text!r}", tokens[0].start)
+    if is_bare_words(text):
+        raise Refusal("I can't read these words", tokens[0].start)
     parser = _PARSER.parse_interactive("")
     for token in tokens:
         try:
@@ -32,7 +31,7 @@ def parse(source: str) -> list[Node]:
                 f"I did not expect {text[token.start : token.end].strip() or 'this'!r}", token.start
             ) from None
     try:
-        statements: list[Node] = parser.feed_eof()
+        statements: list[Node] = parser.feed_token(lark.Token("$END", ""))
     except lark.UnexpectedToken as error:
         last = tokens[-1]
         missing = (

@@ -1,9 +1,11 @@
 """Runs statements in order. `name = value` assigns; other equations gather into a system, which is then solved."""
 
 import sympy as sp
+import sympy.physics.units
 
 from .evaluation import Evaluator
 from .numerals import Result
+from .patience import at_most
 from .solving import holds, solve
 from .tree import Node, Refusal
 from .values import Comparison, Condition, Solutions, Value, Written, is_matrix, is_scalar, substitute, symbol
@@ -11,6 +13,7 @@ from .vocabulary import FUNCTIONS
 from .writing import present, write
 
 _KEEP_THEIR_FORM = frozenset({"expand", "factor", "apart", "together", "cancel", "collect", "series", "simplify"})
+_ABOUT_A_VARIABLE = _KEEP_THEIR_FORM | {"diff", "integrate"}
 _MAX_TIDIED = 40  # operations; simplifying more can take longer than the calculation did
 
 
@@ -31,17 +34,21 @@ class _Program:
     def __init__(self, scope: Evaluator) -> None:
         self.scope = scope
         self.system: Condition | None = None
+        self.constraints: list[Comparison] = []
+        self.earlier: Condition | None = None
+        """The last system that was solved."""
         self.solutions: Solutions | None = None
         """Later expressions are evaluated at these."""
 
     def run(self, statements: list[Node]) -> list[Value]:
         results = []
         for statement in statements:
+            self.scope.constraints = []
             value = self._statement(statement)
             if value is not None:
                 results.append(value)
         if self.system:
-            results.append(self._solve())
+            results.insert(len(results) - (value is not None), self._solve())
         elif value is None:
             left, right = statement.parts[0], statement.parts[-1]
             if left.kind == "call":
@@ -66,6 +73,7 @@ class _Program:
                 return None
             return None if self.system else self._verdict(condition)
         self.system = self.system & condition if self.system else condition
+        self.constraints += self.scope.constraints
         return None
 
     def _where(self, subject: Node, conditions: tuple[Node, ...]) -> Value:
@@ -86,6 +94,8 @@ class _Program:
         scope, left, right = self.scope, node.parts[0], node.parts[1]
         if left.kind == "call" and len(node.parts) == 2 and all(part.kind == "name" for part in left.parts):
             is_new = left.text not in FUNCTIONS and left.text not in scope.functions and "'" not in left.text
+            if is_new and not right.names() & left.names():  # P(A) = 0.5 would give P(B) that value too
+                raise Refusal("a function's definition must use its parameter", node.at)
             if is_new:
                 scope.functions[left.text] = ([part.text for part in left.parts], right)
             return is_new
@@ -112,6 +122,7 @@ class _Program:
             *(scope.spent.get(each, ()) for each in used)
         )
         scope.values[name] = value
+        scope.constraints_of[name] = list(dict.fromkeys(scope.constraints))
         return True
 
     def _expression(self, node: Node) -> Value:
@@ -119,9 +130,9 @@ class _Program:
         if isinstance(value, list | tuple) and value and all(isinstance(member, Condition) for member in value):
             raise Refusal("write solve(...) around these equations", node.at)
         if isinstance(value, Condition):
-            return solve(value, [], self.scope.divisors, self.scope.note)
+            return solve(value, [], self.scope.constraints, self.scope.note)
         if isinstance(value, Solutions):
-            self.solutions = value
+            self.solutions, self.earlier = value, None
             return value
         if self.system and _unknowns(value) & self.system.free_symbols:
             solved = self._solve(_unknowns(value) if node.bare().kind == "name" else set())
@@ -131,6 +142,8 @@ class _Program:
                 raise Refusal(f"this has no single value, as the equations give: {write(solved)}", node.at)
         if not self.solutions or not self.solutions.rows or not _unknowns(value):
             return value
+        if not self.earlier and any(part.text in _ABOUT_A_VARIABLE for part in node.walk()):
+            return value  # after solve(x^2 = 4, x), expand((x + 1)^2) is a new question
         outcomes = [_tidy(substitute(value, row), False) for row in self.solutions.rows]
         distinct = list(dict.fromkeys(map(write, outcomes)))
         return outcomes[0] if len(distinct) == 1 else Written(" or ".join(distinct))
@@ -138,8 +151,12 @@ class _Program:
     def _solve(self, wanted: set[Value] | None = None) -> Value:
         system, self.system = self.system, None
         assert system
+        if self.earlier and len(system.free_symbols) > len(system.cases[0]):  # 2x = 4; x; 3y = x; y
+            system &= self.earlier
+        self.earlier = system
         unknowns = list(wanted) if wanted and len(wanted) == 1 and all(len(case) == 1 for case in system.cases) else []
-        solved = solve(system, unknowns, self.scope.divisors, self.scope.note)
+        constraints, self.constraints = self.constraints, []
+        solved = solve(system, unknowns, constraints, self.scope.note)
         if not isinstance(solved, Solutions):
             return solved
         # y = 2x + 1 was taken as an assignment, but is as much a part of the solution.
@@ -182,9 +199,11 @@ def _tidy(value: Value, keep_form: bool) -> Value:
         or any(abs(p.exp) > 200 for p in value.atoms(sp.Pow) if p.exp.is_Rational)
     ):
         return value
-    forms = [value, sp.simplify(value)]
-    if value.is_number:
-        forms = [sp.expand(sp.radsimp(value)), *forms]
+    forms = [value]
+    with at_most(1):
+        if value.is_number:
+            forms.insert(0, sp.expand(sp.radsimp(value)))
+        forms.append(sp.simplify(value))
     if any(form.has(sp.zoo, sp.nan) for form in forms):
         raise Refusal("the value is undefined")
     return min(forms, key=sp.count_ops)

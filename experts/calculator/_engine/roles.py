@@ -4,13 +4,15 @@ import re
 
 from .separators import ENDS_OPERAND, pair
 from .tree import Refusal, Token
-from .vocabulary import GREEK, PI, PREFIXES, PROSE, function_named, is_symbol
+from .vocabulary import GREEK, INVERSES, PI, PREFIXES, PROSE, TRIGONOMETRIC, function_named, is_symbol
 
 _STARTS_FACTOR = frozenset({"NUMBER", "NAME", "OPEN", "FUNCTION", "STACK", "ROOT"})
 _STARTS_OPERATOR = frozenset({"PREFIX", "BIG", "DERIVATIVE", "INTEGRAL"})
 _STARTS_OPERAND = _STARTS_FACTOR | _STARTS_OPERATOR
 _COMMANDS = frozenset({"solve", "simplify", "expand", "factor", "diff", "integrate", "limit"})
 _RUN_TOGETHER = re.compile(r"(?:a?(?:sin|cos|tan)|sqrt|ln|log)(?:[xyz]|theta|pi|\d+[a-z]?)")
+_ANGULAR = TRIGONOMETRIC | INVERSES | PI | {"degrees", "atan2", "arg", "exp", "e"}
+_DIFFERENTIALS = frozenset({"dx", "dy", "dz", "dt"})
 _EDGE = Token("END", "", -1, -1)
 
 
@@ -38,10 +40,15 @@ class _Roles:
                     token.kind = "FUNCTION"
             elif token.kind == "PERCENT":
                 self._percent(index)
+            if token.kind == "POSTFIX":
+                self._check_postfix(index)
             elif token.text == "!=" and token.end - token.start == 2 and self._touches_previous(index):
                 raise Refusal("this may be a factorial or 'not equal': write 'a! = b' or 'a != b'", token.start)
         self._split_letters()
-        return self._mark_products()
+        tokens = self._mark_products()
+        if not any(token.text in _ANGULAR for token in tokens):
+            return [token for token in tokens if token.text != "°"]  # 180° - 45° is 135
+        return tokens
 
     def __getitem__(self, index: int) -> Token:
         return self.tokens[index] if 0 <= index < len(self.tokens) else _EDGE
@@ -57,8 +64,9 @@ class _Roles:
 
     def _after_scripts(self, index: int) -> int:
         index += 1
-        while self[index].kind in {"CARET", "UNDERSCORE"}:
-            index = self._after(index + 1 + (self[index + 1].kind == "SIGN"))
+        for _ in ("subscript", "superscript"):
+            if self[index].kind in {"CARET", "UNDERSCORE"}:
+                index = self._after(index + 1 + (self[index + 1].kind == "SIGN"))
         return index
 
     def _find_definitions(self) -> None:
@@ -99,7 +107,10 @@ class _Roles:
         if following.kind == "NUMBER" and len(token.text) > 1 and self._touches_previous(index + 1):
             raise Refusal("write * to multiply", token.start)  # 2x3.5
         pieces = re.findall(r"\d+|x", token.text.lower())
-        return [Token(*(("TIMES", "*") if p == "x" else ("NUMBER", p)), token.start, token.end) for p in pieces]
+        return [
+            Token("TIMES" if each == "x" else "NUMBER", each.replace("x", "*"), token.start, token.end)
+            for each in pieces
+        ]
 
     def _find_differentials(self) -> None:
         changes: dict[int, list[Token]] = {}
@@ -116,6 +127,10 @@ class _Roles:
                 elif found := re.fullmatch(rf"([a-z]?)d([a-z]|{'|'.join(GREEK.values())})", token.text):
                     factor = [Token("NAME", found[1], token.start, token.start + 1)] if found[1] else []
                     changes[index] = [*factor, Token("DIFFERENTIAL", found[2], token.start, token.end)]
+                    if self[index - 2].kind == "STACK" and self[index - 1].partner == index + 1:  # \frac{dx}{x}
+                        end = self._after(index + 2) - 1
+                        changes[end] = [self[end], changes[index].pop()]
+                        changes[index] = factor or [Token("NUMBER", "1", token.start, token.end)]
         self._replace(changes)
 
     def _replace(self, changes: dict[int, list[Token]]) -> None:
@@ -141,7 +156,10 @@ class _Roles:
         elif function and bracketed:
             token.kind, token.text = "FUNCTION", function
         elif name.lower() in PROSE or name in PROSE:
-            raise Refusal(f"I can't read the word {name!r}", token.start)
+            hint = "; write a series as sum(k^2, k, 1, 10)" if self[index + 1].text == "range" else ""
+            raise Refusal(f"I can't read the word {name!r}{hint}", token.start)
+        elif name in _DIFFERENTIALS:
+            raise Refusal("write a derivative as diff(f, x), and an integral as integrate(f, x)", token.start)
         elif _RUN_TOGETHER.fullmatch(name):
             raise Refusal(f"put the argument of {name!r} in brackets", token.start)
         elif bracketed and not self._multiplies_bracket(index):
@@ -175,17 +193,27 @@ class _Roles:
         token, following = self[index], self[index + 1]
         left, right = self._touches_previous(index), self._touches_previous(index + 1)
         is_remainder = following.kind in _STARTS_OPERAND
-        unclear = is_remainder and left and not right
+        after_number = self[index - 1].kind == "NUMBER"
+        unclear = is_remainder and left and (not right or (after_number and following.kind != "NUMBER"))
         if following.text == "-" and self._touches_previous(index + 2) and self[index + 3].kind != "PERCENT":
             is_remainder, unclear = not left, left and right
         if unclear:
             raise Refusal("this may be a percentage or a remainder: write 'a% * b' or 'a mod b'", token.start)
         token.kind = "TIMES" if is_remainder else "POSTFIX"
 
+    def _check_postfix(self, index: int) -> None:
+        operand = self[index - 1].partner if self[index - 1].kind == "CLOSE" else index - 1
+        before, token = self[operand - 1], self[index]
+        spoken = token.text in {"squared", "cubed"} and (
+            before.text == "/" or (before.text == "-" and self[operand - 2].kind not in ENDS_OPERAND)
+        )
+        if before.kind == "CARET" or spoken:
+            raise Refusal("it is unclear what this applies to: add brackets", token.start)
+
     def _split_letters(self) -> None:
         """Words are symbols, but beside x and y, xy is their product."""
         variables = (token.text for token in self.tokens if token.kind in {"NAME", "DIFFERENTIAL", "DERIVATIVE"})
-        letters = {name for name in variables if len(name) == 1}
+        letters = {name[0] for name in variables if len(name.partition("^")[0]) == 1}
         changes = {}
         for index, token in enumerate(self.tokens):
             name = token.text
@@ -205,7 +233,15 @@ class _Roles:
         result = []
         for index, token in enumerate(self.tokens):
             if token.kind in {"FUNCTION", "PREFIX", "BIG", "INTEGRAL"}:
-                self.not_products.add(self._after_scripts(index))
+                self.not_products.add(body := self._after_scripts(index))
+                script = self[body - 1]
+                if (
+                    script.kind == "NUMBER"
+                    and len(script.text) > 1
+                    and self[body].kind == "NAME"
+                    and script.end == self[body].start
+                ):
+                    raise Refusal("it is unclear where this script ends: put it in braces", script.start)  # \int_0^12x
             elif token.kind == "STACK" or (token.kind == "ROOT" and self[index + 1].text == "["):
                 self.not_products.add(self._after(index + 1))
                 if token.kind == "ROOT":
@@ -231,7 +267,9 @@ class _Roles:
             is_word = token.kind == "NAME" and not is_symbol(token.text) and token.text not in self.assigned
             if is_word and not (touching and len(token.text) <= 3):
                 raise Refusal(f"I can't read the word {token.text!r} here", token.start)
-        if right.kind == "NUMBER" and not (touching and left.kind in {"CLOSE", "POSTFIX"} and right.text[0] != "."):
+        closed = left.kind in {"CLOSE", "POSTFIX"} and (touching or left.text == "{")
+        raised = left.kind != "NUMBER" and self[index + 1].kind == "CARET"  # n 2^n
+        if right.kind == "NUMBER" and (right.text[0] == "." or not (closed or raised)):
             raise Refusal("an operator is missing before this number", right.start)
         if left.text == "°" or (right.text == "[" and right.partner <= index + 3):
             raise Refusal("an operator is missing here", right.start)

@@ -7,8 +7,6 @@ from collections.abc import Iterator
 from .tree import Refusal, Token
 from .vocabulary import GREEK, function_named
 
-MAX_DEPTH = 200
-
 _SPELLINGS = {
     ("SIGN", "+"): r"+ plus",
     ("SIGN", "-"): r"- minus negative",
@@ -19,7 +17,8 @@ _SPELLINGS = {
     ("TIMES", "//"): r"//",
     ("TIMES", "mod"): r"mod modulo \mod \bmod",
     ("TIMES", "of"): r"of",
-    ("CHOOSE", "binomial"): r"choose \choose",
+    ("CHOOSE", "binomial"): r"choose",
+    ("RELATION", "choose"): r"\choose",  # it binds as loosely as one
     ("CARET", "^"): r"^ ** to_the_power_of to_the_power raised_to_the_power_of raised_to",
     ("UNDERSCORE", "_"): r"_",
     ("POSTFIX", "!"): r"!",
@@ -99,6 +98,7 @@ def _any_of(spellings: list[str]) -> str:
 
 _LETTER = "[A-Za-zÀ-ÖØ-öø-ɏЀ-ӿ]"
 _D = r"(?:d|∂|\\partial|\\mathrm\{d\})"
+_ORDER = r"(?:\^\d|\^\{\d\}|[²³])?"
 _VARIABLE = rf"(?:[a-zA-Zα-ω]|\\?(?:{_any_of(list(GREEK.values()))}))(?![a-zA-Z])"
 _PATTERNS = {
     "space": r"""[ ~]+ | \\[ ,;:!] | \\(?:left|right|[bB]igg?[lr]?|q?quad|displaystyle|limits|boxed)(?![a-zA-Z])
@@ -117,7 +117,8 @@ _PATTERNS = {
     "side": r"""(?:\^\{[-+]\}|\^?[-+]|[⁺⁻])(?=[ ]*+\}) | \^[-+](?=[ ]*+(?:\)|$))""",
     "direction": r"""(?:dir[ ]*=[ ]*)?(?:'[-+]'|"[-+]")""",
     "superscript": r"[⁺⁻]?(?:[⁰¹²³⁴-⁹]+|[ⁿˣ])",
-    "derivative": rf"{_D}/{_D}{_VARIABLE} | \\d?frac\{{{_D}\}}\{{{_D}[ ]?{_VARIABLE}\}}",
+    "derivative": rf"""{_D}(?P<order>{_ORDER})/{_D}{_VARIABLE}(?P=order)
+                       | \\d?frac\{{{_D}(?P<stacked>{_ORDER})\}}\{{{_D}[ ]?{_VARIABLE}(?P=stacked)\}}""",
     "modulus": r"\([ ]*(?:mod|\\b?mod|\\text\{mod[ ]?\})(?![a-z(])",
     "environment": r"\\(?:begin|end)\{[pbv]?matrix\}",
     "upright": r"\\(?:operatorname|mathrm|mathit|mathbf|text)\{[ ]*[a-zA-Z]+[ ]*\}",
@@ -133,6 +134,9 @@ _PATTERNS = {
 }
 _TOKEN = re.compile("|".join(f"(?P<{name}>{pattern})" for name, pattern in _PATTERNS.items()), re.VERBOSE | re.ASCII)
 
+_OPERAND = re.compile(r"[a-zA-Z(^²³]|[ ]*\*\*")
+_BEFORE_FRACTION = re.compile(r"\d++(?=[ ]*+(?:\\[dt]?frac|[¼-¾⅐-⅞])|[ ]++\d)")
+
 _Meaning = tuple[str, str]
 
 
@@ -140,23 +144,34 @@ def scan(text: str) -> list[Token]:
     tokens: list[Token] = []
     at = 0
     while at < len(text):
-        if text[at].isdecimal() and _awaits_digit(tokens):
-            tokens.append(Token("NUMBER", text[at], at, at + 1))
-            at += 1
+        if digits := _script_digits(tokens, text, at):
+            tokens.append(Token("NUMBER", digits, at, at + len(digits)))
+            at += len(digits)
             continue
         found = _TOKEN.match(text, at)
         if not found:
             raise Refusal(f"I can't read {text[at]!r}", at)
+        if found.lastgroup == "mixed" and found[0][0].isdecimal() and _OPERAND.match(text, found.end()):
+            raise Refusal("this may be a mixed number or a product: write (a + b/c) or a * b/c", at)
+        if found.lastgroup == "superscript" and text.startswith(("^", "**"), found.end()):
+            raise Refusal("add brackets between these exponents", found.end())
         assert found.lastgroup
         tokens.extend(Token(*meaning, at, found.end()) for meaning in _meanings(found.lastgroup, found[0], at))
         at = found.end()
     return tokens
 
 
-def _awaits_digit(tokens: list[Token]) -> bool:
-    r"""`\frac12` takes its digits one at a time."""
+def _script_digits(tokens: list[Token], text: str, at: int) -> str | None:
+    r"""Digits that stand by themselves: each of those in `\frac12`, and the 2 of `\log_2 \frac18`."""
+    if not text[at].isdecimal() or not tokens:
+        return None
     kinds = [token.kind for token in tokens[-2:]]
-    return kinds[-1:] == ["STACK"] or kinds == ["STACK", "NUMBER"]
+    if kinds[-1] == "STACK" or kinds == ["STACK", "NUMBER"]:
+        return text[at]
+    if kinds[-1] in {"CARET", "UNDERSCORE", "ROOT"} or kinds == ["CARET", "SIGN"] or tokens[-1].text == "/":
+        found = _BEFORE_FRACTION.match(text, at)
+        return found[0] if found else None
+    return None
 
 
 def _meanings(pattern: str, text: str, at: int) -> Iterator[_Meaning]:
@@ -192,7 +207,7 @@ def _meanings(pattern: str, text: str, at: int) -> Iterator[_Meaning]:
             yield from _mixed_number(text, at)
         case "counting":
             total, chosen = re.split("[CP]", text)
-            yield from [("NUMBER", total), ("CHOOSE", "binomial" if "C" in text else "perm"), ("NUMBER", chosen)]
+            yield from [("NUMBER", total), ("CHOOSE", text[len(total)]), ("NUMBER", chosen)]
         case "degrees":
             yield "POSTFIX", "°"
         case "side":
@@ -204,8 +219,9 @@ def _meanings(pattern: str, text: str, at: int) -> Iterator[_Meaning]:
             yield from ((token.kind, token.text) for token in scan(text.translate(_SUPERSCRIPTS)))
             yield "CLOSE", "{"
         case "derivative":
-            variable = re.split(rf"(?:/|\}}\{{){_D}", text)[1].strip("\\ }")
-            yield "DERIVATIVE", GREEK.get(variable, variable)
+            below = re.split(rf"(?:/|\}}\{{){_D}", text.replace("²", "^2").replace("³", "^3"))[1]
+            variable, caret, order = re.sub(r"[\\ {}]", "", below).partition("^")
+            yield "DERIVATIVE", GREEK.get(variable, variable) + caret + order
         case "modulus":
             yield from [("MODULUS", "mod"), ("OPEN", "(")]
         case "environment":
@@ -230,7 +246,7 @@ def _command(text: str, at: int) -> Iterator[_Meaning]:
         yield _MEANINGS[command]
     elif function_named(command[1:]):
         yield "NAME", command[1:]
-    elif command not in {r"\limits"}:
+    else:
         raise Refusal(f"I don't know the command {command}", at)
     if subscript:
         yield from ((token.kind, token.text) for token in scan("_" + subscript))

@@ -4,10 +4,10 @@ import re
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from .scanning import MAX_DEPTH
 from .tree import Refusal, Token
 from .vocabulary import ONE_ARGUMENT, function_named
 
+MAX_DEPTH = 100
 ENDS_OPERAND = frozenset({"NUMBER", "NAME", "CLOSE", "POSTFIX"})
 _CONTINUES = frozenset({"SIGN", "TIMES", "CARET", "RELATION", "COMMA", "COLON", "AND", "OR", "END"})
 _MATRICES = ("Matrix", "det")
@@ -27,6 +27,7 @@ class _Level:
 def separate(tokens: list[Token], text: str) -> list[Token]:
     result: list[Token] = []
     levels = [_Level()]
+    has_equation = "=" in text
     for token in tokens:
         level = levels[-1]
         previous = result[-1] if result else Token("END", ";", 0, 0)
@@ -63,7 +64,7 @@ def separate(tokens: list[Token], text: str) -> list[Token]:
                 _settle_commas(level, text)
                 levels[0] = _Level()
             case "SIGN" if previous.kind == "END" and result and text[previous.start] == "\n":
-                if token.text == "+" or text[token.end : token.end + 1] == " ":
+                if token.text == "+" or text[token.end : token.end + 1] == " " or not has_equation:
                     cause = "this line may continue the last one: join them, or separate them with ';'"
                     raise Refusal(cause, token.start)
         result.append(token)
@@ -100,7 +101,12 @@ def _settle_commas(level: _Level, text: str) -> None:
         padded = [group.startswith("0") for group in token.text.split(",")[1:]]
         if not is_list or level.function in ONE_ARGUMENT or all(padded):
             token.text = token.text.replace(",", "")
-        elif spaced or any(padded) or (level.function in {"log", "round", "factor", "N"} and not level.commas):
+        elif (
+            spaced
+            or any(padded)
+            or len(level.numbers) > 1
+            or (level.function in {"log", "round", "factor", "N"} and not level.commas)
+        ):
             one, several = token.text.replace(",", ""), token.text.replace(",", ", ")
             raise Refusal(f"{token.text} may be one number or several: write {one} or {several}", token.start)
     if level.opener is None:

@@ -8,7 +8,7 @@ from sympy.functions.elementary.trigonometric import TrigonometricFunction
 from sympy.ntheory.modular import solve_congruence
 
 from .tree import Refusal
-from .values import Comparison, Condition, Expr, Region, Solutions, Value, Written, is_zero, substitute
+from .values import Comparison, Condition, Expr, Region, Solutions, Value, Written, approximate, is_zero, substitute
 
 _Note = Callable[[str], None]
 _Case = Sequence[Comparison]
@@ -21,10 +21,9 @@ def holds(condition: Condition) -> bool:
     return any(all(map(_holds, case)) for case in condition.cases)
 
 
-def solve(condition: Condition, unknowns: list[Expr], divisors: list[Expr], note: _Note) -> Value:
-    present = condition.free_symbols | {
-        unknown for divisor in divisors for unknown in divisor.free_symbols & {*unknowns}
-    }
+def solve(condition: Condition, unknowns: list[Expr], constraints: _Case, note: _Note) -> Value:
+    """`constraints` say where the condition's sides are defined."""
+    present = condition.free_symbols
     if not present and not unknowns:
         return holds(condition)
     if present and (absent := [unknown for unknown in unknowns if unknown not in present]):
@@ -38,11 +37,11 @@ def solve(condition: Condition, unknowns: list[Expr], divisors: list[Expr], note
             raise Refusal("I solve congruences in one unknown only")
         return _congruences(condition.cases[0], unknowns[0])
     if len(present | {*unknowns}) == 1:
-        return _one_unknown(condition, unknowns[0], divisors, note)
+        return _one_unknown(condition, unknowns[0], constraints, note)
     if all(each.operator == "=" and sp.simplify(each.difference) == 0 for each in condition.cases[0]):
         return Written("True for all values")
     rows = [row for case in condition.cases for row in _system(case, unknowns, note)]
-    return Solutions(_admissible(rows, divisors))
+    return Solutions(_admissible(rows, constraints))
 
 
 def _holds(comparison: Comparison) -> bool:
@@ -56,30 +55,46 @@ def _holds(comparison: Comparison) -> bool:
         return equal == (comparison.operator == "=")
     if equal:
         return comparison.operator in {"<=", ">="}
+    difference = approximate(difference, 5) or difference
     if not difference.is_extended_real:
         raise Refusal("only real numbers can be compared")
     return bool(sp.Rel(difference, 0, comparison.operator))
 
 
-def _admissible(rows: _Rows, divisors: list[Expr]) -> _Rows:
+def _admissible(rows: _Rows, constraints: _Case) -> _Rows:
     kept: _Rows = []
     for row in rows:
-        values = [divisor.subs(row) for divisor in divisors]
-        if row not in kept and not any(value.is_number and is_zero(value) for value in values):
+        decidable = [each for each in constraints if each.left.subs(row).is_number]
+        if row not in kept and _satisfies(decidable, row):
             kept.append(row)
     if all(value.is_number for row in kept for value in row.values()):
         kept.sort(key=lambda row: [(not each.is_real, *each.evalf().as_real_imag()) for each in row.values()])
     return kept
 
 
-def _one_unknown(condition: Condition, unknown: Expr, divisors: list[Expr], note: _Note) -> Value:
+def _one_unknown(condition: Condition, unknown: Expr, constraints: _Case, note: _Note) -> Value:
     members = sp.Union(*(_members(case, unknown, note) for case in condition.cases))
     if members.is_empty or isinstance(members, sp.FiniteSet):
-        return Solutions(_admissible([{unknown: member} for member in members], divisors))
-    for divisor in divisors:
-        if divisor.free_symbols == {unknown} and divisor.is_polynomial():
-            members -= sp.solveset(divisor, unknown, sp.S.Reals)
-    return Region(unknown, members)
+        return Solutions(_admissible([{unknown: member} for member in members], constraints))
+    constraints = [each for each in constraints if each.left.free_symbols == {unknown}]
+    families = members.args if isinstance(members, sp.Union) else [members]
+    if all(isinstance(family, sp.ImageSet) for family in families):
+        members = sp.Union(*(family for family in families if _is_defined(family, unknown, constraints)))
+    else:
+        for each in constraints:
+            if each.left.has(TrigonometricFunction):
+                note("this holds where both sides are defined")
+            else:
+                members &= _domain([each], unknown)
+    return Solutions([]) if members.is_empty else Region(unknown, members)
+
+
+def _is_defined(family: Value, unknown: Expr, constraints: _Case) -> bool:
+    """Of a family such as pi/2 + 2*pi*n, judged by its members near zero."""
+    verdicts = {_satisfies(constraints, {unknown: family.lamda(n)}) for n in range(-6, 7)}
+    if len(verdicts) > 1:
+        raise Refusal(f"I can't list all the solutions: bound them, as by 0 <= {unknown} < 2*pi")
+    return verdicts.pop()
 
 
 def _members(case: _Case, unknown: Expr, note: _Note) -> Value:
@@ -120,8 +135,6 @@ def _roots(polynomial: Expr, unknown: Expr) -> Value:
 
 
 def _real_solutions(difference: Expr, unknown: Expr, domain: Value, note: _Note) -> Value:
-    # With a real unknown, sympy would merge logarithms and roots and so lose where they are defined.
-    logarithms = [Comparison(each.args[0], ">", sp.S.Zero) for each in difference.atoms(sp.log) if each.has(unknown)]
     found = sp.solveset(difference, unknown, domain)
     if found.has(sp.ConditionSet, sp.Intersection, sp.Complement):
         if difference.has(TrigonometricFunction) and not found.has(sp.ConditionSet):
@@ -135,12 +148,7 @@ def _real_solutions(difference: Expr, unknown: Expr, domain: Value, note: _Note)
         note(_INCOMPLETE)
     if isinstance(found, sp.FiniteSet):
         found = sp.FiniteSet(
-            *(
-                member
-                for member in found
-                if _satisfies(logarithms, {unknown: member})
-                and abs(substitute(difference, {unknown: member}).evalf(30)) < 1e-15
-            )
+            *(each for each in found if abs(substitute(difference, {unknown: each}).evalf(30)) < 1e-15)
         )
     if found.is_empty:
         note("only real solutions were sought")

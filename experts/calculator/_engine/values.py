@@ -6,7 +6,7 @@ from typing import Any
 
 import sympy as sp
 
-from .rational import check_power
+from .rational import check_digits, check_power
 from .tree import Refusal
 
 Value = Any
@@ -136,6 +136,38 @@ def defined(value: Value) -> Value:
 
 def is_zero(value: Expr) -> bool | None:
     """None if it can't be proved either way."""
-    if value.has(sp.Float) and value.is_number:
+    if value.is_Rational or value.has(sp.oo, -sp.oo):
+        return bool(value == 0)
+    if value.is_number and value.has(sp.Float):
         return bool(abs(value.evalf(30)) < 1e-20)
-    return value.is_zero if value.is_zero is not None else value.equals(0)  # type: ignore[no-any-return]
+    if value.is_number and approximate(value, 5):
+        return False
+    return value.equals(0)  # type: ignore[no-any-return]
+
+
+def approximate(value: Expr, digits: int) -> Expr | None:
+    """None if it is too near zero to tell: no digits are better than wrong ones."""
+    try:
+        return value.evalf(digits, strict=True, maxn=2000 + digits)
+    except ArithmeticError:
+        return None
+
+
+def floor(value: Expr) -> Expr:
+    """sympy's own takes a near miss for a hit, and says that floor(log10(10^15 - 1)) is 15."""
+    if value.is_Rational or not (value.is_number and value.is_real) or value.has(sp.Float):
+        return sp.floor(value)
+    size = int(sp.log(abs(value.evalf(5)) + 1)) // 2
+    check_digits(size)
+    nearest = sp.Integer(int((value.evalf(size + 20) + sp.S.Half).floor()))
+    if (offset := approximate(value - nearest, 5)) is not None:
+        return nearest - 1 if offset < 0 else nearest
+    if not is_zero(value - nearest):
+        raise Refusal("this is too near an integer to round")
+    return nearest
+
+
+def modulo(value: Expr, modulus: Expr) -> Expr:
+    if modulus == 0:
+        raise Refusal("division by zero")
+    return value - modulus * floor(value / modulus) if value.is_number and modulus.is_number else sp.Mod(value, modulus)

@@ -61,14 +61,24 @@ def _unlimited(request: Request) -> Iterator[None]:
 
 
 def _impose(request: Request) -> None:
-    # This watchdog is a C thread, so it also ends a huge multiplication that never lets go of the interpreter lock.
-    faulthandler.dump_traceback_later(request.timeout, exit=True)
+    _limit_time(request.timeout)
     _limit_memory(int(request.memory * 2**20))
 
 
 def _lift() -> None:
     _limit_memory(None)
-    faulthandler.cancel_dump_traceback_later()
+    _limit_time(0)
+
+
+def _limit_time(seconds: float) -> None:
+    """Neither timer needs the interpreter's lock, which a huge multiplication never lets go of."""
+    if sys.platform != "win32":
+        signal.signal(signal.SIGALRM, signal.SIG_DFL)
+        signal.setitimer(signal.ITIMER_REAL, seconds)
+    elif seconds:
+        faulthandler.dump_traceback_later(seconds, exit=True)
+    else:
+        faulthandler.cancel_dump_traceback_later()
 
 
 def _limit_memory(size: int | None) -> None:

@@ -8,7 +8,7 @@ from sympy.printing.str import StrPrinter
 
 from .numerals import SIGNIFICANT, Result, write_fraction
 from .tree import Refusal
-from .values import Condition, Expr, Region, Solutions, Value, Written, is_matrix, is_scalar
+from .values import Condition, Expr, Region, Solutions, Value, Written, approximate, is_matrix, is_scalar
 
 _RESPELLED = {"log": "ln", "Abs": "abs", "ceiling": "ceil", "Mod": "mod", "Max": "max", "Min": "min"}
 
@@ -19,6 +19,9 @@ class _Printer(StrPrinter):  # type: ignore[misc]
 
     def _print_ImaginaryUnit(self, _: Expr) -> str:
         return "i"
+
+    def _print_Unequality(self, relation: Expr) -> str:
+        return f"{self._print(relation.lhs)} != {self._print(relation.rhs)}"
 
     def _print_Dummy(self, dummy: Expr) -> str:
         return str(dummy.name)
@@ -35,7 +38,7 @@ def present(value: Value, *, as_decimal: bool) -> Result:
     if is_scalar(value) and value.has(sp.Float):
         return Result(exact, " (rounded)")
     decimal = _decimal(value)
-    if decimal is None or (rounded := write(decimal, as_decimal=as_decimal)) == exact:
+    if decimal is None or (rounded := write(decimal, as_decimal=True)) == exact:
         return Result(exact)
     return Result(exact, f" ≈ {rounded}" if is_scalar(value) else f" ({rounded})")
 
@@ -73,17 +76,15 @@ def write(value: Value, *, as_decimal: bool = False) -> str:
 
 def _decimal(value: Value) -> Value:
     if isinstance(value, Solutions):
-        rows = [{name: _decimal(each) or each for name, each in row.items()} for row in value.rows]
-        return Solutions(rows)
+        return Solutions([{name: _decimal(each) or each for name, each in row.items()} for row in value.rows])
+    if is_scalar(value) and value.is_Rational and "/" not in write(value, as_decimal=True):
+        return None
     if not is_scalar(value) or not value.is_number or value.is_Integer or value.has(sp.oo, -sp.oo, sp.Float):
         return None
     real, rest = value.as_coeff_Add()
     if real.is_Integer and (rest / sp.I).is_Integer:
         return None
-    try:
-        return value.evalf(SIGNIFICANT, strict=True, maxn=1000)
-    except ArithmeticError:  # too near zero to tell: no digits are better than wrong ones
-        return None
+    return approximate(value, SIGNIFICANT)
 
 
 def _region(name: str, members: Value, write: Value) -> str:
