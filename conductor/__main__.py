@@ -13,6 +13,8 @@ from conductor.terminal import say
 
 def build_app() -> typer.Typer:
     from conductor.cli import doctor, experts, memory, runs, solve
+    from conductor.evals import commands as evals
+    from conductor.server import commands as server
 
     app = typer.Typer(
         help="Have a language model solve code and maths tasks by really executing things.",
@@ -26,7 +28,12 @@ def build_app() -> typer.Typer:
     app.command("solve", context_settings=free_text)(solve.solve)
     app.command("expert", context_settings=free_text)(experts.consult)
     app.command("exec")(experts.execute)
+    app.command("batch")(evals.batch)
+    app.command("grade")(evals.grade)
+    app.command("report")(evals.report)
     app.command("experts")(experts.list_experts)
+    app.command("serve")(server.serve)
+    app.command("mcp")(server.mcp)
     app.command("doctor")(doctor.doctor)
     app.add_typer(runs.app, name="runs")
     app.add_typer(memory.app, name="memory")

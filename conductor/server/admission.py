@@ -1,0 +1,82 @@
+"""How much work goes on at once, how much may wait, and how it all ends."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Awaitable, Callable
+from typing import Any, TypeVar
+
+from conductor.server.config import ServiceSettings
+from conductor.server.refusals import Refusal
+
+_T = TypeVar("_T")
+_RETRY = {"Retry-After": "5"}
+
+
+class Admission:
+    """Runs, consultations, executions and pass-through calls all count."""
+
+    def __init__(self, config: ServiceSettings) -> None:
+        self._config = config
+        self._turns = asyncio.Semaphore(config.max_runs)
+        self._owners: dict[asyncio.Task[Any], str] = {}
+        self._counts: Counter[str] = Counter()
+        self.draining = False
+
+    @property
+    def running(self) -> int:
+        return min(len(self._owners), self._config.max_runs)
+
+    @property
+    def queued(self) -> int:
+        return len(self._owners) - self.running
+
+    def spawn(self, owner: str, work: Callable[[], Awaitable[_T]]) -> asyncio.Task[_T]:
+        """Refuses at once, or gives a task that does `work` when its turn comes."""
+        config = self._config
+        if self.draining:
+            raise Refusal(503, "shutting_down", "The server is shutting down. Try again shortly.", headers=_RETRY)
+        if self._counts[owner] >= config.max_runs_per_key:
+            message = f"You have reached the limit of {config.max_runs_per_key} at once. Wait for one to end."
+            raise Refusal(429, "too_many_runs", message, headers=_RETRY)
+        if len(self._owners) >= config.max_runs + config.max_queue:
+            raise Refusal(429, "queue_full", "The server's queue is full. Try again shortly.", headers=_RETRY)
+
+        async def in_turn() -> _T:
+            async with self._turns:
+                return await work()
+
+        task = asyncio.create_task(in_turn())
+        self._owners[task] = owner
+        self._counts[owner] += 1
+        task.add_done_callback(self._release)
+        return task
+
+    async def drain(self, seconds: float) -> None:
+        """Take no more, give what was taken `seconds` to end, and cancel the rest."""
+        self.draining = True
+        if self._owners:
+            await asyncio.wait(self._owners, timeout=seconds)
+        for task in self._owners:
+            cancel_once(task)
+        if self._owners:
+            await asyncio.wait(self._owners)
+
+    def _release(self, task: asyncio.Task[Any]) -> None:
+        self._counts[self._owners.pop(task)] -= 1
+
+
+def cancel_once(task: asyncio.Task[Any]) -> None:
+    """A second cancellation would cut the clean-up short."""
+    if not task.cancelling():
+        task.cancel()
+
+
+async def result_of(task: asyncio.Task[_T]) -> _T:
+    """Cancelling the caller cancels the task, which cleans up in its own time."""
+    try:
+        await asyncio.wait([task])
+    finally:
+        cancel_once(task)
+    if task.cancelled():
+        raise Refusal(503, "cancelled", "It was cancelled before it ended.", headers={"x-should-retry": "false"})
+    return task.result()

@@ -1,0 +1,160 @@
+"""The native API: runs, their events and files, experts, and code."""
+
+from collections.abc import AsyncIterator
+from pathlib import PurePosixPath
+from typing import Annotated
+
+from fastapi import APIRouter, Header, Path, Query, Request, Response
+from starlette.responses import FileResponse
+
+from conductor.server.files import FileInfo
+from conductor.server.live import LiveRun
+from conductor.server.privacy import PublicEvent, public_event
+from conductor.server.refusals import Refusal
+from conductor.server.schemas import (
+    RUN_ID,
+    Consultation,
+    Consulted,
+    Executed,
+    ExpertInfo,
+    Program,
+    RunLine,
+    RunState,
+    Task,
+)
+from conductor.server.transport import ERRORS, KEEP_ALIVE, KEYED, EventStream, Owner, TheService, while_connected
+
+router = APIRouter(prefix="/v1", responses=ERRORS, dependencies=[KEYED])
+RunId = Annotated[str, Path(pattern=RUN_ID)]
+_INERT = {"Content-Security-Policy": "default-src 'none'; sandbox"}
+
+
+@router.post("/runs", tags=["Runs"], status_code=202, responses={200: {"model": RunState, "description": "It ended."}})
+async def start_run(
+    task: Task,
+    request: Request,
+    response: Response,
+    service: TheService,
+    owner: Owner,
+    wait: Annotated[bool, Query(description="Reply when the run has ended. Hanging up then cancels it.")] = False,
+) -> RunState:
+    """Start a run. Its limits can be lower than the server's, never higher."""
+    live = service.runs.start(owner, task)
+    response.headers["Location"] = f"/v1/runs/{live.request.id}"
+    if not wait:
+        await live.announce()
+        return live.state()
+    response.status_code = 200
+    try:
+        return await while_connected(request, _ending(live))
+    finally:
+        live.cancel()
+
+
+@router.get("/runs", tags=["Runs"])
+async def list_runs(
+    service: TheService,
+    owner: Owner,
+    limit: Annotated[int, Query(ge=1, le=500)] = 50,
+    offset: Annotated[int, Query(ge=0, le=10**9)] = 0,
+) -> list[RunLine]:
+    """Your runs, the newest first."""
+    return service.runs.lines(owner, limit, offset)
+
+
+@router.get("/runs/{run_id}", tags=["Runs"])
+async def read_run(run_id: RunId, service: TheService, owner: Owner) -> RunState:
+    """How far a run is, or how it ended."""
+    return service.runs.state(owner, run_id)
+
+
+@router.post("/runs/{run_id}/cancel", tags=["Runs"])
+async def cancel_run(run_id: RunId, service: TheService, owner: Owner) -> RunState:
+    """Stop its model call and its code. A run that has ended stays as it is."""
+    return await service.runs.cancel(owner, run_id)
+
+
+@router.delete("/runs/{run_id}", tags=["Runs"], status_code=204)
+async def delete_run(run_id: RunId, service: TheService, owner: Owner) -> None:
+    """Cancel a run if need be, and delete it with its files."""
+    await service.runs.delete(owner, run_id)
+
+
+@router.get(
+    "/runs/{run_id}/events",
+    tags=["Runs"],
+    status_code=200,
+    response_class=EventStream,
+    responses={
+        200: {"model": PublicEvent, "description": "Server-sent events, each with one of these as its data."},
+        204: {"description": "The run has ended, and you have all its events."},
+    },
+)
+async def stream_events(
+    run_id: RunId,
+    service: TheService,
+    owner: Owner,
+    last_event_id: Annotated[int, Header(alias="Last-Event-ID", ge=0, description="Go on after this event.")] = 0,
+) -> Response:
+    """A run's events, from its first to its last. Hanging up does not cancel it."""
+    if not service.runs.has_more(owner, run_id, last_event_id):
+        return Response(status_code=204)
+
+    async def chunks() -> AsyncIterator[str]:
+        async for event in service.runs.events(owner, run_id, last_event_id):
+            if event is None:
+                yield KEEP_ALIVE
+            else:
+                yield f"id: {event.seq}\nevent: {event.type}\ndata: {public_event(event).model_dump_json()}\n\n"
+
+    return EventStream(chunks())
+
+
+@router.get("/runs/{run_id}/files", tags=["Runs"])
+async def list_files(run_id: RunId, service: TheService, owner: Owner) -> list[FileInfo]:
+    """The files that a run's code made or changed."""
+    return [FileInfo(name=name, size=path.stat().st_size) for name, path in service.runs.outputs(owner, run_id).items()]
+
+
+@router.get(
+    "/runs/{run_id}/files/{name:path}",
+    tags=["Runs"],
+    response_class=Response,
+    responses={200: {"content": {"application/octet-stream": {}}, "description": "The file."}},
+)
+async def download_file(run_id: RunId, name: str, service: TheService, owner: Owner) -> Response:
+    """Always a download, so that no browser runs what a model wrote."""
+    if not (path := service.runs.outputs(owner, run_id).get(name)):
+        raise Refusal(404, "file_not_found", "The run made no file of that name.")
+    return FileResponse(path, headers=_INERT, media_type="application/octet-stream", filename=PurePosixPath(name).name)
+
+
+@router.get("/experts", tags=["Experts"])
+async def list_experts(service: TheService) -> list[ExpertInfo]:
+    """The registered experts."""
+    return await service.experts()
+
+
+@router.post("/experts/{name:path}", tags=["Experts"])
+async def consult_expert(
+    name: Annotated[str, Path(min_length=1, max_length=80, examples=["Calculator"])],
+    asked: Consultation,
+    request: Request,
+    service: TheService,
+    owner: Owner,
+) -> Consulted:
+    """Consult one expert, with no conductor. A name that is not registered is a persona, played by the model."""
+    return await while_connected(request, service.consult(owner, name, asked))
+
+
+@router.post("/execute", tags=["Experts"])
+async def execute_code(program: Program, request: Request, service: TheService, owner: Owner) -> Executed:
+    """Run Python in a sandbox of its own. If the code fails, `status` says so and the reply is still a 200."""
+    return await while_connected(request, service.execute(owner, program))
+
+
+async def _ending(live: LiveRun) -> RunState:
+    await live.announce()
+    async for _ in live.follow():
+        pass
+    return live.state()

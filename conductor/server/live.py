@@ -1,0 +1,94 @@
+"""A run that this process is working on, and any number of readers of its events."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Sequence
+from contextlib import suppress
+
+from conductor.events import Event, ExpertCalled, ModelCalled, RoundStarted, RunFinished, RunStarted
+from conductor.run import Request, Run, Spend, Usage
+from conductor.server.admission import cancel_once
+from conductor.server.privacy import discreet, public_run
+from conductor.server.schemas import RunState, State
+
+
+class LiveRun:
+    task: asyncio.Task[Run]
+
+    def __init__(self, request: Request, keep_alive: float) -> None:
+        self.request = request
+        self.events: list[Event] = []
+        self.accepted = time.time()
+        self.queued = False
+        self.announced = False
+        """Its client has its id, so it must stay readable even if it never starts."""
+        self.ended = False
+        self._keep_alive = keep_alive
+        self._changed = asyncio.Event()
+
+    def add(self, event: Event) -> None:
+        self.events.append(event)
+        self._wake()
+
+    def end(self) -> None:
+        self.ended = True
+        self._wake()
+
+    def cancel(self) -> None:
+        cancel_once(self.task)
+
+    async def announce(self) -> None:
+        """Wait briefly for the start, so that bad input, such as a check that doesn't load, is still an HTTP error."""
+        if not (self.queued or self.events or self.ended):
+            await self._change()
+        if self.ended and not self.events and not self.task.cancelled():
+            self.task.result()
+        self.announced = True
+
+    async def follow(self, after: int = 0) -> AsyncIterator[Event | None]:
+        """Its events to the last, and None whenever it has been quiet for a while."""
+        while True:
+            if after < len(self.events):
+                after += 1
+                yield self.events[after - 1]
+            elif self.ended:
+                return
+            elif not await self._change():
+                yield None
+
+    def state(self) -> RunState:
+        return state_of(self.request, self.events, "running" if self.events else "queued", self.accepted)
+
+    async def _change(self) -> bool:
+        changed = self._changed
+        with suppress(TimeoutError):
+            async with asyncio.timeout(self._keep_alive):
+                await changed.wait()
+        return changed.is_set()
+
+    def _wake(self) -> None:
+        self._changed.set()
+        self._changed = asyncio.Event()
+
+
+def state_of(request: Request, events: Sequence[Event], unless_ended: State, started: float) -> RunState:
+    if events and isinstance(events[-1], RunFinished):
+        return RunState(**dict(public_run(events[-1].run)), started=started)
+    usage = Usage()
+    for event in events:
+        if isinstance(event, ModelCalled):
+            usage.add(event.spend)
+            usage.by_expert.setdefault(event.expert, Spend()).add(event.spend)
+    return RunState(
+        id=request.id,
+        task=request.task,
+        strategy=request.strategy or "conductor",
+        model=next((discreet(event.model) for event in events if isinstance(event, RunStarted)), ""),
+        status=unless_ended,
+        reason="The server stopped before the run ended." if unless_ended == "interrupted" else None,
+        rounds=sum(isinstance(event, RoundStarted) for event in events),
+        usage=usage,
+        experts=[event.expert for event in events if isinstance(event, ExpertCalled)],
+        seconds=events[-1].at - started if events else 0,
+        started=started,
+    )

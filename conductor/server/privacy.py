@@ -1,0 +1,79 @@
+"""What a client may see of a run. The server's paths and addresses stay in its log and its store."""
+
+import re
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from conductor import events
+from conductor.run import Run, Strategy
+from experts import Reply
+
+_ADDRESS = re.compile(r"\b[a-z][a-z+]{1,12}://[^\s'\"()]*[^\s'\"().,:]|\b\d{1,3}(?:\.\d{1,3}){3}\b(?::\d+)?")
+_FOLDERS = re.compile(r"(?<![\w./])(?:/[^\s/'\"]+)+/")
+_OUR_FAILURE = re.compile(r"Expert .{1,80}? (?:failed|is unavailable): ")
+
+
+class RunStarted(BaseModel):
+    """Also the first event after a resume."""
+
+    type: Literal["run_started"] = "run_started"
+    run_id: str
+    seq: int
+    at: float
+    model: str
+    strategy: Strategy | None
+    task: str
+    background: str
+    files: list[str] = Field(description="The names of the attached files and folders.")
+    check: str | None
+    follows: str | None
+
+
+PublicEvent = (
+    RunStarted
+    | events.RoundStarted
+    | events.ModelCalled
+    | events.ConductorReplied
+    | events.ExpertCalled
+    | events.CodeExecuted
+    | events.ExpertReplied
+    | events.AnswerChecked
+    | events.Notice
+    | events.RunFinished
+)
+
+
+def discreet(message: str) -> str:
+    """For our own messages only: a user's, a model's or a program's text is never changed."""
+    return _FOLDERS.sub("…/", _ADDRESS.sub("[address]", message))
+
+
+def public_run(run: Run) -> Run:
+    return run.model_copy(update={"model": discreet(run.model), "reason": run.reason and discreet(run.reason)})
+
+
+def public_reply(reply: Reply) -> Reply:
+    if not reply.ok and _OUR_FAILURE.match(reply.output):
+        return reply.model_copy(update={"output": discreet(reply.output)})
+    return reply
+
+
+def public_event(event: events.Event) -> PublicEvent:
+    match event:
+        case events.RunStarted(request=request):
+            return RunStarted(
+                **event.model_dump(include={"run_id", "seq", "at"}),
+                **request.model_dump(include={"strategy", "task", "background", "check", "follows"}),
+                model=discreet(event.model),
+                files=[file.name for file in request.files],
+            )
+        case events.ModelCalled():
+            return event.model_copy(update={"model": discreet(event.model)})
+        case events.ExpertReplied():
+            return event.model_copy(update={"reply": public_reply(event.reply)})
+        case events.Notice():
+            return event.model_copy(update={"message": discreet(event.message)})
+        case events.RunFinished():
+            return event.model_copy(update={"run": public_run(event.run)})
+    return event

@@ -1,0 +1,100 @@
+"""What the native API and MCP take and return. No field names an endpoint, a path or a sandbox."""
+
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, computed_field
+
+from conductor.inputs import require_text
+from conductor.run import EVIDENCE_MEANS, Evidence, Run, Status, Strategy
+from conductor.server.files import Download, Uploads
+from experts import Reply
+from sandbox import Execution
+
+
+def _text(text: str) -> str:
+    require_text(text, "it", may_be_empty=True)
+    return text
+
+
+def _filled(text: str) -> str:
+    require_text(text, "it")
+    return text
+
+
+RUN_ID = r"^[0-9a-f]{16}$"
+Text = Annotated[str, AfterValidator(_text)]
+Filled = Annotated[str, Field(min_length=1), AfterValidator(_filled)]
+Namespace = Annotated[str, Field(pattern=r"^[\w. -]{1,100}$")]
+State = Status | Literal["queued", "running", "interrupted"]
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+
+class Task(Strict):
+    task: Filled = Field(description="The whole problem.", examples=["What is 2^100 mod 97?"])
+    background: Text = Field(default="", description="What was said before the task.")
+    strategy: Strategy | None = None
+    files: Uploads = Field(default=[], description="Put in the working directory of the run's code.")
+    check: Text | None = Field(default=None, description="Python that defines check(answer), which must return True.")
+    tests: Text | None = Field(default=None, description="A pytest file's source, which the work must pass.")
+    self_check: bool | None = Field(default=None, description="With no check or tests, have an expert write a check.")
+    follows: str | None = Field(default=None, pattern=RUN_ID, description="An earlier run that this one asks about.")
+    namespace: Namespace | None = Field(default=None, description="Keep notes in this lasting memory namespace.")
+    max_rounds: int | None = Field(default=None, ge=1)
+    max_tokens: int | None = Field(default=None, ge=1, le=10**12, description="For the whole run.")
+    max_cost: float | None = Field(default=None, gt=0, description="US dollars.")
+    max_seconds: float | None = Field(default=None, gt=0, le=10**7)
+
+
+class Consultation(Strict):
+    instruction: Filled = Field(description="All that the expert will see.", examples=["2^10"])
+    files: Uploads = Field(default=[], description="Put in the working directory of any code.")
+    namespace: Namespace | None = Field(default=None, description="Where notes are kept; `default` unless set.")
+
+
+class Program(Strict):
+    code: Text = Field(examples=["print(6 * 7)"])
+    files: Uploads = Field(default=[], description="Put in the working directory.")
+    timeout: float | None = Field(default=None, gt=0, description="Seconds.")
+    memory_mib: int | None = Field(default=None, ge=64)
+
+
+class RunState(Run):
+    """A run, ended or not."""
+
+    status: State  # type: ignore[assignment]
+    started: float = Field(description="Unix time.")
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def evidence_means(self) -> str | None:
+        return self.evidence and EVIDENCE_MEANS[self.evidence]
+
+
+class RunLine(BaseModel):
+    """A line in a list of runs. The task and the answer are cut short."""
+
+    id: str
+    started: float
+    task: str
+    strategy: str
+    status: State
+    answer: str | None = None
+    evidence: Evidence | None = None
+
+
+class ExpertInfo(BaseModel):
+    name: str
+    description: str
+    available: bool
+    problem: str | None
+
+
+class Consulted(Reply):
+    outputs: list[Download] = Field(description="The files that its code made or changed.")
+
+
+class Executed(Execution):
+    outputs: list[Download] = Field(description="The content of `files`.")

@@ -1,0 +1,151 @@
+"""What the chat endpoint, the native API and MCP all do with the engine."""
+
+import asyncio
+import tempfile
+from collections.abc import Awaitable, Callable, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+from conductor.engine import Engine
+from conductor.errors import InputError, SandboxUnreachableError, UnreachableError, unreachable
+from conductor.journal import Journal
+from conductor.server import files
+from conductor.server.admission import Admission, result_of
+from conductor.server.config import ServiceSettings
+from conductor.server.metrics import Metrics
+from conductor.server.privacy import discreet, public_reply
+from conductor.server.refusals import log
+from conductor.server.runs import Runs, capped
+from conductor.server.schemas import Consultation, Consulted, Executed, ExpertInfo, Program
+from experts.models import Completion, ContextOverflowError, ImagesRefusedError, Message, ModelError
+from sandbox import Limits
+
+_T = TypeVar("_T")
+
+
+class Service:
+    def __init__(self, engine: Engine, config: ServiceSettings) -> None:
+        engine.secrets += config.keys
+        self.engine = engine
+        self.config = config
+        self.admission = Admission(config)
+        self.metrics = Metrics(self.admission)
+        self.runs = Runs(engine, config, self.admission, self.metrics, self._watch)
+        self.redact = Journal("", secrets=engine.secrets).redact
+        self._warm = False
+        self._sandbox_failed = False
+        self._probe: asyncio.Task[Any] | None = None
+
+    async def warm(self) -> None:
+        await self.engine.warm()
+        self._warm = True
+
+    async def why_not_ready(self) -> str | None:
+        if self.admission.draining:
+            return "The server is shutting down."
+        if not self._warm:
+            return "The server is starting."
+        if self._sandbox_failed:
+            # Anyone may ask, so all who do share one probe.
+            if self._probe is None or self._probe.done():
+                self._probe = asyncio.create_task(self._probe_sandbox())
+            await asyncio.wait([self._probe], timeout=3)
+        return "The sandbox is out of reach." if self._sandbox_failed else None
+
+    async def experts(self) -> list[ExpertInfo]:
+        return [
+            ExpertInfo(
+                name=entry.name,
+                description=entry.description,
+                available=entry.expert is not None,
+                problem=entry.problem and discreet(entry.problem),
+            )
+            for entry in await self.engine.experts()
+        ]
+
+    async def consult(self, owner: str, name: str, asked: Consultation) -> Consulted:
+        async def work(attached: list[Path], out: Path) -> Consulted:
+            reply = await self.engine.consult(
+                name,
+                asked.instruction,
+                files=attached,
+                out=out,
+                namespace=asked.namespace or self.engine.settings.namespace or "default",
+                owner=owner,
+                on_event=self.metrics.observe,
+            )
+            return Consulted(**dict(public_reply(reply)), outputs=await self._outputs(out))
+
+        return await result_of(self._spawn(owner, asked.files, work))
+
+    async def execute(self, owner: str, program: Program) -> Executed:
+        limits = Limits(**capped(dict(program), dict(self.engine.settings.limits)))
+
+        async def work(attached: list[Path], out: Path) -> Executed:
+            execution = await self.engine.execute(self.redact(program.code), limits=limits, files=attached, out=out)
+            self.metrics.executions.labels(execution.status).inc()
+            return Executed(**dict(execution), outputs=await self._outputs(out))
+
+        return await result_of(self._spawn(owner, program.files, work))
+
+    def pass_through(
+        self, owner: str, messages: Sequence[Message], images: Sequence[files.Upload], max_tokens: int | None
+    ) -> asyncio.Task[Completion]:
+        """One model call, and nothing stored. The messages name their images by the uploads' names."""
+        most = self.engine.settings.max_output_tokens
+
+        async def work(attached: list[Path], out: Path) -> Completion:
+            paths = {Path(path.name): path for path in attached}
+            sent = [Message(each.role, each.content, tuple(paths[name] for name in each.images)) for each in messages]
+            try:
+                completion = await self.engine.model().complete(sent, max_tokens=min(max_tokens or most, most))
+            except (ContextOverflowError, ImagesRefusedError) as error:
+                raise InputError(str(error)) from None
+            except ModelError as error:
+                raise unreachable(error) from None
+            self.metrics.count_call(completion.prompt_tokens, completion.completion_tokens)
+            return completion
+
+        return self._spawn(owner, images, work)
+
+    def _spawn(
+        self, owner: str, uploads: Sequence[files.Upload], work: Callable[[list[Path], Path], Awaitable[_T]]
+    ) -> asyncio.Task[_T]:
+        async def among_files() -> _T:
+            with tempfile.TemporaryDirectory(prefix="conductor-", ignore_cleanup_errors=True) as folder:
+                return await work(files.save(uploads, Path(folder, "in")), Path(folder, "out"))
+
+        task = self.admission.spawn(owner, among_files)
+        self._watch(task)
+        return task
+
+    async def _outputs(self, out: Path) -> list[files.Download]:
+        return await asyncio.to_thread(lambda: files.downloads(files.within(out), self.config.max_body_bytes))
+
+    def _watch(self, task: asyncio.Task[Any]) -> None:
+        task.add_done_callback(self._note_failure)
+
+    def _note_failure(self, task: asyncio.Task[Any]) -> None:
+        """The log gets the details that clients don't."""
+        error = None if task.cancelled() else task.exception()
+        self._sandbox_failed |= isinstance(error, SandboxUnreachableError)
+        if isinstance(error, UnreachableError):
+            log.error("%s", error)
+        elif error and not isinstance(error, InputError):
+            log.error("Some work failed unexpectedly.", exc_info=error)
+
+    async def _probe_sandbox(self) -> None:
+        try:
+            await self.engine.execute("")
+            self._sandbox_failed = False
+        except SandboxUnreachableError as error:
+            # With `auto` and no sandbox at all, the server runs without Python on purpose.
+            self._sandbox_failed = not await self._never_had_a_sandbox()
+            log.error("%s", error)
+
+    async def _never_had_a_sandbox(self) -> bool:
+        try:
+            await self.engine.sandbox()
+        except SandboxUnreachableError:
+            return True
+        return False

@@ -1,0 +1,89 @@
+// Builds elements. A string only ever becomes a text node, so nothing that a model wrote can be markup.
+
+export const $ = (id) => document.getElementById(id);
+
+/** h("p.muted", { title: "…" }, child, …), where the attributes are optional and empty children are left out. */
+export function h(selector, ...children) {
+  const [tag, ...classes] = selector.split(".");
+  const element = document.createElement(tag);
+  element.classList.add(...classes);
+  if (children[0]?.constructor === Object) {
+    for (const [name, value] of Object.entries(children.shift())) {
+      if (typeof value === "function") element.addEventListener(name, value);
+      else if (value !== false) element.setAttribute(name, value);
+    }
+  }
+  return fill(element, ...children);
+}
+
+export function fill(element, ...children) {
+  element.replaceChildren(...children.flat().filter(Boolean));
+  return element;
+}
+
+export const labelled = (label, ...content) => h("div.part", h("div.label", label), ...content);
+export const folded = (label, ...content) => h("details", h("summary", label), ...content);
+export const prose = (text) => h("p.prose", text);
+export const output = (text) => h("pre.output", text.trimEnd());
+
+const TOKENS = new RegExp(
+  [
+    /(?<comment>#.*)/,
+    /(?<string>"""[^]*?"""|'''[^]*?'''|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*')/,
+    /(?<number>\b\d[\d_]*(?:\.\d+)?\b)/,
+    /(?<keyword>\b(?:and|as|assert|break|class|continue|def|elif|else|except|False|for|from|if|import)\b)/,
+    /(?<word>\b(?:in|is|lambda|None|not|or|pass|raise|return|True|try|while|with|yield)\b)/,
+  ].map((part) => part.source).join("|"),
+  "g",
+);
+const MOST_HIGHLIGHTED = 20000;
+
+export function code(source) {
+  const block = h("pre.code");
+  let done = 0;
+  for (const token of source.slice(0, MOST_HIGHLIGHTED).matchAll(TOKENS)) {
+    const kind = Object.keys(token.groups).find((name) => token.groups[name]);
+    block.append(source.slice(done, token.index), h(`span.${kind}`, token[0]));
+    done = token.index + token[0].length;
+  }
+  block.append(source.slice(done).trimEnd());
+  return block;
+}
+
+const TONES = { checked: "good", self_checked: "good", computed: "good", claimed: "warn", refuted: "bad" };
+Object.assign(TONES, { failed: "bad", exhausted: "warn", interrupted: "warn", running: "busy", queued: "busy" });
+
+/** An answered run is known by its evidence, and any other by its status. */
+export const standing = (run) => (run.status === "answered" ? run.evidence : run.status);
+export const tone = (word) => TONES[word] ?? "plain";
+export const badge = (word) => h(`span.badge.${tone(word)}`, word.replace("self_", "self-").replace("_", " "));
+
+export const count = (number, thing) => `${number.toLocaleString("en")} ${thing}${number === 1 ? "" : "s"}`;
+
+export function duration(seconds) {
+  if (seconds < 1) return `${Math.round(seconds * 1000)} ms`;
+  return seconds < 60 ? `${seconds.toFixed(1)} s` : `${Math.floor(seconds / 60)} min ${Math.floor(seconds % 60)} s`;
+}
+
+export function moment(unixTime) {
+  const date = new Date(unixTime * 1000);
+  const today = date.toDateString() === new Date().toDateString();
+  const shown = date.toLocaleString([], today ? { timeStyle: "short" } : { month: "short", day: "numeric" });
+  return h("time", { datetime: date.toISOString(), title: date.toLocaleString() }, shown);
+}
+
+export function complain(error) {
+  if (error?.name === "AbortError") return;
+  $("problem").hidden = !error;
+  $("problem").textContent = error?.message ?? "";
+  if (error) $("problem").scrollIntoView({ block: "nearest" });
+}
+
+export function submitOnCtrlEnter(form) {
+  form.addEventListener("keydown", (event) => {
+    if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) {
+      event.preventDefault();
+      form.requestSubmit();
+    }
+  });
+}

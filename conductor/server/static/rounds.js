@@ -1,0 +1,98 @@
+// Turns a run's events into its rounds, one event at a time.
+
+import { code, count, duration, fill, folded, h, labelled, output, prose } from "./dom.js";
+import { figures } from "./files.js";
+
+const ENDINGS = { error: "It failed.", timeout: "It was stopped at the time limit.", memory: "It ran out of memory." };
+
+export class Rounds {
+  element = h("ol.rounds", { "aria-label": "Rounds" });
+  #calls = new Map();
+  #round = null;
+
+  show(event) {
+    this[event.type]?.(event);
+  }
+
+  /** A call that never got its reply must not look as if it still might. */
+  close() {
+    for (const call of this.#calls.values()) if (!call.replied) fill(call.facts, "no reply");
+  }
+
+  round_started({ round }) {
+    this.#round = { facts: h("span.facts"), body: h("div.steps") };
+    const title = h("h3", h("span.marker", { "aria-hidden": "true" }, String(round)), `Round ${round}`, this.#round.facts);
+    this.element.append(h("li", title, this.#round.body));
+  }
+
+  model_called({ step, spend, seconds }) {
+    const call = this.#calls.get(step.split("/")[0]);
+    if (call) call.tokens += spend.total_tokens ?? 0;
+    else if (/^\d+$/.test(step) && this.#round) fill(this.#round.facts, cost(spend.total_tokens, seconds));
+  }
+
+  conductor_replied({ text, remark }) {
+    // A round of calls speaks through them. Any other is shown as it was written.
+    this.#round.said = h("div", prose(text));
+    this.#round.remark = remark;
+    this.#add(this.#round.said);
+  }
+
+  expert_called({ step, expert, instruction }) {
+    if (this.#round?.said) fill(this.#round.said, this.#round.remark && prose(this.#round.remark));
+    const call = {
+      instruction,
+      tokens: 0,
+      facts: h("span.facts", h("span.badge.busy", "working")),
+      asked: labelled("Instruction", expert === "Calculator" || expert === "Python" ? code(instruction) : prose(instruction)),
+    };
+    call.card = h("section.card.call", h("h4", `Expert ${expert}`, call.facts), call.asked);
+    this.#calls.set(step, call);
+    this.#add(call.card);
+  }
+
+  code_executed({ run_id, step, code: source, execution }) {
+    const call = this.#calls.get(step.split("/")[0]);
+    if (!call) return;
+    if (call.instruction.includes(source)) call.asked.remove();
+    call.executed = true;
+    const printed = [execution.stdout, execution.stderr, ENDINGS[execution.status]].filter(Boolean);
+    const result = labelled(
+      `Output · ${execution.backend} sandbox`,
+      output(printed.map((text) => text.trimEnd()).join("\n") || "Nothing was printed."),
+      figures(run_id, execution.files),
+    );
+    result.classList.toggle("failed", execution.status !== "ok");
+    call.card.append(labelled("Code", code(source)), result);
+  }
+
+  expert_replied({ step, reply, seconds }) {
+    const call = this.#calls.get(step);
+    call.replied = true;
+    fill(call.facts, !reply.ok && h("span.badge.bad", "failed"), cost(call.tokens, seconds));
+    const answer = labelled("Reply", call.tokens && !call.executed ? prose(reply.output) : output(reply.output));
+    const exchange = [!call.asked.isConnected && call.asked, answer];
+    call.card.append(call.executed ? folded("As the conductor saw it", ...exchange) : answer);
+  }
+
+  answer_checked({ source, answer, passed, reason, code: program }) {
+    const verdict = h(`span.badge.${passed ? "good" : "bad"}`, passed ? "passed" : "rejected");
+    this.#add(h("section.card.call",
+      h("h4", { check: "Your check", tests: "Your tests", "self-check": "A self-check" }[source], h("span.facts", verdict)),
+      labelled("Answer", output(answer)),
+      reason && labelled("Result", output(reason)),
+      program && folded("The code that ran", code(program)),
+    ));
+  }
+
+  notice({ level, message }) {
+    this.#add(h(`p.note.${level === "warning" ? "warn" : "plain"}`, message));
+  }
+
+  #add(node) {
+    if (this.#round) this.#round.body.append(node);
+    else this.element.append(h("li", node));
+  }
+}
+
+const cost = (tokens, seconds) => [tokens && count(tokens, "token"), duration(seconds)].filter(Boolean).join(" · ");
