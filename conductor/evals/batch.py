@@ -1,0 +1,162 @@
+"""Runs each task under each strategy, and does nothing that the results file already holds."""
+
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import Literal, NamedTuple
+
+from conductor.errors import InputError, UnreachableError
+from conductor.evals.concurrency import for_each
+from conductor.evals.ledger import Earlier, Ledger, grading_digest
+from conductor.evals.marking import Marker
+from conductor.evals.progress import Progress
+from conductor.evals.results import BATCH_FIELDS, RUN_FIELDS, Row, own_fields
+from conductor.evals.solver import Job, Solves, failure
+from conductor.evals.tasks import Task, as_text
+from conductor.run import Strategy
+from conductor.terminal import say
+
+_GIVE_UP_AFTER = 25
+"""Tasks that found the model out of reach, where none has reached it."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    tasks: Iterable[Task]
+    prompt: Callable[[str], str]
+    """Adds the rules to a bare input."""
+    strategies: Sequence[Strategy]
+    model: str
+    grader: str
+    check: str | None = None
+    limit: int | None = None
+
+
+class _Step(NamedTuple):
+    need: Literal["nothing", "solving", "retrying", "regrading"]
+    job: Job
+    task: Task
+    earlier: Earlier | None
+
+
+class Batch:
+    def __init__(self, plan: Plan, ledger: Ledger, solver: Solves, marker: Marker) -> None:
+        self._plan, self._ledger, self._solver, self._marker = plan, ledger, solver, marker
+        self._reached = False
+        self._unreachable: list[str] = []
+
+    async def run(self, concurrency: int) -> Counter[str]:
+        """The verdicts of all the plan's rows, earlier ones too."""
+        self._set_aside_changed_tasks()
+        needs: Counter[str] = Counter()
+        done: Counter[str] = Counter()
+        for step in self._steps():
+            needs[step.need] += 1
+            if step.earlier and step.need == "nothing":
+                done[step.earlier.verdict] += 1
+        self._announce(needs)
+        if needs["solving"] or needs["retrying"]:
+            await self._solver.prepare(self._plan.strategies)
+        # Retries come last, so that tasks which always fail can't hold up the others.
+        order = [need for need in ("regrading", "solving", "retrying") if needs[need]]
+        steps = chain.from_iterable(map(self._steps_that_need, order))
+        progress = Progress(needs.total(), done)
+        try:
+            with progress:
+                await for_each(steps, lambda step: self._take(step, progress), concurrency)
+        finally:
+            say(f"{progress}. Results: {self._ledger.path}")
+            if progress.verdicts.total() < needs.total() or progress.verdicts["error"]:
+                say("Run the same command again to go on. It retries errors, and keeps the rest.")
+        if self._unreachable and not (self._reached or done):
+            raise UnreachableError(self._unreachable[-1])
+        return progress.verdicts
+
+    async def _take(self, step: _Step, progress: Progress) -> None:
+        job = step.job
+        row = own_fields(step.task, BATCH_FIELDS) | {"strategy": job.strategy, "model": self._plan.model}
+        if step.task.fault:
+            fields = failure(step.task.fault, job.grader)
+        elif step.earlier and step.need == "regrading":
+            stored = self._ledger.read(step.earlier.start)
+            fields = await self._marker.mark(stored | row, job.grader) | {name: stored.get(name) for name in RUN_FIELDS}
+        else:
+            fields = await self._solve(job)
+        row |= fields | {"task_key": job.key}
+        self._ledger.append(row)
+        progress.add(row)
+        if step.need == "solving" and not self._reached and len(self._unreachable) >= _GIVE_UP_AFTER:
+            raise UnreachableError(self._unreachable[-1])
+
+    async def _solve(self, job: Job) -> Row:
+        attempt = await self._solver.solve(job)
+        if attempt.unreachable and not self._reached:
+            self._unreachable.append(attempt.fields["detail"])
+        self._reached |= attempt.fields["status"] != "failed"
+        return attempt.fields
+
+    def _keyed(self, limit: int | None) -> Iterator[tuple[str, str, Task]]:
+        """A task is known by its id and its text. With no id, by its text and how often that came before."""
+        seen: Counter[bytes] = Counter()
+        for task in islice(self._plan.tasks, limit):
+            prompt = self._plan.prompt(task.text("input"))
+            digest = hashlib.sha256(json.dumps([task.text("id"), prompt, task.check or self._plan.check]).encode())
+            if not task.text("id"):
+                seen[text := digest.digest()[:12]] += 1
+                digest.update(str(seen[text]).encode())
+            yield digest.hexdigest()[:24], prompt, task
+
+    def _steps(self) -> Iterator[_Step]:
+        plan = self._plan
+        for key, prompt, task in self._keyed(plan.limit):
+            for strategy in plan.strategies:
+                check = task.check or plan.check
+                job = Job(key, strategy, prompt, check, task.text("input"), task.text("target"), plan.grader)
+                earlier = self._ledger.earlier.get((key, strategy, plan.model))
+                yield _Step(self._need(task, earlier), job, task, earlier)
+
+    def _steps_that_need(self, need: str) -> Iterator[_Step]:
+        return (step for step in self._steps() if step.need == need)
+
+    def _need(self, task: Task, earlier: Earlier | None) -> Literal["nothing", "solving", "retrying", "regrading"]:
+        if not earlier:
+            return "solving"
+        if not earlier.ran:
+            return "retrying"
+        same = earlier.grading == grading_digest(own_fields(task, BATCH_FIELDS) | {"grader": self._plan.grader})
+        return "nothing" if same and earlier.verdict != "error" else "regrading"
+
+    def _set_aside_changed_tasks(self) -> None:
+        ledger = self._ledger
+        if not ledger.earlier:
+            return
+        gone = {key: row.id for (key, _, _), row in ledger.earlier.items()}
+        stored, stored_ids, reused_ids = len(gone), set(gone.values()), set()
+        for key, _, task in self._keyed(None):
+            gone.pop(key, None)
+            reused_ids |= {as_text(task.id)} & stored_ids
+            if not gone:
+                return
+        changed = {key for key, id in gone.items() if id in reused_ids}
+        if changed and len(gone) == stored and any(row.ran for row in ledger.earlier.values()):
+            raise InputError(
+                f"{ledger.path} holds other tasks under the same ids: their text, rules or check differ. "
+                "Name another file with --out."
+            )
+        if changed:
+            ledger.set_aside(changed)
+            say(f"Tasks that have changed: {len(changed):,}. Their earlier results move to {ledger.aside}.")
+        if kept := len(gone) - len(changed):
+            say(f"{ledger.path} also holds the results of {kept:,} other tasks, which stay as they are.")
+
+    def _announce(self, needs: Counter[str]) -> None:
+        if others := sorted({model for _, _, model in self._ledger.earlier} - {self._plan.model}):
+            say(f"{self._ledger.path} also holds results of {', '.join(others)}, which stay as they are.")
+        if needs["solving"] < needs.total():
+            words = {"nothing": "done", "regrading": "to regrade", "retrying": "to retry", "solving": "to solve"}
+            say(
+                "Resuming: " + ", ".join(f"{needs[need]:,} {word}" for need, word in words.items() if needs[need]) + "."
+            )

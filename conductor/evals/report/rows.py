@@ -1,0 +1,129 @@
+"""Results as a report reads them. A graded row may lack any field of a run, or mean something else by it."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, Field, ValidationError, ValidatorFunctionWrapHandler, WrapValidator
+
+from conductor.errors import InputError
+from conductor.evals.lines import open_lines
+from conductor.evals.marking import NO_TARGET
+from conductor.evals.results import Row, latest, scan
+from conductor.evals.tasks import as_text
+from conductor.run import EVIDENCE_MEANS, Backing, Evidence, Spend
+from conductor.terminal import say
+
+Outcome = Literal["correct", "wrong", "undecided", "no answer", "error", "ungraded"]
+TO_REVIEW: tuple[Outcome, ...] = ("wrong", "undecided", "no answer", "error")
+
+
+def _or_none(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+    try:
+        return validate(value)
+    except ValidationError:
+        return None
+
+
+def _printable(value: Any) -> str:
+    return as_text(value).encode(errors="replace").decode()
+
+
+_T = TypeVar("_T")
+_Maybe = Annotated[_T | None, WrapValidator(_or_none)]
+_Text = Annotated[str, BeforeValidator(_printable)]
+
+
+class Result(BaseModel):
+    label: str = ""
+    """What is compared: the strategy, with the model or the file where those differ."""
+    section: _Text = ""
+    id: _Text = ""
+    input: _Text = ""
+    target: _Text = ""
+    answer: _Text = ""
+    verdict: Literal["correct", "wrong", "undecided", "error"]
+    detail: _Text = ""
+    strategy: _Text = ""
+    model: _Text = ""
+    status: _Text = ""
+    reason: _Text = ""
+    run_id: _Text = ""
+    evidence: _Maybe[Evidence] = None
+    backing: _Maybe[Backing] = None
+    usage: _Maybe[Spend] = None
+    experts: _Maybe[list[_Text]] = None
+    seconds: _Maybe[Annotated[float, Field(ge=0, allow_inf_nan=False)]] = None
+    pair: tuple[str, int] = ("", 0)
+    """The same for one task under every strategy."""
+
+    @property
+    def outcome(self) -> Outcome:
+        if self.verdict == "undecided" and self.detail == NO_TARGET:
+            return "ungraded"
+        gave_none = self.status in ("no_solution", "exhausted") or (
+            not self.answer and "answer" in self.model_fields_set
+        )
+        return "no answer" if self.verdict == "wrong" and gave_none else self.verdict
+
+    @property
+    def why(self) -> str:
+        return self.reason if self.outcome == "no answer" and self.reason else self.detail
+
+
+def read_results(paths: Sequence[Path], by: str | None = None) -> list[Result]:
+    files = {path: _read(path) for path in {path.resolve(): path for path in paths}.values()}
+    if by and not any(by in row for rows in files.values() for row in rows):
+        raise InputError(f"No row has a field named {by!r}.")
+    results = {path: _results(path, rows, by) for path, rows in files.items()}
+    everything = [result for group in results.values() for result in group]
+    if len({result.model for result in everything}) > 1:
+        for result in everything:
+            result.label += f" · {result.model}" if result.model else ""
+    homes = defaultdict(set)
+    for path, group in results.items():
+        for result in group:
+            homes[result.label, result.pair].add(path)
+    repeated = {label for (label, _), found_in in homes.items() if len(found_in) > 1}
+    stems_differ = len({path.stem for path in results}) == len(results)
+    for path, group in results.items():
+        for result in group:
+            if result.label in repeated:
+                result.label += f" · {path.stem if stems_differ else path}"
+    return everything
+
+
+def to_review(results: Sequence[Result]) -> list[Result]:
+    """Wrong answers with the best evidence come first: there, the fault is likeliest to be the target's."""
+    strength = [*EVIDENCE_MEANS, None]
+    return sorted(
+        (result for result in results if result.outcome in TO_REVIEW),
+        key=lambda result: (TO_REVIEW.index(result.outcome), strength.index(result.evidence), _natural(result.id)),
+    )
+
+
+def _natural(id: str) -> tuple[int, str]:
+    return len(id), id
+
+
+def _read(path: Path) -> list[Row]:
+    with open_lines(str(path), say) as lines:
+        rows = latest(row for _, _, row in scan((line.encode() for line in lines), path))
+    if not rows:
+        raise InputError(f"{path} holds no results yet.")
+    return rows
+
+
+def _results(path: Path, rows: list[Row], by: str | None) -> list[Result]:
+    results = []
+    seen: dict[tuple[str, str, str], int] = defaultdict(int)
+    # Rows end in any order, and those that `grade` numbered have another id under each strategy.
+    for row in sorted(rows, key=lambda row: _natural(as_text(row.get("id")))):
+        label = _printable(row.get("strategy") or row.get("method") or path.stem)
+        result = Result.model_validate(row | {"label": label, "section": row.get(by or ""), "pair": ("", 0)})
+        task = result.input or result.id
+        seen[label, result.model, task] += 1
+        result.pair = task, seen[label, result.model, task]
+        results.append(result)
+    return results

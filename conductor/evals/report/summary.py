@@ -1,0 +1,99 @@
+"""Each strategy's figures."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+from conductor.errors import InputError
+from conductor.evals.report.intervals import Estimate, mcnemar, paired_difference, proportion
+from conductor.evals.report.rows import Result
+from conductor.run import Spend
+
+
+@dataclass(frozen=True)
+class Difference:
+    """From the baseline, on the tasks that both have."""
+
+    estimate: Estimate
+    gained: int
+    lost: int
+    pairs: int
+    p: float
+
+
+class Summary:
+    """An abstention, an error and an undecided answer all count against accuracy. A row with no target doesn't."""
+
+    def __init__(self, label: str, results: Sequence[Result]) -> None:
+        self.label = label
+        self.results = results
+        self.outcomes = Counter(result.outcome for result in results)
+        self.right = {result.pair: result.outcome == "correct" for result in results if result.outcome != "ungraded"}
+        self.graded = len(results) - self.outcomes["ungraded"]
+        self.accuracy = proportion(self.outcomes["correct"], self.graded) if self.graded else None
+        self.difference: Difference | None = None
+        self.calls = self._mean(lambda usage: usage.calls)
+        self.tokens = self._mean(lambda usage: usage.total_tokens)
+        self.cost = self._mean(lambda usage: usage.cost)
+        seconds = [result.seconds for result in results if result.seconds is not None]
+        self.seconds = fmean(seconds) if seconds else None
+
+    def compare(self, baseline: "Summary") -> None:
+        pairs = [(right, baseline.right[task]) for task, right in self.right.items() if task in baseline.right]
+        if pairs:
+            gained, lost = pairs.count((True, False)), pairs.count((False, True))
+            estimate = paired_difference(gained, lost, len(pairs))
+            self.difference = Difference(estimate, gained, lost, len(pairs), mcnemar(gained, lost))
+
+    def by_evidence(self, level: str) -> tuple[int, int]:
+        """How many such answers are correct, and how many there are."""
+        outcomes = [result.outcome for result in self.results if result.evidence == level]
+        return outcomes.count("correct"), len(outcomes) - outcomes.count("ungraded") - outcomes.count("error")
+
+    def consulted(self, outcome: str) -> Counter[str]:
+        """For each expert, in how many runs with this outcome."""
+        runs = (result.experts or () for result in self.results if result.outcome == outcome)
+        return Counter(expert for experts in runs for expert in dict.fromkeys(experts))
+
+    def _mean(self, figure: Callable[[Spend], float | None]) -> float | None:
+        """Over the runs that called the model. Unknown for one is unknown for all."""
+        figures = [figure(result.usage) for result in self.results if result.usage and result.usage.calls]
+        known = [figure for figure in figures if figure is not None]
+        return fmean(known) if known and len(known) == len(figures) else None
+
+
+@dataclass(frozen=True)
+class Comparison:
+    title: str
+    summaries: list[Summary]
+    """The most accurate first."""
+    baseline: Summary | None
+
+
+def compare(results: Sequence[Result], baseline: str | None) -> list[Comparison]:
+    """One comparison for each section of the results."""
+    labels = sorted({result.label for result in results})
+    if baseline and not any(_is_named(label, baseline) for label in labels):
+        raise InputError(f"The results have no strategy {baseline!r}. Choose from: {', '.join(labels)}.")
+    sections: dict[str, dict[str, list[Result]]] = defaultdict(lambda: defaultdict(list))
+    for result in results:
+        sections[result.section][result.label].append(result)
+    return [_comparison(title, groups, baseline) for title, groups in sorted(sections.items())]
+
+
+def _comparison(title: str, groups: dict[str, list[Result]], wanted: str | None) -> Comparison:
+    summaries = [Summary(label, results) for label, results in sorted(groups.items())]
+    named = [summary for summary in summaries if _is_named(summary.label, wanted or "standard")]
+    baseline = None
+    if len(summaries) > 1 and (named or not wanted):
+        baseline = named[0] if named else min(summaries, key=lambda summary: (summary.calls or 0, summary.tokens or 0))
+        for summary in summaries:
+            if summary is not baseline:
+                summary.compare(baseline)
+    summaries.sort(key=lambda summary: -summary.accuracy.value if summary.accuracy else 1)
+    return Comparison(title, summaries, baseline)
+
+
+def _is_named(label: str, name: str) -> bool:
+    return name.casefold() in (label.casefold(), *label.casefold().split(" · "))

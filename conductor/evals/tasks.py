@@ -1,0 +1,141 @@
+"""Tasks, from a file or a named suite. A fault of the file stops the reading; a fault of one task stays with it."""
+
+import json
+import re
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from conductor.errors import InputError
+from conductor.evals.columns import Columns
+from conductor.evals.lines import Lines, open_lines
+from conductor.evals.records import read_records
+from conductor.inputs import read_text, require_text
+
+# In JSON, `\frac` and `\times` are valid: a form feed and "rac", a tab and "imes".
+_SWALLOWED_BACKSLASH = re.compile(r"[\f\x08][a-z]{2}|\t(?:imes\b|heta\b|ext\{|frac\{)|\r(?:ight|ho)\b")
+
+
+@dataclass(frozen=True)
+class Task:
+    fields: dict[str, Any]
+    """The row as it was given."""
+    roles: dict[str, str]
+    """The name of each role's field."""
+    number: int
+    check: str | None = None
+    fault: str | None = None
+    """Why it can't be run."""
+
+    def value(self, role: str) -> Any:
+        return self.fields[self.roles[role]] if role in self.roles else None
+
+    def text(self, role: str) -> str:
+        return as_text(self.value(role))
+
+    @property
+    def id(self) -> Any:
+        return self.value("id") if self.text("id") else self.number
+
+
+def as_text(value: Any) -> str:
+    if isinstance(value, str):
+        return value.replace("\r\n", "\n").strip()
+    if isinstance(value, float):
+        return format(Decimal(repr(value)), "f").removesuffix(".0")
+    return "" if value is None else json.dumps(value, ensure_ascii=False)
+
+
+class Replayable:
+    """Tasks that can be gone through many times, with few of them in memory."""
+
+    def __init__(self, read: Callable[[], Iterator[Task]]) -> None:
+        self._read = read
+
+    def __iter__(self) -> Iterator[Task]:
+        return self._read()
+
+
+def suite_tasks(rows: Iterable[dict[str, Any]]) -> Iterable[Task]:
+    roles = {role: role for role in ("id", "input", "target")}
+    return Replayable(lambda: (Task(row, roles, number) for number, row in enumerate(rows, 1)))
+
+
+@contextmanager
+def open_tasks(source: str, columns: Columns, notify: Callable[[str], None]) -> Iterator[Iterable[Task]]:
+    """The whole file is checked before the first task is given out."""
+    with tempfile.TemporaryFile("w+", encoding="ascii") as checked:
+        with open_lines(source, notify) as lines:
+            lines_by_id: dict[str, int] = {}
+            for line, task in read_tasks(lines, columns, notify, Path(source).parent):
+                if task.text("id") and task.text("id") in lines_by_id:
+                    raise lines.error(
+                        line,
+                        f"the id {task.text('id')[:80]!r} is also on line {lines_by_id[task.text('id')]}. "
+                        "Give each task its own, or pass --column id= to number the tasks instead.",
+                    )
+                lines_by_id[task.text("id")] = line
+                print(json.dumps(vars(task)), file=checked)
+            del lines_by_id
+
+        def read() -> Iterator[Task]:
+            checked.seek(0)
+            return (Task(**json.loads(line)) for line in checked)
+
+        yield Replayable(read)
+
+
+def read_tasks(
+    lines: Lines, columns: Columns, notify: Callable[[str], None], folder: Path = Path(), required: str = "input"
+) -> Iterator[tuple[int, Task]]:
+    """Each task with its line. Some row must have the `required` role, and each role that the user mapped."""
+    missing = {required} | {role for role, name in columns.mapped.items() if name}
+    first_row: dict[str, Any] | None = None
+    read_check = cache(lambda name: read_text(folder / name, "the check"))
+    for number, (line, fields) in enumerate(read_records(lines, columns, notify), 1):
+        first_row = first_row or fields
+        try:
+            roles = columns.find(tuple(fields))
+        except ValueError as error:
+            raise lines.error(line, str(error)) from None
+        missing -= roles.keys()
+        task = Task(fields, roles, number)
+        try:
+            _require_sound(task)
+            task = Task(fields, roles, number, check=_check(task.text("check"), read_check))
+        except InputError as error:
+            task = Task(fields, roles, number, fault=str(lines.error(line, str(error))))
+        yield line, task
+    if first_row is None:
+        raise InputError(f"{lines.name} holds no rows.")
+    for role in sorted(missing):
+        raise InputError(
+            f"{lines.name} has no column named {columns.mapped.get(role) or role!r}. Its columns are "
+            f"{', '.join(first_row)[:300] or 'none'}. Name the right one with --column {role}=NAME."
+        )
+
+
+def _require_sound(task: Task) -> None:
+    require_text(task.text("input"), "the input")
+    require_text(task.text("target"), "the target", may_be_empty=True)
+    for role in ("input", "target"):
+        if isinstance(value := task.value(role), str) and (found := _SWALLOWED_BACKSLASH.search(value)):
+            command = json.dumps(found[0])[1:-1]
+            raise InputError(f"the {role} holds a control character where {command} was meant. Double the backslash.")
+
+
+def _check(cell: str, read_check: Callable[[str], str]) -> str | None:
+    if cell.endswith(".py") and cell.isprintable():
+        return read_check(cell)
+    if cell and not re.search(r"\bcheck\b", cell):
+        raise InputError(
+            "the check is neither a .py file nor code that defines check(answer). If the column holds something else, "
+            "pass --column check= to leave it alone."
+        )
+    require_text(cell, "the check", may_be_empty=True)
+    return cell or None
