@@ -1,11 +1,13 @@
 """The Python API: the engine on a thread of its own, so that it serves scripts, notebooks and async code alike."""
 
 import asyncio
+import atexit
 import queue
 import threading
 import weakref
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Sequence
 from concurrent.futures import Future
+from importlib import import_module
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self, TypedDict, TypeVar, Unpack
@@ -56,6 +58,9 @@ class Conductor:
         thread = threading.Thread(target=self._loop.run_forever, name="conductor", daemon=True)
         thread.start()
         self._close = weakref.finalize(self, _shut_down, self._engine, self._calls, self._loop, thread)
+        # Closing needs thread pools, which are shut down before `atexit` functions run.
+        import_module("concurrent.futures.thread")
+        getattr(threading, "_register_atexit", atexit.register)(self._close)
 
     def solve(self, task: str, **options: Unpack[_SolveOptions]) -> Run:
         """`check` is a file that defines `check(answer)`, `tests` a pytest file or folder, `follows` a run's id."""

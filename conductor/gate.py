@@ -1,5 +1,6 @@
 """Decides whether an answer is accepted, and what backs it."""
 
+import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -91,10 +92,11 @@ class Gate:
         return Outcome("answered", check.answer, evidence, self._backing(check.source, check.code, check.reason))
 
     def _backing(self, source: str, code: str, output: str) -> Backing:
-        if source not in ("Python", "check", "self-check", "tests"):
-            rerun = f"conductor expert '{source}' -" if " " in source else f"conductor expert {source} -"
-        elif source == "tests" or self._session.workspace.files():
-            rerun = f"conductor runs rerun {self._session.request.id}"
+        session, files = self._session, self._session.request.files
+        if session.journal.is_stored and (source == "tests" or session.workspace.files()):
+            command = ["runs", "rerun", session.request.id]
+        elif source in ("Python", "check", "self-check", "tests"):
+            command = ["exec", "-", *(word for file in files for word in ("--file", file.name))]
         else:
-            rerun = "conductor exec -"
-        return Backing(source=source, code=code, output=output, rerun=rerun)
+            command = ["expert", source, "-"]
+        return Backing(source=source, code=code, output=output, rerun=shlex.join(["conductor", *command]))

@@ -27,6 +27,10 @@ class Journal:
         self._earlier = {key: event for event in earlier if (key := _key(event))}
         self._warned: set[str] = set()
 
+    @property
+    def is_stored(self) -> bool:
+        return self._store is not None
+
     def done(self, kind: type[_E], step: str) -> _E | None:
         """This step's event, if it finished before the resume."""
         event = self._earlier.get((kind, step))

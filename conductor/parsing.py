@@ -6,7 +6,7 @@ from bisect import bisect_left
 from dataclasses import dataclass
 from typing import Literal
 
-from experts.text import without_reasoning
+from experts.text import find_code, without_reasoning
 
 _OPENING = r'[*_ \t]{0,8}\s{0,40}"""'
 _NAME = r"(?:(?!\bExpert )[^\n:\"]){1,60}?"
@@ -19,6 +19,7 @@ _HEADER = re.compile(
 # Of four or more quotes the last three close, and '"""' is a string in code.
 _QUOTES = re.compile(r'"""(?!")(?:(?<!\'""")|(?!\'))')
 _ENDS_LINE = re.compile(r'"""[*_. \t]{0,40}(?:\n|\Z)')
+_OPENS_STRING = re.compile(r"[=(\[,] ?[rfb]{0,2}\Z")
 _NO_SOLUTION = re.compile(r"\W*(?:there is )?no (?:valid |possible )?solutions?(?: (?:was )?found| exists?)?\W*", re.I)
 _MOST_NESTED_HEADERS = 8  # keeps parsing linear
 
@@ -106,9 +107,14 @@ def _blocks(text: str) -> list[_Block]:
                 blocks.append(_Block("invented", "", body, header.start(), end))
         elif not header["name"]:
             blocks.append(_Block("answer", "", body, header.start(), end))
-        elif close is not None:  # a call that was never closed may hold half a program
+        elif close is not None or _is_whole_prose(body):
             blocks.append(_Block("call", header["name"].strip("*_ "), body, header.start(), end))
     return blocks
+
+
+def _is_whole_prose(body: str) -> bool:
+    """Models forget closing quotes, but without them a program may be half of one."""
+    return body.endswith((".", "?", "!")) and "```" not in body and find_code(body) is None
 
 
 def _closing_quotes(text: str, quotes: list[int], opened: int, limits: list[int]) -> int | None:
@@ -124,7 +130,9 @@ def _closing_quotes(text: str, quotes: list[int], opened: int, limits: list[int]
 
 
 def _may_close(text: str, at: int, opened: int) -> bool:
-    return bool(_ENDS_LINE.match(text, at)) or _opens_line(text, at, " \t") or text.find("\n", opened, at) < 0
+    if _opens_line(text, at, " \t") or text.find("\n", opened, at) < 0:
+        return True
+    return bool(_ENDS_LINE.match(text, at)) and not _OPENS_STRING.search(text, at - 4, at)
 
 
 def _opens_line(text: str, at: int, after: str) -> bool:

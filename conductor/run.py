@@ -97,7 +97,7 @@ class Backing(BaseModel):
     source: str = Field(description="`check`, `tests`, `self-check`, or the name of the expert that computed.")
     code: str
     output: str
-    rerun: str = Field(default="", description="The command that reruns it. One that ends in `-` reads `code`.")
+    rerun: str = Field(default="", description="The command that reruns it. Where it has a `-`, it reads `code`.")
 
 
 @dataclass(frozen=True)
@@ -129,6 +129,7 @@ class Run(BaseModel):
     files: list[str] = Field(default=[], description="Files that its code made or changed.")
     backend: str | None = Field(default=None, description="The sandbox, if code ran.")
     seconds: float = 0
+    stored: bool = False
 
     @computed_field  # type: ignore[prop-decorator]
     @property

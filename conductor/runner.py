@@ -75,6 +75,7 @@ async def _finish(session: Session, outcome: Outcome) -> Run:
         files=files,
         backend=backends[-1] if backends else None,
         seconds=time.monotonic() - session.started,
+        stored=journal.is_stored,
     )
     journal.emit(RunFinished(run=run))
     return run

@@ -18,6 +18,7 @@ from sandbox import Execution, Limits, Sandbox, Workspace
 
 CHARACTERS_PER_TOKEN = 4
 _MORE_ROOM = 4
+_BOUNDED_TEXT = r"[^\x00]{1,1900}"  # left alone, a small model may never stop
 
 
 class CutOffError(ExpertError):
@@ -70,6 +71,7 @@ class Session:
         if done := self.journal.done(ModelCalled, step):
             return done.text
         model = model or self.get_model()
+        pattern = pattern or _BOUNDED_TEXT
         sent = sum(len(message.content) for message in messages)
         for room in (self.settings.max_output_tokens, self.settings.max_output_tokens * _MORE_ROOM):
             self._check_budget()

@@ -1,5 +1,7 @@
 """The expert that runs Python in the sandbox."""
 
+import re
+
 from experts.prompts import prompt
 from experts.protocol import Context, Output
 from experts.text import find_code, shorten
@@ -17,7 +19,7 @@ class Python:
     )
 
     async def consult(self, instruction: str, context: Context) -> Output:
-        code = find_code(instruction)
+        code = find_code(instruction) or (instruction if _is_broken_program(instruction) else None)
         if code is not None and not _wants_code_written(instruction, code):
             execution = await context.execute(code)
             return _output(describe(execution), code, execution)
@@ -55,6 +57,12 @@ def _output(text: str, code: str, execution: Execution) -> Output:
     if execution.status != "ok" or not printed:
         return Output(text, ok=execution.status == "ok")
     return Output(text, value=printed, code=code)
+
+
+def _is_broken_program(instruction: str) -> bool:
+    """It begins as only code does, and no line is a sentence."""
+    begins_as_code = re.match(r"import [\w.]+( as \w+)?\n|from [\w.]+ import |def \w+\(|print\(", instruction)
+    return bool(begins_as_code) and not re.search(r"^[A-Z][a-z]* [a-z]", instruction, re.M)
 
 
 def _wants_code_written(instruction: str, code: str) -> bool:

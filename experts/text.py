@@ -8,6 +8,7 @@ import warnings
 _THINK = re.compile(r"(?:^|(?<=\n))[ \t]{0,8}<think(?:ing)?>.*?(?:</think(?:ing)?>|\Z)", re.S)
 _LONE_CLOSE = re.compile(r"(?<![\"'`])</think(?:ing)?>(?![\"'`])")
 _FENCE = re.compile(r"(?P<indent>[ \t]*)(?P<marks>`{3,}|~{3,})[ \t]*(?P<tag>[\w+#-]*)(?P<rest>[^`]*)")
+_INLINE_FENCE = re.compile(r"```py(?:thon)?\s(.*?)```", re.S | re.I)
 _PYTHON_TAGS = {"python", "python3", "py", "py3", "ipython"}
 _MOST_INNER_FENCES = 8
 
@@ -43,7 +44,7 @@ def find_code(text: str) -> str | None:
     blocks = _fenced_blocks(text)
     code = [body for tag, body in blocks if tag in _PYTHON_TAGS]
     code = code or [body for tag, body in blocks if not tag and _is_program(body)]
-    return "\n\n".join(code) or None
+    return "\n\n".join(code or [body.strip() for body in _INLINE_FENCE.findall(text)]) or None
 
 
 def _is_program(source: str) -> bool:

@@ -8,7 +8,6 @@ from contextlib import ExitStack
 import typer
 
 from conductor import events
-from conductor.engine import Engine
 from conductor.journal import Listener
 from conductor.run import EVIDENCE_MEANS, Run, Spend
 from conductor.terminal import progress_console, say, show
@@ -18,7 +17,7 @@ Say = Callable[[str, str | None], None]
 _LIVE_CHARACTERS = 1200
 
 
-async def watch(start: Callable[[Listener], Awaitable[Run]], engine: Engine, as_json: bool, quiet: bool) -> None:
+async def watch(start: Callable[[Listener], Awaitable[Run]], as_json: bool, quiet: bool) -> None:
     """Show each round as it happens and then the result, also of a run that failed."""
     finished: list[events.RunFinished] = []
     view = RunView(say, _LIVE_CHARACTERS)
@@ -37,7 +36,7 @@ async def watch(start: Callable[[Listener], Awaitable[Run]], engine: Engine, as_
     except BaseException:
         if finished and as_json:
             show(finished[0].run.model_dump_json(indent=2))
-        if finished and finished[0].run.usage.calls and engine.settings.store:
+        if finished and finished[0].run.usage.calls and finished[0].run.stored:
             say(f"To go on from here: conductor runs resume {finished[0].run_id}", "dim")
         raise
     if as_json:
@@ -45,7 +44,7 @@ async def watch(start: Callable[[Listener], Awaitable[Run]], engine: Engine, as_
     elif run.status in ("answered", "no_solution"):
         say("")
         show(run.answer or "No solution")
-    view.show_ending(run, stored=engine.settings.store)
+    view.show_ending(run)
     if not run.ok:
         raise typer.Exit(1)
 
@@ -79,7 +78,7 @@ class RunView:
             case events.Notice():
                 self._write(event.message, "yellow" if event.level == "warning" else "dim")
 
-    def show_ending(self, run: Run, stored: bool) -> None:
+    def show_ending(self, run: Run) -> None:
         if not run.ok:
             self._write(f"\nNo accepted answer ({run.status}). {run.reason or ''}", "bold yellow")
         if run.answer and run.status != "answered":
@@ -90,7 +89,7 @@ class RunView:
             self._write(f"Evidence: {run.evidence} ({EVIDENCE_MEANS[run.evidence]})", style)
         if run.backing and run.evidence == "computed":
             self._block(run.backing.code, "dim", depth=1)
-        if run.backing and stored:
+        if run.backing and run.stored:
             self._write(f"Rerun it with no model: conductor runs rerun {run.id}", "dim")
         if run.files:
             self._write(f"Files made or changed: {shorten(', '.join(run.files), self._most)}", None)

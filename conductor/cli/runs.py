@@ -51,7 +51,7 @@ def show_run(run_id: RunId, as_json: flags.Json = False) -> None:
         return
     if run.status == "answered":
         show(f"\nAnswer: {run.answer}")
-    view.show_ending(run, stored=True)
+    view.show_ending(run)
     for name, spend in run.usage.by_expert.items():
         show(f"  {name}: {describe_spend(spend)}")
     if run.backing and run.evidence != "computed":
@@ -94,7 +94,7 @@ def resume(
     if not (model or base_url or load_settings().base_url):
         base_url = start.base_url
     with_engine(
-        lambda engine: watch(lambda listener: engine.resume(run_id, listener, budget=budget), engine, as_json, False),
+        lambda engine: watch(lambda listener: engine.resume(run_id, listener, budget=budget), as_json, False),
         model=model or start.model,
         base_url=base_url,
         sandbox=sandbox,

@@ -46,7 +46,7 @@ def solve(
         follows=follow_up,
     )
     with_engine(
-        lambda engine: watch(lambda listener: engine.solve(request, listener), engine, as_json, quiet),
+        lambda engine: watch(lambda listener: engine.solve(request, listener), as_json, quiet),
         model=model,
         base_url=base_url,
         strategy=strategy,

@@ -56,7 +56,7 @@ def brief(session: Session) -> str:
 
 def _examples(entries: list[Entry]) -> list[Message]:
     """Worked examples as turns of the chat, leaving out those that call an expert which isn't there."""
-    names = {"Reasoner", *(entry.name for entry in entries)}
+    names = {"Writer", *(entry.name for entry in entries)}
     examples = [
         text for text in prompt("examples").split("\n===\n") if names >= set(re.findall(r"Expert (\w+):", text))
     ]

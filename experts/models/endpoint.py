@@ -15,6 +15,7 @@ from experts.models.spec import ModelSpec
 from experts.text import shorten
 
 _OVERFLOW = re.compile(r"context[ _](length|size|window)|prompt is too long|too many (input )?tokens", re.I)
+_ROOM = re.compile(r"max_(completion_)?tokens|in the (completion|output)|output tokens")
 _NO_IMAGES = re.compile(r"image|vision|multimodal|content.{0,40}string", re.I)
 _NO_QUOTA = re.compile(r"insufficient_quota|insufficient (balance|credits)", re.I)
 _MOST_ADAPTATIONS = 6
@@ -50,7 +51,9 @@ class EndpointModel:
                 adaptations += 1
                 failure = self._failure(error.status_code, error.body or error.message, messages)
                 refusal = error.status_code in (400, 422) and type(failure) is ModelError
-                if not (refusal and adaptations <= _MOST_ADAPTATIONS and self._adapt(body, str(error.body))):
+                if isinstance(failure, ContextOverflowError) and _ROOM.search(str(error.body)) and max_tokens > 256:
+                    max_tokens //= 2  # this server counts the room for the reply as used
+                elif not (refusal and adaptations <= _MOST_ADAPTATIONS and self._adapt(body, str(error.body))):
                     raise failure from None
             except openai.APITimeoutError:
                 raise ModelError(f"{self._where} did not answer in time. Check it, or raise model_timeout.") from None

@@ -1,0 +1,102 @@
+import asyncio
+import subprocess
+import sys
+import threading
+
+import pytest
+
+from conductor import Conductor, InputError
+from conductor.store import RunStore
+from experts import expert
+from experts.testing import ScriptedModel
+from sandbox import SandboxUnavailableError
+from tests.conductor.helpers import wait_until
+from tests.endpoint import Endpoint, call, final
+
+
+@expert("Word Counter")
+def count_words(instruction: str) -> str:
+    """Counts the words in a text."""
+    return str(len(instruction.split()))
+
+
+def test_the_interface_as_documented():
+    threads = set(threading.enumerate())
+    with (
+        Endpoint(call("Word Counter", "<<task>>"), final("<<output>>"), "NONE") as endpoint,
+        Conductor(model="m", base_url=endpoint.url, sandbox="local", strategy="conductor", experts=[count_words]) as c,
+    ):
+        assert c.solve("one two three", files=[], check=None).answer == "3"
+        reply = c.consult("Calculator", "2^10")
+        execution = c.execute("print(1)", timeout=5)
+    assert "Expert Word Counter: Counts the words in a text." in endpoint.requests[0]["messages"][0]["content"]
+    assert (reply.ok, reply.value) == (True, "1024")
+    assert reply.tmid == f'Expert Calculator\'s output:\n"""\n{reply.output}\n"""'
+    assert (execution.stdout, execution.status, execution.backend) == ("1\n", "ok", "local")
+    assert not [thread for thread in set(threading.enumerate()) - threads if thread.name == "conductor"]
+    with pytest.raises(InputError, match="closed"):
+        c.solve("more")
+
+
+def test_async_use():
+    async def main():
+        model = ScriptedModel(lambda messages: final(messages[-1].content))
+        async with Conductor(model, strategy="standard") as c:
+            runs = await asyncio.gather(*(c.asolve(f"task {number}") for number in range(20)))
+            return [run.answer for run in runs], [event async for event in c.stream("last")]
+
+    answers, events = asyncio.run(main())
+    assert answers == [f"task {number}" for number in range(20)]
+    assert (events[0].type, events[-1].run.answer) == ("run_started", "last")
+
+
+def test_leaving_a_stream_cancels_the_run(home):
+    with Conductor(ScriptedModel(call("Python", "while True: pass")), sandbox="local") as c:
+        for event in c.stream("A task."):
+            if event.type == "expert_called":
+                break
+        assert wait_until(lambda: RunStore(home).summary(event.run_id).status == "cancelled")
+
+
+def test_with_no_sandbox_python_is_unavailable_and_the_rest_works(monkeypatch, caplog):
+    async def neither(options, notify):
+        raise SandboxUnavailableError("Install Docker.")
+
+    monkeypatch.setattr("conductor.resources.open_sandbox", neither)
+    script = [call("Python", "print(1)"), call("Calculator", "6*7"), final("42")]
+    model = ScriptedModel(*script, *script)
+    with Conductor(model) as c:
+        assert [c.solve("A task.").evidence for _ in range(2)] == ["computed"] * 2
+    assert "Expert Python is unavailable" in model.requests[1][-1].content
+    assert caplog.text.count("Install Docker.") == 1
+
+
+@pytest.mark.parametrize(
+    ("task", "options", "cause"),
+    [
+        (" \n", {}, "empty"),
+        ("\udcff", {}, "UTF-8"),
+        ("x" * 1_000_001, {}, "over the limit"),
+        ("A task.", {"files": ["no-such-file"]}, "no-such-file"),
+        ("A task.", {"check": "no-such-file"}, "no-such-file"),
+        ("A task.", {"out": f"{__file__}/out"}, "not a folder"),
+        ("A task.", {"strategy": "best"}, "strategy"),
+    ],
+    ids=lambda value: str(value)[:20].encode(errors="replace").decode(),
+)
+def test_bad_input(task, options, cause):
+    with Conductor(ScriptedModel(), sandbox="local") as c, pytest.raises(InputError, match=cause):
+        c.solve(task, **options)
+
+
+def test_a_users_module_of_our_name_is_named(tmp_path):
+    (tmp_path / "experts.py").write_text("")
+    (tmp_path / "script.py").write_text("from conductor import Conductor")
+    done = subprocess.run([sys.executable, tmp_path / "script.py"], capture_output=True, text=True)
+    assert f"`import experts` finds {tmp_path / 'experts.py'}" in done.stderr
+
+
+def test_a_script_that_never_closes_still_ends():
+    script = "from conductor import Conductor\nc = Conductor(sandbox='local')\nprint(c.execute('6 * 7').stdout)"
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=120)
+    assert (done.stdout.strip(), done.stderr) == ("42", "")

@@ -1,0 +1,32 @@
+import json
+from importlib.util import find_spec
+
+import pytest
+
+from tests.conductor.helpers import conductor
+from tests.endpoint import Endpoint
+
+pytestmark = [pytest.mark.embedded, pytest.mark.skipif(not find_spec("mistralrs"), reason="needs the `local` extra")]
+
+
+def test_the_tiny_model_multiplies_large_numbers_by_calling_the_calculator():
+    done = conductor("solve", "What is 86753091234 * 55512129876?", "--model", "local:tiny", "--json")
+    run = json.loads(done.stdout)
+    if (
+        "Can't get the model" in (run["reason"] or "")
+        and "Downloading" not in done.stderr
+        and "Loading" not in done.stderr
+    ):
+        pytest.skip(run["reason"])
+    assert (run["answer"], run["evidence"]) == (str(86753091234 * 55512129876), "computed")
+    assert run["experts"] == ["Calculator"]
+
+
+def test_a_model_that_cannot_be_had_names_the_cause_and_the_alternatives(tmp_path):
+    empty = conductor("solve", "task", "--model", f"local:{tmp_path}")
+    assert (empty.returncode, "no .safetensors" in empty.stderr) == (3, True)
+    with Endpoint() as not_a_hub:
+        hub = {"HF_ENDPOINT": not_a_hub.url, "HF_HOME": str(tmp_path)}
+        refused = conductor("solve", "task", "--model", "local:some/model", env=hub)
+    assert refused.returncode == 3
+    assert all(text in refused.stderr for text in ("some/model", "501", "local:tiny", "--base-url"))

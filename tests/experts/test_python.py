@@ -1,0 +1,65 @@
+import pytest
+
+from experts.python import Python
+from experts.testing import ScriptedModel, consult
+from experts.text import find_code
+from sandbox import Options
+
+LOCAL = Options(sandbox="local")
+
+
+@pytest.mark.parametrize(
+    ("text", "code"),
+    [
+        ("print(1)", "print(1)"),
+        ("2+2", "2+2"),
+        ("    x = 1\n    print(x)", "x = 1\nprint(x)"),
+        ("```\nFirst some prose.\n```\n```Python\nprint(1)\n```", "print(1)"),
+        ("``` py\r\nprint(1)\r\n```", "print(1)"),
+        ("1. Run:\n   ```python\n   if 1:\n       print(1)\n   ```", "if 1:\n    print(1)"),
+        ("```python\nprint('```')\n```", "print('```')"),
+        ("```python\ns = '''\n```\n'''\nprint(s)\n```\nDone.", "s = '''\n```\n'''\nprint(s)"),
+        ("```python\nx = 1\n```\n```bash\nls\n```\n```python\nprint(x)\n```", "x = 1\n\nprint(x)"),
+        ("Run this:\n```\nprint(1)\n```", "print(1)"),
+        ("Run this: ```python\nprint(1)```", "print(1)"),
+        ("```python\nprint(1)\n", None),
+        ("Sort these words.", None),
+        ("Task: sort", None),
+    ],
+)
+def test_finding_the_code(text, code):
+    assert find_code(text) == code
+
+
+def test_code_runs_with_no_model():
+    reply = consult(Python, "Run this, please:\n```python\nprint(6 * 7)\n```", sandbox=LOCAL)
+    assert (reply.ok, reply.output, reply.code) == (True, "42", "print(6 * 7)")
+
+
+def test_silence_is_pointed_out():
+    assert "printed nothing" in consult(Python, "x = 1", sandbox=LOCAL).output
+
+
+def test_a_program_with_a_syntax_error_gets_its_error_and_no_model_call():
+    reply = consult(Python, "import math\nprint(math.pi", sandbox=LOCAL)
+    assert (reply.ok, "SyntaxError" in reply.output) == (False, True)
+
+
+def test_words_become_code_that_is_repaired_from_its_traceback():
+    model = ScriptedModel("```python\nprint(six * 7)\n```", "```python\nprint(6 * 7)\n```")
+    reply = consult(Python, "Multiply six by seven.", model=model, sandbox=LOCAL)
+    assert (reply.ok, reply.value) == (True, "42")
+    assert "NameError" in model.requests[1][-1].content
+
+
+def test_repairs_are_bounded():
+    model = ScriptedModel(lambda messages: "```python\n1 / 0\n```")
+    reply = consult(Python, "Divide by zero.", model=model, sandbox=LOCAL)
+    assert (reply.ok, len(model.requests), "ZeroDivisionError" in reply.output) == (False, 3, True)
+
+
+def test_words_around_a_bare_definition_ask_for_a_program():
+    instruction = (
+        "Find the number that makes this function return True.\n```python\ndef sat(n):\n    return n == 3\n```"
+    )
+    assert consult(Python, instruction, model=ScriptedModel("print(1 + 2)"), sandbox=LOCAL).value == "3"
