@@ -10,9 +10,10 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from experts.models.embedded_worker import is_hub_name, on_disk
 from experts.models.protocol import Completion, ContextOverflowError, ImagesRefusedError, Message, ModelError
 
-HUB_NAMES = {"local": "Qwen/Qwen3-4B-Instruct-2507", "local:tiny": "HuggingFaceTB/SmolLM2-135M-Instruct"}
+_HUB_NAMES = {"local": "Qwen/Qwen3-4B-Instruct-2507", "local:tiny": "HuggingFaceTB/SmolLM2-135M-Instruct"}
 _ALTERNATIVES = (
     "You can use --model local:tiny (270 MB), --model local:FOLDER for a model on disk, "
     "or --model NAME --base-url URL for any OpenAI-compatible endpoint."
@@ -24,7 +25,7 @@ class EmbeddedModel:
 
     def __init__(self, name: str, notify: Callable[[str], None]) -> None:
         self.name = name
-        self._source = HUB_NAMES.get(name) or name.removeprefix("local:")
+        self._source = _source(name)
         self._notify = notify
         self._process: asyncio.subprocess.Process | None = None
         self._one_at_a_time = asyncio.Lock()
@@ -68,7 +69,7 @@ class EmbeddedModel:
         raise ModelError(f"{self.name} stopped with status {await process.wait()}; is memory short? {last_words}")
 
     async def _start(self) -> asyncio.subprocess.Process:
-        if not (find_spec("mistralrs") and find_spec("huggingface_hub")):
+        if not _is_installed():
             raise ModelError(
                 f'{self.name} needs the `local` extra: pip install ".[local]" in the project\'s folder. '
                 "Or use --model NAME --base-url URL for any OpenAI-compatible endpoint.",
@@ -89,3 +90,16 @@ class EmbeddedModel:
             with suppress(ProcessLookupError):
                 process.kill()
             await process.communicate()
+
+
+def pending_download(name: str) -> str | None:
+    """What the first call would fetch from the hub."""
+    return _source(name) if _is_installed() and not on_disk(_source(name)) and is_hub_name(_source(name)) else None
+
+
+def _source(name: str) -> str:
+    return _HUB_NAMES.get(name) or name.removeprefix("local:")
+
+
+def _is_installed() -> bool:
+    return bool(find_spec("mistralrs") and find_spec("huggingface_hub"))

@@ -34,22 +34,18 @@ class _Worker:
                 self.say(**{"overflow" if _OVERFLOW.search(str(error)) else "error": str(error)})
 
     def _fetch(self, source: str) -> Path:
-        folder = Path(source).expanduser()
-        if folder.is_dir():
+        if folder := on_disk(source):
             return folder
-        if not re.fullmatch(r"\w[\w.-]*/[\w.-]+", source):
+        if not is_hub_name(source):
             raise ValueError("it is neither a folder nor a hub name such as OWNER/MODEL")
         import huggingface_hub as hub
 
-        cached = hub.try_to_load_from_cache(source, "config.json")
-        if isinstance(cached, str) and _is_whole(Path(cached).parent):
-            return Path(cached).parent
         files: Any = hub.snapshot_download(source, allow_patterns=_FILES, ignore_patterns=["*/*"], dry_run=True)
         total = sum(file.file_size for file in files if file.will_download)
         self.say(progress=f"Downloading {source}, {total / 1e6:,.0f} MB, once.")
         progress = self._progress_bar(total)
         for file in sorted(files, key=lambda file: file.filename == "config.json"):  # last: it marks the end
-            path = hub.hf_hub_download(source, file.filename, revision=None, tqdm_class=progress)
+            path = hub.hf_hub_download(source, file.filename, tqdm_class=progress)
         return Path(path).parent
 
     def _progress_bar(self, total: int) -> Any:
@@ -79,6 +75,20 @@ class _Worker:
             in_situ_quant="Q4K" if size > _QUANTISE_ABOVE_BYTES else None,
             token_source="none",
         )
+
+
+def is_hub_name(source: str) -> bool:
+    return bool(re.fullmatch(r"\w[\w.-]*/[\w.-]+", source))
+
+
+def on_disk(source: str) -> Path | None:
+    """A folder of the user's, or a finished download. Neither needs the network."""
+    if source and (folder := Path(source).expanduser()).is_dir():
+        return folder
+    from huggingface_hub import try_to_load_from_cache
+
+    config = try_to_load_from_cache(source, "config.json") if is_hub_name(source) else None
+    return Path(config).parent if isinstance(config, str) and _is_whole(Path(config).parent) else None
 
 
 def _complete(runner: Any, messages: list[dict[str, str]], max_tokens: int, pattern: str | None) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from tests.conductor.helpers import Solved, conductor
 from tests.endpoint import call, final
 
 ROOT_OF_49 = "def check(answer):\n    assert int(answer) ** 2 == 49, f'{answer} squared is not 49'\n    return True\n"
-TESTS = "from stats import double\n\ndef test_one():\n    assert double(0) == 0\n\ndef test_two():\n    assert double(3) == 6\n"
+TESTS = "from stats import double\ndef test_one(): assert double(0) == 0\ndef test_two(): assert double(3) == 6\n"
 RIGHT, WRONG = "def double(x):\n    return 2 * x\n", "def double(x):\n    return x * x\n"
 
 

@@ -130,3 +130,15 @@ def test_help_imports_nothing_heavy():
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "typer" in imported
     assert not imported & {"pydantic", "openai", "docker", "sympy", "fastapi", "rich"}
+
+
+def test_doctor_tries_each_part_and_gives_fixes(tmp_path):
+    no_engine = {"DOCKER_HOST": f"unix://{tmp_path}/none.sock"}
+    with Endpoint("OK", error(401, "no")) as endpoint:
+        flags = ["--model", "m", "--base-url", endpoint.url, "--json"]
+        well = conductor("doctor", *flags, "--sandbox", "auto", env=no_engine)
+        ill = conductor("doctor", *flags, "--sandbox", "docker", env=no_engine)
+    states = {row["what"]: row["state"] for row in json.loads(well.stdout)}
+    assert (well.returncode, states["model"], states["engine"], states["sandbox"]) == (0, "ok", "note", "ok")
+    failed = {row["what"]: row["detail"] for row in json.loads(ill.stdout) if row["state"] == "failed"}
+    assert (ill.returncode, list(failed), "OPENAI_API_KEY" in failed["model"]) == (3, ["model", "engine"], True)
