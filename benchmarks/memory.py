@@ -39,12 +39,14 @@ def texts(count):
 
 
 def milliseconds(repeats, function, *arguments):
-    times = []
+    """On the clock, and of the processor's time, which a busy machine changes less."""
+    wall, processor = [], []
     for _ in range(repeats):
-        start = time.perf_counter()
+        start, used = time.perf_counter(), time.process_time()
         function(*arguments)
-        times.append(1000 * (time.perf_counter() - start))
-    return statistics.median(times)
+        wall.append(time.perf_counter() - start)
+        processor.append(time.process_time() - used)
+    return f"{1000 * statistics.median(wall):7.1f}  (CPU {1000 * statistics.median(processor):.1f})"
 
 
 def ranked_by_fts5(database, text):
@@ -75,14 +77,14 @@ def main():
         print(f"{len(stored):,} notes, {(folder / 'memory.db').stat().st_size / 2**20:.0f} MiB")
         print("Median ms for a whole instruction, with opening and closing the file:")
         for label, query in QUERIES.items():
-            print(f"  search, {label:24}{milliseconds(21, _consult, f'search {query}', folder, 'bench'):7.1f}")
+            print(f"  search, {label:24}{milliseconds(21, _consult, f'search {query}', folder, 'bench')}")
         for instruction in ("recall n7", "list", "store k = v"):
-            print(f"  {instruction:32}{milliseconds(21, _consult, instruction, folder, 'bench'):7.1f}")
+            print(f"  {instruction:32}{milliseconds(21, _consult, instruction, folder, 'bench')}")
         with open_notes(folder) as database:
             print(f"A note is found again from a few of its words: {found_again(database, stored)}")
             print("FTS5's own ranking, ms:")
             for label in ("the commonest word", "Chinese, one character"):
-                print(f"  {label:32}{milliseconds(1, ranked_by_fts5, database, QUERIES[label]):7.1f}")
+                print(f"  {label:32}{milliseconds(1, ranked_by_fts5, database, QUERIES[label])}")
 
 
 if __name__ == "__main__":
