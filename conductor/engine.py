@@ -23,6 +23,8 @@ from conductor.settings import Settings
 from conductor.store import RunStore, StoreError
 from experts import Reply
 from experts.models import Model, ModelError
+from experts.models.images import is_image
+from experts.persona import Persona
 from experts.registry import Entry
 from sandbox import Execution, Limits, Sandbox, SandboxError
 
@@ -141,7 +143,10 @@ class Engine:
         request = Request(task=instruction, files=list(files), out=out, namespace=namespace, owner=owner)
         async with self._session(request, [on_event] if on_event else [], None, keep=False) as session:
             session.has_model = self._resources.model_was_chosen
-            reply = await consult(session, "1.1", session.registry.find(name), instruction)
+            entry = session.registry.find(name)
+            if isinstance(entry.expert, Persona) and "<<image" not in instruction:
+                instruction += "".join(f"\n<<image {file}>>" for file in session.workspace.files() if is_image(file))
+            reply = await consult(session, "1.1", entry, instruction)
             if out:
                 await asyncio.to_thread(session.workspace.export, out)
             return reply

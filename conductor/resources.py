@@ -7,8 +7,8 @@ from typing import Any
 
 from conductor.errors import InputError
 from conductor.settings import PersonaSettings, Settings
-from experts import ExpertError
-from experts.mcp_tools import McpConnection
+from experts import Expert, ExpertError
+from experts.mcp_tools import McpConnection, McpServer
 from experts.models import Model
 from experts.persona import Persona
 from experts.plugins import load_plugins
@@ -88,16 +88,28 @@ class Resources:
                 registry.add(expert)
         except (TypeError, ValueError) as error:
             raise InputError(str(error)) from None
-        for name, server in settings.mcp_servers.items():
-            connection = McpConnection(name, server)
-            self._closing.push_async_callback(connection.aclose)
-            try:
-                for tool in await connection.open():
-                    registry.add(tool)
-            except (ExpertError, ValueError) as error:
-                registry.add_unavailable(name, str(error))
-                self._notify(f"The MCP server {name} is unavailable: {error}")
+        servers = settings.mcp_servers
+        opened = await asyncio.gather(*(self._mcp_tools(name, server) for name, server in servers.items()))
+        for (name, server), tools in zip(servers.items(), opened, strict=True):
+            if isinstance(tools, ExpertError):
+                self._notify(f"The MCP server {name} is unavailable: {tools}")
+                for reserved in (name, *(server.tools or ())):
+                    registry.add_unavailable(reserved, str(tools))
+                continue
+            for tool in tools:
+                try:
+                    registry.add(tool, f"the MCP server {name}")
+                except ValueError as error:
+                    self._notify(f"A tool of the MCP server {name} is left out: {error}")
         return registry
+
+    async def _mcp_tools(self, name: str, server: McpServer) -> list[Expert] | ExpertError:
+        connection = McpConnection(name, server)
+        self._closing.push_async_callback(connection.aclose)
+        try:
+            return await connection.open()
+        except ExpertError as error:
+            return error
 
     def _persona(self, declared: PersonaSettings) -> Persona:
         has_own = declared.model or declared.base_url

@@ -33,7 +33,10 @@ class Output:
     value: str | None = None
     """The bare result, whole, if `text` says more or less than that. References to this output stand for it."""
     code: str | None = None
-    """What was executed to get the result. It makes an answer that equals the result `computed`."""
+    """An instruction that makes this expert compute the result again, with no model.
+
+    It makes an answer that equals the result `computed`, and `conductor runs rerun` sends it back.
+    """
 
 
 class Reply(BaseModel):
