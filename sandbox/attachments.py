@@ -24,12 +24,21 @@ def parents(name: str) -> list[str]:
     return [str(parent) for parent in PurePosixPath(name).parents][:-1]
 
 
-def collect(attached: Sequence[Path], own_folder: Path) -> dict[str, Path]:
+def prefixes(attached: Sequence[Path]) -> dict[str, str]:
+    """What the names from each attached folder start with, by its real path. The current folder's have no prefix."""
+    return {
+        os.path.realpath(folder): "" if folder.name in ("", "..") or folder.samefile(".") else f"{folder.name}/"
+        for folder in map(Path, attached)
+        if os.path.isdir(folder)  # noqa: PTH112 (Path.is_dir raises where access is denied)
+    }
+
+
+def collect(attached: Sequence[Path], prefixes: Mapping[str, str], own_folder: Path) -> dict[str, Path]:
     files: dict[str, Path] = {}
     total = 0
     for given in attached:
         try:
-            for name, path in _named(Path(given), own_folder.resolve()):
+            for name, path in _named(Path(given), prefixes, own_folder.resolve()):
                 if not is_safe_name(name):
                     raise ValueError(f"Can't attach {str(path)!a}: that name is not allowed in the sandbox.")
                 if name in files:
@@ -53,28 +62,25 @@ def collect(attached: Sequence[Path], own_folder: Path) -> dict[str, Path]:
     return files
 
 
-def import_roots(attached: Sequence[Path]) -> list[str]:
+def import_roots(prefixes: Mapping[str, str]) -> list[str]:
     """Where, besides the working directory, an attached project's modules are."""
-    roots = []
-    for folder in map(Path, attached):
-        for inner in ("", "src"):
-            if (folder / inner).is_dir() and not (folder / inner / "__init__.py").exists():
-                roots.append(f"{_prefix(folder)}{inner}".rstrip("/"))
+    roots = (
+        f"{prefix}{inner}".rstrip("/")
+        for folder, prefix in prefixes.items()
+        for inner in ("", "src")
+        if Path(folder, inner).is_dir() and not Path(folder, inner, "__init__.py").exists()
+    )
     return [root for root in roots if root]
 
 
-def _prefix(folder: Path) -> str:
-    return "" if folder.name in ("", "..") or folder.resolve() == Path.cwd() else f"{folder.name}/"
-
-
-def _named(given: Path, own_folder: Path) -> Iterator[tuple[str, Path]]:
+def _named(given: Path, prefixes: Mapping[str, str], own_folder: Path) -> Iterator[tuple[str, Path]]:
     root = given.resolve(strict=True)
     if root.is_file():
         yield given.name, root
         return
     if not root.is_dir():
         raise ValueError(f"Can't attach {given}: it is neither a file nor a folder.")
-    pending = [(_prefix(given), root)]
+    pending = [(prefixes[str(root)], root)]
     while pending:
         prefix, folder = pending.pop()
         for path in sorted(folder.iterdir()):

@@ -62,10 +62,11 @@ class _ContainerCell(Cell):
             with self._engine.attempt("list events") as api:
                 now = api.info()["SystemTime"]
                 events = list(api.events(since=1, until=now, filters={"container": self._name}, decode=True))
-            if any(event.get("Action") == "oom" for event in events):
+            actions = {event.get("Action"): event.get("Actor", {}).get("Attributes", {}) for event in events}
+            if "oom" in actions:
                 return True
-            if any(event.get("Action") in ("kill", "destroy", "remove") for event in events):
-                break
+            if "die" in actions:  # the engine can miss an OOM, but it knows when the SIGKILL was its own
+                return actions["die"].get("exitCode") == "137" and "kill" not in actions
             time.sleep(0.1)
         return False
 

@@ -11,7 +11,6 @@ import re
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
@@ -119,9 +118,8 @@ class Pool:
             snapshot = workspace._snapshot() if workspace else Snapshot()
         shape = self._cells.shape(limits, snapshot.room_mib(limits))
 
-        def run_in(start: Callable[[], Cell]) -> Execution:
-            _refuse_if_cancelled(job)
-            cell = job.cell = start()
+        def run_in(cell: Cell) -> Execution:
+            job.cell = cell
             try:
                 _refuse_if_cancelled(job)
                 with Changes(workspace.folder if workspace else None) as changes:
@@ -137,8 +135,10 @@ class Pool:
         execution = None
         if shape == self._shape and (spare := self._take_spare()) and spare.exception() is None:
             with suppress(NeverStartedError):  # it may have died while it waited, as when the engine restarts
-                execution = run_in(spare.result)
-        execution = execution or run_in(lambda: self._cells.start(shape, []))
+                execution = run_in(spare.result())
+        if execution is None:
+            _refuse_if_cancelled(job)
+            execution = run_in(self._cells.start(shape, []))
         if execution.status == "error" and (missing := _MISSING_MODULE.search(execution.stderr)):
             execution.stderr = with_note(execution.stderr, self._cells.advice_on_missing(missing[1]))
         execution.seconds = time.perf_counter() - began

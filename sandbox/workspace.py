@@ -11,6 +11,7 @@ import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from sandbox import attachments
 from sandbox.attachments import parents
@@ -28,11 +29,13 @@ class Workspace:
         self.folder = Path(folder).absolute()
         self._lock = _LOCKS[hash(self.folder) % len(_LOCKS)]
         self._made = self.folder / "files"
-        self._base = attachments.collect(attached, self.folder)
+        # A run that is resumed from another directory keeps the names that it began with.
+        known = self._state().get("prefixes", {})
+        self._prefixes = {path: known.get(path, prefix) for path, prefix in attachments.prefixes(attached).items()}
+        self._base = attachments.collect(attached, self._prefixes, self.folder)
         self._base_folders: set[str] = set()
         self._originals = set(self._base.values())
-        self._attached_folders = [Path(path).resolve() for path in attached if Path(path).is_dir()]
-        self._import_roots = attachments.import_roots(attached)
+        self._import_roots = attachments.import_roots(self._prefixes)
 
     def files(self) -> dict[str, Path]:
         """Every file's relative name, and where its current content is."""
@@ -70,7 +73,7 @@ class Workspace:
                 if path.is_symlink() or not (path.is_dir() if for_folder else path.is_file()):
                     return False
                 # What was skipped when its folder was attached is the user's original all the same.
-                if attachments.is_skipped(path.name) and any(map(path.is_relative_to, self._attached_folders)):
+                if attachments.is_skipped(path.name) and any(map(path.is_relative_to, self._prefixes)):
                     return False
                 return for_folder or _identity(path) not in originals
 
@@ -118,7 +121,7 @@ class Workspace:
             else:
                 fork._base[name] = content.absolute()
         fork._originals = self._originals | set(fork._base.values())
-        fork._attached_folders, fork._import_roots = self._attached_folders, self._import_roots
+        fork._prefixes, fork._import_roots = self._prefixes, self._import_roots
         return fork
 
     def _stored(self) -> Iterator[tuple[str, Path]]:
@@ -129,11 +132,14 @@ class Workspace:
         stored = {name for name, path in self._stored() if path.is_dir() and not any(path.iterdir())}
         return stored | (self._base_folders - self._deleted())
 
-    def _deleted(self) -> set[str]:
+    def _state(self) -> dict[str, Any]:
         try:
-            return set(json.loads((self.folder / "deleted.json").read_bytes()))
-        except FileNotFoundError:
-            return set()
+            return dict(json.loads((self.folder / "state.json").read_bytes()))
+        except (FileNotFoundError, NotADirectoryError):
+            return {}
+
+    def _deleted(self) -> set[str]:
+        return set(self._state().get("deleted", ()))
 
     def _snapshot(self) -> Snapshot:
         with self._lock:
@@ -148,8 +154,7 @@ class Workspace:
     def _commit(self, changes: Changes) -> list[str]:
         """Of concurrent executions, the last to end wins each file that it changed."""
         with self._lock:
-            before, current = self._deleted(), self.files()
-            deleted = set(before)
+            deleted, current = self._deleted(), self.files()
             base_folders = {parent for name in self._base for parent in parents(name)} | self._base_folders
 
             def remove(name: str) -> None:
@@ -184,10 +189,9 @@ class Workspace:
                 else:
                     staged.replace(self._made / name)
             deleted &= self._base.keys() | self._base_folders
-            if deleted != before:
-                self.folder.mkdir(parents=True, exist_ok=True)
-                (self.folder / "deleted.new").write_text(json.dumps(sorted(deleted)))
-                (self.folder / "deleted.new").replace(self.folder / "deleted.json")
+            self.folder.mkdir(parents=True, exist_ok=True)
+            (self.folder / "state.new").write_text(json.dumps({"deleted": sorted(deleted), "prefixes": self._prefixes}))
+            (self.folder / "state.new").replace(self.folder / "state.json")
             return sorted(changed)
 
 

@@ -12,7 +12,7 @@ COPY . /opt/packages/
 RUN PIP_BREAK_SYSTEM_PACKAGES=1 PIP_ROOT_USER_ACTION=ignore python3 -m pip install \
         --no-cache-dir --no-compile --disable-pip-version-check \
         --find-links /opt/packages --requirement /opt/packages/requirements.txt \
-    && { python3 -m compileall -qq -j 0 --invalidation-mode unchecked-hash -x '/tests?/' \
+    && { python3 -m compileall -qq -j 0 -x '/tests?/' \
         $(python3 -c 'import sys; print(*filter(None, sys.path))') || true; }
 
 CMD ["python3"]

@@ -15,7 +15,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from sandbox.conformance.case import NO_PROCESSES, Case, expect, require
+from sandbox.conformance.case import NO_PROCESSES, Case, UnmetError, expect, require
 from sandbox.doctor import things_of
 from sandbox.owner import owner
 from sandbox.pool import Pool
@@ -191,7 +191,8 @@ asyncio.run(main())
 
 
 async def _ends_with_its_owner(sandbox: Sandbox) -> None:
-    assert isinstance(sandbox, Pool)
+    if not isinstance(sandbox, Pool):
+        raise UnmetError("it did not come from open_sandbox, so a second one can't be opened")
     options = sandbox.options.model_copy(update={"sandbox": sandbox.name, "pool_size": 1})
     arguments = ["-c", _OWNER, options.model_dump_json(), json.dumps(sys.path)]
     pipe = asyncio.subprocess.PIPE
