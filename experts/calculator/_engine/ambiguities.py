@@ -48,6 +48,8 @@ def check_product(factors: Sequence[Node], signs: Sequence[Token]) -> None:
         middle, last = factors[index : index + 2]
         if first.value in _DIVISIONS and second.value == "of" and middle.kind != "number":
             raise Refusal("it is unclear where the divisor ends: add brackets", middle.at)
+        if first.value == "mod" and second.value != "mod":
+            raise Refusal("it is unclear where the modulus ends: add brackets", middle.at)
         is_fraction = middle.kind == last.kind == "number" and last.at == second.end_pos  # 100 / 5/2
         if first.value == second.value == "/" and is_fraction and middle.at != first.end_pos:
             raise Refusal("it is unclear where the divisor ends: write a/(b/c) or (a/b)/c", middle.at)

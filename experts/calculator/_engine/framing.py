@@ -18,6 +18,7 @@ _WRAPPERS = [
         r"```(?:[a-z]+(?=[ ]*$))? | `",
         r"^[ ]*+\#.* | (?<=[ ])\#[ ]*+[a-z]{2}.*",  # not `5 # 3`, which is some puzzle's operator
         rf"^[ ]*+(?:import[ ]{_LIBRARY}(?:[ ]as[ ]\w+)? | from[ ]{_LIBRARY}[ ]import[ ][\w ,*]++)[ ]*+(?:;|$)",
+        r"^[ ]*+\d{1,2}[.)][ ](?=[a-z]) | \A\s*+=(?!=)",  # a list's numbering; a spreadsheet's formula
         r"\\?\$ | (?<!\\)\\[][()] | [€£¥₹]",
         rf"""(?:^|(?<=;)|(?<=\.[ ]))[ ]*+(?:please[ ]++)?{_LEAD_IN}\b(?![ ]*+[=*/^])
              (?:[ ]++the[ ]++(?:(?:exact[ ])?(?:value|result)[ ]of\b|following(?:[ ]expression)?\b|expression\b))?:?""",
@@ -65,7 +66,8 @@ def is_prose(source: str) -> bool:
         return True
     for word in _WORD.finditer(text):
         before, after = text[max(word.start() - 2, 0) : word.start()], text[word.end() : word.end() + 2]
-        beside_another = re.fullmatch(r"[\w%)] ", before) or re.fullmatch(r" \w|: ", after)
+        is_label = before == " (" and after[:1] in {")", "-"}
+        beside_another = is_label or re.fullmatch(r"[\w%)] ", before) or re.fullmatch(r" [\w(]|: ", after)
         if beside_another and not is_symbol(word[0]) and not function_named(word[0]) and word[0] != "dx":
             return True
     return False

@@ -18,8 +18,10 @@ from .values import (
     Solutions,
     Value,
     Written,
+    approximate,
     floor,
     is_matrix,
+    is_zero,
     matrix,
     modulo,
     operand,
@@ -96,6 +98,11 @@ def _round(value: Expr, places: int = 0) -> Expr:
 
 def _numerical(value: Expr, digits: int = 15) -> Value:
     check_digits(digits)
+    if value.is_number and value.is_finite and not value.has(sp.Float):
+        if is_zero(value):
+            return sp.S.Zero
+        if (value := approximate(value, digits)) is None:
+            raise Refusal("this is too near zero to tell its digits")
     return value.evalf(digits) if digits <= 15 else Written(str(value.evalf(digits)).replace("**", "^"))
 
 

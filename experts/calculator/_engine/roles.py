@@ -179,6 +179,8 @@ class _Roles:
     def _multiplies_bracket(self, index: int) -> bool:
         """x(x + 1) is a product. f(x + 1) and y(0) are calls."""
         name = self[index].text
+        if self._is_word(self[index]) and not self._touches_previous(index + 1):
+            return True  # and so is refused as a word
         if name in PI or self[index - 1].kind in {"CARET", "UNDERSCORE"}:
             return True
         if not is_symbol(name) or name in "fghFGH":
@@ -260,13 +262,19 @@ class _Roles:
         if self[index - 1].kind != "CLOSE" and self[index - 1].text != "%" and self[index - 2].text != "/":
             raise Refusal("'of' must follow a percentage or a fraction", self[index].start)
 
+    def _is_word(self, token: Token) -> bool:
+        return token.kind == "NAME" and not is_symbol(token.text) and token.text not in self.assigned
+
     def _check_product(self, index: int) -> None:
         left, right = self[index - 1], self[index]
         touching = self._touches_previous(index)
         for token in (left, right):
-            is_word = token.kind == "NAME" and not is_symbol(token.text) and token.text not in self.assigned
-            if is_word and not (touching and len(token.text) <= 3):
+            if self._is_word(token) and not (touching and len(token.text) <= 3):
                 raise Refusal(f"I can't read the word {token.text!r} here", token.start)
+        if right.text == "(" and self._is_word(label := self[index + 1]):  # 25 (total) - 5 (un-ripe)
+            hyphenated = self[index + 2].text == "-" and self._touches_previous(index + 2)
+            if right.partner == index + 2 or hyphenated:
+                raise Refusal(f"I can't read the word {label.text!r} here", label.start)
         closed = left.kind in {"CLOSE", "POSTFIX"} and (touching or left.text == "{")
         raised = left.kind != "NUMBER" and self[index + 1].kind == "CARET"  # n 2^n
         if right.kind == "NUMBER" and (right.text[0] == "." or not (closed or raised)):

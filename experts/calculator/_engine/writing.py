@@ -40,7 +40,7 @@ def present(value: Value, *, as_decimal: bool) -> Result:
     decimal = _decimal(value)
     if decimal is None or (rounded := write(decimal, as_decimal=True)) == exact:
         return Result(exact)
-    return Result(exact, f" ≈ {rounded}" if is_scalar(value) else f" ({rounded})")
+    return Result(exact, f" ({rounded})" if isinstance(value, Solutions) else f" ≈ {rounded}")
 
 
 def write(value: Value, *, as_decimal: bool = False) -> str:
@@ -75,6 +75,8 @@ def write(value: Value, *, as_decimal: bool = False) -> str:
 
 
 def _decimal(value: Value) -> Value:
+    if isinstance(value, list):
+        return [_decimal(member) or member for member in value]
     if isinstance(value, Solutions):
         return Solutions([{name: _decimal(each) or each for name, each in row.items()} for row in value.rows])
     if is_scalar(value) and value.is_Rational and "/" not in write(value, as_decimal=True):

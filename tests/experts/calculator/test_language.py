@@ -73,6 +73,9 @@ Let a = 3. Let b = 4. What is sqrt(a^2+b^2)?  ⇒  5
 If x = 3, what is x^2?  ⇒  9
 5 +⏎3  ⇒  8
 **2+2**  ⇒  4
+=2+2  ⇒  4
+1. x + y = 3⏎2. x - y = 1  ⇒  x = 2, y = 1
+2(length + width) where length = 3, width = 1  ⇒  8
 
 E = 2; E * 3  ⇒  6
 rate * 2  ⇒  2*rate
@@ -174,6 +177,12 @@ median(4, 1, 3, 2) + pstdev(2,4,4,4,5,5,7,9)  ⇒  9/2
 round(2.675, 2) + round(-2.5)  ⇒  -0.32
 floor(log10(10^15 - 1))  ⇒  14
 floor(ln(1000)/ln(10))  ⇒  3
+[subfactorial(5), lucas(5), catalan(4), bell(3), partition(5), multinomial(2,1,1)]  ⇒  [44, 11, 14, 5, 7, 12]
+[prime(5), primepi(100), nextprime(10), divisor_sigma(12), primefactors(60)]  ⇒  [11, 25, 11, 28, [2, 3, 5]]
+[numerator(6/4), hypot(3,4), isqrt(17), degrees(pi), ceil(-sqrt(2)), trunc(-7/2)]  ⇒  [3, 5, 4, 180, -1, -3]
+[mode(1,2,2), variance(1,2,3), product(2,3,4), coeff((x+1)^3, x, 2), subs(x^2, x, 3)]  ⇒  [2, 1, 24, 3, 9]
+A = [[1,2],[2,4]]; [rank(A), rref(A), nullspace(A), dot([1,2],[3,4])]  ⇒  [1, [[1, 2], [0, 0]], [[-2, 1]], 11]
+N(sin(1)^2 + cos(1)^2 - 1)  ⇒  0
 N(pi, 30)  ⇒  3.14159265358979323846264338328
 """)
 
@@ -213,6 +222,7 @@ f(x) = f(x); f(1)  ⇒  nested too deeply
 5%-3  ⇒  percentage or a remainder
 20%(50)  ⇒  percentage or a remainder
 3 + 5 mod 7  ⇒  what 'mod' covers
+15 mod 4 * 2  ⇒  where the modulus ends
 max(1,200, 3)  ⇒  one number or several
 3,5 + 2  ⇒  decimals with a point
 1,00,000 + 1  ⇒  decimals with a point
@@ -277,6 +287,9 @@ def test_refusal_names_its_cause_and_is_not_for_a_model(source, cause):
         "20% off 80",
         "5 km + 300 m",
         r"5 \text{ cm} \times 2",
+        "25 (total) - 5 (unripe)",
+        "$30 (fire-type) + $34",
+        "16 eggs (laid) - 7",
         "twenty-one",
         "Hello!",
         "I am",
@@ -295,6 +308,7 @@ def test_words_are_never_read_as_symbols(source):
         ("1/3", "Read as: 1/3\nResult: 1/3 ≈ 0.333333333333"),
         ("2√2", "Read as: 2*sqrt(2)\nResult: 2*sqrt(2) ≈ 2.82842712475"),
         ("2x = 1", "Read as: 2*x = 1\nResult: x = 1/2 (x = 0.5)"),
+        ("[pi, 2]", "Read as: [pi, 2]\nResult: [pi, 2] ≈ [3.14159265359, 2]"),
         ("1+1; 2+2", "Read as: 1 + 1; 2 + 2\nResult: 2\nResult: 4"),
         ("log(1)", "Read as: ln(1)\nResult: 0\nNote: log is the natural logarithm; log10 has base 10."),
         ("2 + * 3", "Error at column 5: I did not expect '*'.\n2 + * 3\n    ^"),
