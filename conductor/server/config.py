@@ -3,6 +3,7 @@
 import hashlib
 import hmac
 import ipaddress
+import json
 import re
 from collections.abc import Sequence
 from typing import Annotated, Any
@@ -14,7 +15,9 @@ from conductor.settings import Settings, explain
 
 
 def _listed(value: object) -> object:
-    """A variable may hold `a,b` instead of JSON."""
+    """A variable holds a list as JSON, or as `a,b`."""
+    if isinstance(value, str) and value.lstrip().startswith('["'):
+        return json.loads(value)
     if isinstance(value, str | int):
         return [part.strip() for part in str(value).split(",") if part.strip()]
     return value

@@ -3,6 +3,7 @@
 import { code, count, duration, fill, folded, h, labelled, output, prose } from "./dom.js";
 import { figures } from "./files.js";
 
+const ANSWER = /FINAL ANSWER:\W{0,6}?"""\n?([^]*)"""\s*$/;
 const ENDINGS = { error: "It failed.", timeout: "It was stopped at the time limit.", memory: "It ran out of memory." };
 
 export class Rounds {
@@ -27,19 +28,21 @@ export class Rounds {
 
   model_called({ step, spend, seconds }) {
     const call = this.#calls.get(step.split("/")[0]);
-    if (call) call.tokens += spend.total_tokens ?? 0;
+    if (call) Object.assign(call, { byModel: true, tokens: call.tokens + (spend.total_tokens ?? 0) });
     else if (/^\d+$/.test(step) && this.#round) fill(this.#round.facts, cost(spend.total_tokens, seconds));
   }
 
   conductor_replied({ text, remark }) {
-    // A round of calls speaks through them. Any other is shown as it was written.
-    this.#round.said = h("div", prose(text));
+    // A reply in neither of the two formats is shown as it was written.
+    const answer = text.match(ANSWER)?.[1];
+    const parts = answer ? [remark && prose(remark), labelled("Proposed answer", output(answer))] : prose(text);
+    this.#round.said = h("div.part", parts);
     this.#round.remark = remark;
     this.#add(this.#round.said);
   }
 
   expert_called({ step, expert, instruction }) {
-    if (this.#round?.said) fill(this.#round.said, this.#round.remark && prose(this.#round.remark));
+    this.#keepOnlyTheRemark();
     const call = {
       instruction,
       tokens: 0,
@@ -70,12 +73,13 @@ export class Rounds {
     const call = this.#calls.get(step);
     call.replied = true;
     fill(call.facts, !reply.ok && h("span.badge.bad", "failed"), cost(call.tokens, seconds));
-    const answer = labelled("Reply", call.tokens && !call.executed ? prose(reply.output) : output(reply.output));
+    const answer = labelled("Reply", call.byModel && !call.executed ? prose(reply.output) : output(reply.output));
     const exchange = [!call.asked.isConnected && call.asked, answer];
     call.card.append(call.executed ? folded("As the conductor saw it", ...exchange) : answer);
   }
 
   answer_checked({ source, answer, passed, reason, code: program }) {
+    this.#keepOnlyTheRemark();
     const verdict = h(`span.badge.${passed ? "good" : "bad"}`, passed ? "passed" : "rejected");
     this.#add(h("section.card.call",
       h("h4", { check: "Your check", tests: "Your tests", "self-check": "A self-check" }[source], h("span.facts", verdict)),
@@ -87,6 +91,11 @@ export class Rounds {
 
   notice({ level, message }) {
     this.#add(h(`p.note.${level === "warning" ? "warn" : "plain"}`, message));
+  }
+
+  /** The cards that follow say the rest. */
+  #keepOnlyTheRemark() {
+    if (this.#round?.said) fill(this.#round.said, this.#round.remark && prose(this.#round.remark));
   }
 
   #add(node) {
