@@ -11,7 +11,8 @@ from typing import Any, TextIO
 
 _FILES = ["*.json", "*.safetensors", "*.jinja", "tokenizer.model"]
 _QUANTISE_ABOVE_BYTES = 1.5e9  # below it float32 fits any laptop, and reads prompts four times as fast
-_OVERFLOW = re.compile(r"(maximum|max)[\w ]*(length|context)|too long", re.I)
+_SHORTEST_LOOP = 90  # characters: a ruled line or a row of zeros is no loop
+_OVERFLOW = re.compile(r"(maximum|max)[\w ]*(length|context)|too long|sequence length", re.I)
 
 
 class _Worker:
@@ -94,17 +95,34 @@ def on_disk(source: str) -> Path | None:
 def _complete(runner: Any, messages: list[dict[str, str]], max_tokens: int, pattern: str | None) -> dict[str, Any]:
     from mistralrs import ChatCompletionRequest
 
-    guide: Any = {"grammar": pattern, "grammar_type": "regex"} if pattern else {}
-    request = ChatCompletionRequest(
-        model="default", messages=messages, max_tokens=max_tokens, temperature=0, enable_thinking=False, **guide
-    )
-    reply = runner.send_chat_completion_request(request)
-    return {
-        "text": reply.choices[0].message.content or "",
-        "cut_off": reply.choices[0].finish_reason == "length",
-        "prompt_tokens": reply.usage.prompt_tokens,
-        "completion_tokens": reply.usage.completion_tokens,
-    }
+    def send(**options: Any) -> Any:
+        request = ChatCompletionRequest(
+            model="default", messages=messages, temperature=0, enable_thinking=False, **options
+        )
+        return runner.send_chat_completion_request(request)
+
+    guide = {"grammar": pattern, "grammar_type": "regex"} if pattern else {}
+    stream, text, written = send(max_tokens=max_tokens, stream=True, **guide), "", 0
+    for chunk in stream:
+        text, written = text + (chunk.choices[0].delta.content or ""), written + 1
+        if chunk.usage:
+            counts = {"prompt_tokens": chunk.usage.prompt_tokens, "completion_tokens": chunk.usage.completion_tokens}
+            return {"text": text, "cut_off": chunk.choices[0].finish_reason == "length", **counts}
+        if (once := without_loop(text)) is not None:
+            del stream  # which ends the generation, before its usage is reported
+            return {"text": once, "prompt_tokens": send(max_tokens=1).usage.prompt_tokens, "completion_tokens": written}
+    raise RuntimeError("its reply ended early")
+
+
+def without_loop(text: str) -> str | None:
+    """Small models get stuck repeating themselves. If `text` ends so, it is given with the repeats left out."""
+    for period in range(1, len(text) // 3 + 1):
+        span = max(3 * period, _SHORTEST_LOOP)
+        if len(text) >= span and text[-1] == text[-1 - period] and text[-span:-period] == text[period - span :]:
+            while len(text) > period and text[-1] == text[-1 - period]:
+                text = text[:-1]
+            return text
+    return None
 
 
 def _is_whole(folder: Path) -> bool:

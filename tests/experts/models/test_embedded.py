@@ -9,15 +9,16 @@ from tests.endpoint import Endpoint
 pytestmark = [pytest.mark.embedded, pytest.mark.skipif(not find_spec("mistralrs"), reason="needs the `local` extra")]
 
 
-def test_the_tiny_model_multiplies_large_numbers_by_calling_the_calculator():
-    done = conductor("solve", "What is 86753091234 * 55512129876?", "--model", "local:tiny", "--json")
+def solve_with_tiny(*arguments):
+    done = conductor("solve", *arguments, "--model", "local:tiny", "--json")
     run = json.loads(done.stdout)
-    if (
-        "Can't get the model" in (run["reason"] or "")
-        and "Downloading" not in done.stderr
-        and "Loading" not in done.stderr
-    ):
+    if "Can't get the model" in done.stderr and "Download" not in done.stderr and "Loading" not in done.stderr:
         pytest.skip(run["reason"])
+    return run
+
+
+def test_the_tiny_model_multiplies_large_numbers_by_calling_the_calculator():
+    run = solve_with_tiny("What is 86753091234 * 55512129876?")
     assert (run["answer"], run["evidence"]) == (str(86753091234 * 55512129876), "computed")
     assert run["experts"] == ["Calculator"]
 
@@ -30,3 +31,8 @@ def test_a_model_that_cannot_be_had_names_the_cause_and_the_alternatives(tmp_pat
         refused = conductor("solve", "task", "--model", "local:some/model", env=hub)
     assert refused.returncode == 3
     assert all(text in refused.stderr for text in ("some/model", "501", "local:tiny", "--base-url"))
+
+
+def test_a_task_past_the_context_names_the_cause():
+    run = solve_with_tiny("word " * 9000, "--strategy", "standard")
+    assert (run["status"], "too long for the context" in run["reason"]) == ("exhausted", True)
