@@ -165,7 +165,8 @@ async def grade_puzzles(count, backend):
                 if grade.verdict in ("error", "undecided") or (name and grade.verdict == "wrong"):
                     print(f"  {name} {grade.verdict}: {grade.detail}", flush=True)
             mistyped = sum("is not of type" in grade.detail for grade in grades)
-            print(f"  {mistyped} are wrong for the type of their value", flush=True)
+            slow = sum("out of time" in grade.detail for grade in grades)
+            print(f"  {mistyped} give a value of the wrong type, and {slow} run out of time", flush=True)
             errors += sum(grade.verdict == "error" for grade in grades)
     finally:
         await sandbox.aclose()

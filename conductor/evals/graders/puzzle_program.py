@@ -10,6 +10,7 @@ import pickle
 import reprlib
 import sys
 import typing
+import zlib
 from collections.abc import Callable
 from typing import Any
 
@@ -47,7 +48,7 @@ def solve(puzzle: str, answer: str) -> str:
             if not (solution := names.get("solution") or names.get("sol")):
                 return "failed the answer defines no solution()"
             value = solution()
-        return "value " + base64.b64encode(pickle.dumps(value, protocol=5)).decode()
+        return "value " + base64.b64encode(zlib.compress(pickle.dumps(value, protocol=5))).decode()
     except BaseException as error:
         return f"failed the answer raised {_describe(error)}"
 
@@ -59,7 +60,7 @@ def check(puzzle: str, data: str) -> str:
     except Exception as error:
         return f"broken the puzzle raised {_describe(error)}"
     try:
-        value = _DataOnly(io.BytesIO(base64.b64decode(data))).load()
+        value = _DataOnly(io.BytesIO(zlib.decompress(base64.b64decode(data)))).load()
     except Exception as error:
         return f"failed the value can't be used: {error}"
     arguments = _arguments(value, parameters)

@@ -42,7 +42,7 @@ def returning(value):
         (PAIR, returning([1, 2])),
         ("def sat(s: str, t: int):\n    return s == 'a' * t != ''", returning("'aa', 2")),
         ("def sat(n: int):\n    return len(str(n)) == 10**4", returning("10**9999")),
-        ("def sat(s: str):\n    return len(s) == 10**6", returning("'é' * 10**6")),
+        ("def sat(s: str):\n    return len(s) == 10**7", returning("'é' * 10**7")),
     ],
 )
 async def test_a_solution(grade, task, answer):
