@@ -21,24 +21,23 @@ solve(x^2 - 5x + 6 = 0, x)
 integrate(x^2, x, 0, 1)
 sum(k^2, k, 1, 10)"""
 
-_RESTATE = """Restate the request as one line of calculator input. Do not work anything out, and add no words.
-The calculator reads + - * / ^ !, brackets, equations, and assignments separated by ";". Its functions include sqrt, \
-ln, log10, sin, round, mod, gcd, lcm, binomial, isprime, factorint, mean, det, simplify, expand, factor, \
-solve(equation, x), diff(f, x), integrate(f, x, a, b), limit(f, x, a) and sum(f, k, a, b).
+_FUNCTIONS = (
+    "sqrt ln log10 sin cos tan abs round mod gcd lcm binomial isprime factorint mean det simplify expand factor"
+)
+_RESTATE = f"""Restate the request as one line of calculator input. Do not work anything out, and add no words.
+The calculator reads + - * / ^ !, brackets, equations, solve(equation, x), diff(f, x), integrate(f, x, a, b), \
+limit(f, x, a), sum(f, k, a, b) and these functions: {_FUNCTIONS}.
 If the request is not a calculation, write NONE.
 
-Request: Add up the cubes of the whole numbers from 3 to 20.
-Input: sum(k^3, k, 3, 20)
+Examples:
+"the cubes of the whole numbers from 3 to 20, added up" is sum(k^3, k, 3, 20)
+"the number whose double, less 7, makes 31" is solve(2*x - 7 = 31, x)
+"the change from $10 for 6 pens at $1.25" is 10 - 6*1.25
 
-Request: Twice a number, less 7, makes 31. Which number is it?
-Input: solve(2*x - 7 = 31, x)
-
-Request: I buy 6 pens at $1.25 each and pay with $10. How much change do I get?
-Input: 10 - 6*1.25
-
-Request: {request}
-Input:"""
-_ONE_LINE = r"[-+*/^!%=<>()\[\],.;_ 0-9A-Za-z]{1,300}"
+Request: """
+# A guided model gets no room for words: letters come singly, or as the name of a function.
+_CALL = "|".join([*_FUNCTIONS.split(), "solve", "diff", "integrate", "limit", "sum"])
+_ONE_LINE = rf"NONE|(({_CALL})\(|([a-z]|pi|oo)? ?[-+*/^!%=<>(),] ?|[0-9.]){{1,80}}[a-z]?"
 _NUMBER = re.compile(r"[-`$ ]*+[\d,.]++[`$ ]*+")
 _WITH_RESULT = re.compile(r"([^=<>!a-zA-Z]++)=" + _NUMBER.pattern)
 
@@ -70,7 +69,7 @@ class Calculator:
         if not context.has_model:
             return Output(f"{answer.text}\n{_SYNTAX}", ok=False)
 
-        reply = await context.ask(_RESTATE.format(request=instruction.strip()), pattern=_ONE_LINE)
+        reply = await context.ask(_RESTATE + instruction.strip(), pattern=_ONE_LINE)
         restated = reply.strip().removeprefix("Input:").strip()
         if restated.strip("`. ").upper() in {"", "NONE"}:
             return Output(f"This is not a calculation that I can read.\n{_SYNTAX}", ok=False)

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import decimal
 import math
+import re
 import subprocess
 import sys
 import time
@@ -26,7 +27,8 @@ class Context:
     def __init__(self, reply=None, **options):
         self.reply, self.has_model, self.options, self.prompts = reply, reply is not None, options, []
 
-    async def ask(self, prompt, **_):
+    async def ask(self, prompt, *, pattern):
+        self.pattern = pattern
         self.prompts.append(prompt)
         if isinstance(self.reply, Exception):
             raise self.reply
@@ -106,6 +108,14 @@ async def test_words_are_restated_once(shared, reply):
     assert (output.value, output.code) == ("12", "3 * 4")
     assert output.text.startswith("Restated as: 3 * 4\n")
     assert len(context.prompts) == 1 and "how many legs do {3} cats have" in context.prompts[0]
+
+
+async def test_a_guided_model_may_write_mathematics_but_not_words(shared):
+    context = Context("NONE")
+    await shared.consult("how many legs do 3 cats have", context)
+    examples = re.findall(r'" is (.+)', context.prompts[0])
+    assert examples and all(re.fullmatch(context.pattern, example) for example in examples)
+    assert not re.fullmatch(context.pattern, "the number is 31")
 
 
 async def test_a_models_own_answer_is_not_passed_off_as_computed(shared):
