@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -28,6 +29,18 @@ _STATIC = Path(__file__).parent / "static"
 router = APIRouter(tags=["Operations"], responses=ERRORS)
 
 
+class _App(FastAPI):
+    def openapi(self) -> dict[str, Any]:
+        """FastAPI takes an event stream's model for the whole body, where it describes each event's data."""
+        if not self.openapi_schema:
+            reply = super().openapi()["paths"]["/v1/runs/{run_id}/events"]["get"]["responses"]["200"]
+            stream = reply["content"]["text/event-stream"]
+            events = {"anyOf": stream["schema"]["anyOf"]}
+            data = {"type": "string", "contentMediaType": "application/json", "contentSchema": events}
+            stream["schema"] = {"type": "object", "properties": {"data": data}}
+        return super().openapi()
+
+
 def build_app(service: Service) -> FastAPI:
     config = service.config
     mcp = StreamableHTTPSessionManager(
@@ -42,7 +55,7 @@ def build_app(service: Service) -> FastAPI:
         async with mcp.run():
             yield
 
-    app = FastAPI(
+    app = _App(
         title="metaconductor",
         summary="A model that computes and checks, and its sandboxed experts.",
         version=version("metaconductor"),
@@ -76,12 +89,14 @@ async def _refuse(request: Request, error: Exception) -> Response:
     return as_refusal(error).response()
 
 
+@router.head("/healthz", include_in_schema=False)
 @router.get("/healthz")
 async def health() -> dict[str, str]:
     """The process answers."""
     return {"status": "ok"}
 
 
+@router.head("/readyz", include_in_schema=False)
 @router.get("/readyz")
 async def readiness(service: TheService) -> dict[str, str]:
     """A 503 while the server starts or drains, or its sandbox is out of reach. No model is called."""

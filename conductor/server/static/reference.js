@@ -9,6 +9,7 @@ const words = (text = "") => text.split("`").map((part, index) => (index % 2 ? h
 function type(schema = {}) {
   if (schema.$ref) return [h("a", { href: `#${nameOf(schema)}` }, nameOf(schema))];
   if (schema.anyOf) return schema.anyOf.flatMap((option, index) => [index > 0 && " | ", ...type(option)]);
+  if (schema.properties?.data) return type(schema.properties.data.contentSchema);
   if (schema.items) return ["list of ", ...type(schema.items)];
   return [(schema.enum ?? (schema.const ? [schema.const] : null))?.map((value) => `"${value}"`).join(" | ") ?? schema.type ?? "any"];
 }
