@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import shlex
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -19,6 +20,7 @@ from conductor.evals.tasks import Task, as_text
 from conductor.run import Strategy
 from conductor.terminal import say
 
+_MOST_WARNINGS = 10
 _GIVE_UP_AFTER = 25
 """Tasks that found the model out of reach, where none has reached it."""
 
@@ -46,6 +48,7 @@ class Batch:
     def __init__(self, plan: Plan, ledger: Ledger, solver: Solves, marker: Marker) -> None:
         self._plan, self._ledger, self._solver, self._marker = plan, ledger, solver, marker
         self._reached = False
+        self._warned: set[str] = set()
         self._unreachable: list[str] = []
 
     async def run(self, concurrency: int) -> Counter[str]:
@@ -71,6 +74,8 @@ class Batch:
             say(f"{progress}. Results: {self._ledger.path}")
             if progress.verdicts.total() < needs.total() or progress.verdicts["error"]:
                 say("Run the same command again to go on. It retries errors, and keeps the rest.")
+            else:
+                say(f"Next: conductor report {shlex.quote(str(self._ledger.path))}", "dim")
         if self._unreachable and not (self._reached or done):
             raise UnreachableError(self._unreachable[-1])
         return progress.verdicts
@@ -93,6 +98,10 @@ class Batch:
 
     async def _solve(self, job: Job) -> Row:
         attempt = await self._solver.solve(job)
+        for warning in attempt.warnings:
+            if warning not in self._warned and len(self._warned) < _MOST_WARNINGS:
+                self._warned.add(warning)
+                say(f"Warning: {warning}", "yellow")
         if attempt.unreachable and not self._reached:
             self._unreachable.append(attempt.fields["detail"])
         self._reached |= attempt.fields["status"] != "failed"

@@ -61,6 +61,8 @@ async def run_batch(order: Order, engine: Engine) -> Counter[str]:
         suite = load_suite(order.source, settings.home / "cache")
         grader = order.grader or (suite.grader if suite else AUTO)
         marker.require(grader)
+        if suite and order.columns:
+            raise InputError(f"--column is for a file, and {order.source} is a suite.")
         if suite:
             tasks = suite_tasks(suite.rows)
         else:

@@ -15,9 +15,12 @@ AUTO = "auto"
 NO_TARGET = "there is no target"
 
 _OPTION = re.compile(r"\([A-Za-z]\)")
+_INTEGER = re.compile(r"-?[0-9]{1,100}")
 _FORMULA = re.compile(r"\\[a-zA-Z]|[\^√π]|\b(?:sqrt|pi)\b|\d\*\*\d")
 _WORD = re.compile(r"\b(?!(?:sqrt|sin|cos|tan|log|exp|and)\b)[^\W\d_]{3}")
 _ALGEBRA = re.compile(r"[\d=+*/<>]")
+# Read as algebra, two dates or codes could come out equal.
+_DATE_OR_CODE = re.compile(r"\d+(?:[-/:]\d+){2,}|\d\d?\.\d\d?\.\d+|[^\W\d]+-?\d\w*")
 
 
 class Marker:
@@ -68,9 +71,11 @@ class Marker:
 
 
 def _suited_to(target: str, answer: str) -> str:
-    if _OPTION.fullmatch(target):
+    if _OPTION.fullmatch(target) or (len(target) == 1 and target.isalpha() and _OPTION.match(answer)):
         return "choice"
-    if target and target_number(target):
+    if not target or _DATE_OR_CODE.fullmatch(target):
+        return "exact"
+    if _INTEGER.fullmatch(target) or target_number(target):
         return "math" if _FORMULA.search(answer) else "number"
     if _FORMULA.search(target) or (_ALGEBRA.search(target) and not _WORD.search(target)):
         return "math"

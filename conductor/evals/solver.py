@@ -8,6 +8,7 @@ from conductor.engine import Engine
 from conductor.errors import InputError, UnreachableError
 from conductor.evals.marking import Marker
 from conductor.evals.results import RUN_FIELDS, Row
+from conductor.events import Event, Notice
 from conductor.run import Request, Run, Strategy
 
 _EXECUTING = {"conductor", "paper", "python"}
@@ -30,6 +31,7 @@ class Job:
 class Attempt:
     fields: Row
     unreachable: bool = False
+    warnings: tuple[str, ...] = ()
 
 
 class Solves(Protocol):
@@ -64,8 +66,10 @@ class Solver:
             await self._engine.warm()
 
     async def solve(self, job: Job) -> Attempt:
+        events: list[Event] = []
         try:
-            run = await self._engine.solve(Request(task=job.prompt, strategy=job.strategy, check=job.check))
+            request = Request(task=job.prompt, strategy=job.strategy, check=job.check)
+            run = await self._engine.solve(request, events.append)
         except UnreachableError as error:
             if error.permanent:
                 raise
@@ -75,7 +79,8 @@ class Solver:
             return Attempt(failure(self._redact(reason), job.grader))
         fields = _run_fields(run)
         row = {"task_key": job.key, "input": job.input, "target": job.target, **fields}
-        return Attempt({**await self._marker.mark(row, job.grader), **fields})
+        warnings = tuple(event.message for event in events if isinstance(event, Notice) and event.level == "warning")
+        return Attempt({**await self._marker.mark(row, job.grader), **fields}, warnings=warnings)
 
     def _redact(self, text: str) -> str:
         for secret in self._engine.secrets:

@@ -19,6 +19,8 @@ from conductor.inputs import read_text, require_text
 
 # In JSON, `\frac` and `\times` are valid: a form feed and "rac", a tab and "imes".
 _SWALLOWED_BACKSLASH = re.compile(r"[\f\x08][a-z]{2}|\t(?:imes\b|heta\b|ext\{|frac\{)|\r(?:ight|ho)\b")
+_DECIMAL_COMMA = re.compile(r"[-−]?(?:0,\d+|\d[\d.]*,(?:\d\d?|\d{4,}))")
+_TWO_READINGS = re.compile(r"[-−]?[1-9]\d{0,2}[.,]\d{3}")
 
 
 @dataclass(frozen=True)
@@ -96,6 +98,7 @@ def read_tasks(
     """Each task with its line. Some row must have the `required` role, and each role that the user mapped."""
     missing = {required} | {role for role, name in columns.mapped.items() if name}
     first_row: dict[str, Any] | None = None
+    has_decimal_commas, two_readings = False, []
     read_check = cache(lambda name: read_text(folder / name, "the check"))
     for number, (line, fields) in enumerate(read_records(lines, columns, notify), 1):
         first_row = first_row or fields
@@ -110,7 +113,15 @@ def read_tasks(
             task = Task(fields, roles, number, check=_check(task.text("check"), read_check))
         except InputError as error:
             task = Task(fields, roles, number, fault=str(lines.error(line, str(error))))
+        has_decimal_commas |= bool(_DECIMAL_COMMA.fullmatch(target := task.text("target")))
+        if _TWO_READINGS.fullmatch(target):
+            two_readings.append(f"{target} on line {line}")
         yield line, task
+    if has_decimal_commas and two_readings:
+        notify(
+            f"Warning: {lines.name} has decimal commas, so these targets have two readings, and may be graded by the "
+            f"wrong one: {', '.join(two_readings[:10])}. Write a thousand as 1234, and a decimal as 1,2340."
+        )
     if first_row is None:
         raise InputError(f"{lines.name} holds no rows.")
     for role in sorted(missing):
