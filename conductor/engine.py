@@ -96,7 +96,7 @@ class Engine:
                 "out": request.out and request.out.absolute(),
             }
         )
-        return await self._run(self._follow_up(request) if request.follows else request, on_event, None)
+        return await self._run(self._follow_up(request) if request.follows else request, on_event)
 
     async def resume(
         self,
@@ -118,10 +118,7 @@ class Engine:
         stored = self.store.load(run_id)
         if not (stored.run and stored.run.answer and (backing := stored.run.backing)):
             raise InputError(f"Nothing was executed to back run {stored.summary.id}.")
-        async with self._session(stored.request, [], None, keep=False) as session:
-            if self.store.folder(stored.run.id).exists():
-                await asyncio.to_thread(shutil.copytree, self.store.folder(stored.run.id), session.folder)
-                session.workspace = open_workspace(session.folder, stored.request.files)
+        async with self._session(stored.request, copy_of=stored.run.id) as session:
             session.has_model = False
             return await Gate(session).rerun(stored.run.answer, backing)
 
@@ -141,7 +138,7 @@ class Engine:
         require_text(instruction, "The instruction")
         namespace = namespace or self.settings.namespace
         request = Request(task=instruction, files=list(files), out=out, namespace=namespace, owner=owner)
-        async with self._session(request, [on_event] if on_event else [], None, keep=False) as session:
+        async with self._session(request, [on_event] if on_event else []) as session:
             session.has_model = self._resources.model_was_chosen
             entry = session.registry.find(name)
             if isinstance(entry.expert, Persona) and "<<image" not in instruction:
@@ -163,11 +160,11 @@ class Engine:
                 await asyncio.to_thread(workspace.export, out)
             return execution
 
-    async def _run(self, request: Request, on_event: Listener | None, earlier: list[Event] | None) -> Run:
+    async def _run(self, request: Request, on_event: Listener | None, earlier: Sequence[Event] = ()) -> Run:
         listeners = [listener for listener in (on_event, self._tracing and self._tracing.listener()) if listener]
         self.model()
-        keep = self.settings.store or earlier is not None
-        async with self._session(request, listeners, earlier, keep) as session:
+        keep = self.settings.store or bool(earlier)
+        async with self._session(request, listeners, earlier, keep, None if earlier else request.follows) as session:
             gate = Gate(session)
             if request.strategy in _EXECUTES:
                 await self._resources.warm()
@@ -176,8 +173,14 @@ class Engine:
 
     @asynccontextmanager
     async def _session(
-        self, request: Request, listeners: list[Listener], earlier: list[Event] | None, keep: bool
+        self,
+        request: Request,
+        listeners: Sequence[Listener] = (),
+        earlier: Sequence[Event] = (),
+        keep: bool = False,
+        copy_of: str | None = None,
     ) -> AsyncIterator[Session]:
+        """`copy_of` is a run whose files and notes this one starts with."""
         with ExitStack() as stack, _reachable():
             store = self.store if keep else None
             try:
@@ -187,12 +190,12 @@ class Engine:
                 store = None
                 self._notify(f"This run goes on without being stored. {error}")
             folder = store.folder(request.id) if store else stack.enter_context(_temporary_folder())
-            if request.follows and keep and earlier is None and self.store.folder(request.follows).exists():
-                await asyncio.to_thread(shutil.copytree, self.store.folder(request.follows), folder, dirs_exist_ok=True)
+            if copy_of and self.store.folder(copy_of).exists():
+                await asyncio.to_thread(shutil.copytree, self.store.folder(copy_of), folder, dirs_exist_ok=True)
             yield Session(
                 request=request,
                 settings=self.settings,
-                journal=Journal(request.id, store, listeners, self.secrets, earlier or ()),
+                journal=Journal(request.id, store, listeners, self.secrets, earlier),
                 workspace=open_workspace(folder, request.files, request.out),
                 registry=await self._resources.registry(),
                 folder=folder,

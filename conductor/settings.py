@@ -125,10 +125,11 @@ class Settings(BaseSettings, Options, Budget):
         return spec
 
     def secrets(self) -> list[str]:
-        """Values that must never be shown or stored. A short one is a placeholder, such as `none`."""
+        """Values that must never be shown or stored. A placeholder, such as `anything`, may well be in an answer."""
         keys = [os.environ.get(persona.api_key_env or "", "") for persona in self.personas]
         keys += [self.api_key.get_secret_value(), os.environ.get("OPENAI_API_KEY", "")]
-        return [key.strip() for key in {*keys, urlsplit(self.base_url or "").password or ""} if len(key.strip()) >= 8]
+        keys = [key.strip() for key in {*keys, urlsplit(self.base_url or "").password or ""}]
+        return [key for key in keys if len(key) >= (20 if key.isalpha() or key.isdigit() else 8)]
 
 
 def load_settings(**flags: Any) -> Settings:

@@ -132,3 +132,8 @@ def test_a_later_format_is_left_alone(home):
     sqlite3.connect(home / "runs.db").execute("PRAGMA user_version = 999").connection.close()
     with pytest.raises(StoreError, match="upgrade metaconductor"):
         RunStore(home).summaries()
+
+
+@pytest.mark.parametrize("placeholder", ["anything", "12345678"])
+def test_a_placeholder_key_is_no_secret(placeholder):
+    assert Solved(final(placeholder), api_key=placeholder).run.answer == placeholder
