@@ -8,7 +8,7 @@ from experts.text import find_code, shorten
 from sandbox import Execution
 
 _REPAIRS = 2
-PROGRAM_PATTERN = r"```python\n([^`\n]{0,160}\n){1,40}```"
+PROGRAM_PATTERN = r"```python\n[^`]{1,1900}\n```"  # llama.cpp ignores a grammar with over 2,000 repeats
 
 
 class Python:
