@@ -7,6 +7,7 @@ import struct
 import time
 import uuid
 from contextlib import suppress
+from datetime import datetime
 from typing import Any, NamedTuple
 
 from sandbox.cell import Cell, Cells, job_environment, launch, printable
@@ -58,10 +59,10 @@ class _ContainerCell(Cell):
 
     def ran_out_of_memory(self) -> bool:
         # The container has removed itself, so only the event log knows. It may lag behind the connection's end.
-        for _ in range(10):
+        for _ in range(30):
             with self._engine.attempt("list events") as api:
-                now = api.info()["SystemTime"]
-                events = list(api.events(since=1, until=now, filters={"container": self._name}, decode=True))
+                now = datetime.fromisoformat(api.info()["SystemTime"]).timestamp()
+                events = list(api.events(since=1, until=f"{now:.6f}", filters={"container": self._name}, decode=True))
             actions = {event.get("Action"): event.get("Actor", {}).get("Attributes", {}) for event in events}
             if "oom" in actions:
                 return True
@@ -132,6 +133,9 @@ class ContainerCells(Cells[_Shape]):
                     # Attached input closes when its client goes, even by SIGKILL, and that ends the container.
                     stdin_open=True,
                     detach=False,
+                    # On top of the network mode, this skips the engine's network set-up: the slowest part of a start.
+                    network_disabled=True,
+                    stop_signal="SIGKILL",
                     healthcheck={"test": ["NONE"]},
                     use_config_proxy=False,
                     host_config=api.create_host_config(**self._confinement(shape)),
@@ -149,6 +153,12 @@ class ContainerCells(Cells[_Shape]):
     def _confinement(self, shape: _Shape) -> dict[str, Any]:
         from docker.types import LogConfig, Ulimit
 
+        processes = shape.processes + 1  # and the supervisor
+        process_limit: dict[str, Any] = {"pids_limit": processes}
+        if any(name in (self._runtime or self._engine.info.get("DefaultRuntime", "")) for name in ("runsc", "gvisor")):
+            # The host counts gVisor's own threads, and can't see the job's processes. gVisor counts those itself.
+            inner = Ulimit(name="nproc", soft=processes, hard=processes)
+            process_limit = {"pids_limit": 256 + 8 * processes, "ulimits": [inner]}
         return {
             "auto_remove": True,
             "network_mode": "none",
@@ -162,10 +172,9 @@ class ContainerCells(Cells[_Shape]):
             "memswap_limit": shape.memory_mib * _MIB,
             "cpu_period": 100_000,
             "cpu_quota": round(shape.cpus * 100_000),
-            "pids_limit": shape.processes + 1,  # and the supervisor
+            **process_limit,
             "tmpfs": {"/tmp": f"rw,exec,nosuid,nodev,mode=1777,size={shape.disk_mib}m"},
             "shm_size": min(64, shape.disk_mib) * _MIB,
-            "ulimits": [Ulimit(name="core", soft=0, hard=0), Ulimit(name="nofile", soft=4096, hard=4096)],
             "log_config": LogConfig(type="none"),
         }
 

@@ -107,7 +107,9 @@ def _environment() -> dict[str, str]:
 
 def cause(error: BaseException) -> str:
     """The innermost reason, without the wrappers of three HTTP libraries."""
-    while not getattr(error, "explanation", None) and (inner := error.__cause__ or error.__context__):
+    while not (getattr(error, "explanation", None) or getattr(error, "strerror", None)):
+        if not (inner := error.__cause__ or error.__context__) or isinstance(inner, EOFError):
+            break
         error = inner
     reason = getattr(error, "explanation", None) or getattr(error, "strerror", None) or str(error) or repr(error)
     return printable(str(reason), 600)

@@ -16,7 +16,7 @@ from sandbox.worker.capture import Capture
 from sandbox.worker.files import MAX_FILES, is_safe_name
 
 _MIB = 1 << 20
-_GRACE_SECONDS = 15
+_GRACE_SECONDS = 30
 """The worker stops a job on time. This long after, the host stops waiting for the worker."""
 _SLOWEST_BYTES_A_SECOND = 256 * 1024
 

@@ -10,6 +10,7 @@ from typing import Literal
 from sandbox.conformance.case import Case, UnmetError
 from sandbox.conformance.programs import PROGRAMS
 from sandbox.conformance.scenarios import SCENARIOS
+from sandbox.pool import Pool
 from sandbox.protocol import Sandbox, SandboxError
 
 __all__ = ["CASES", "Case", "Finding", "check_case", "check_sandbox"]
@@ -29,7 +30,8 @@ async def check_case(sandbox: Sandbox, case: Case) -> Finding:
     try:
         await case.check(sandbox)
     except UnmetError as unmet:
-        if reason := case.exceptions.get(sandbox.name):
+        runtime = sandbox.options.runtime if isinstance(sandbox, Pool) and sandbox.name == "docker" else None
+        if reason := case.exceptions.get(sandbox.name) or case.exceptions.get(runtime or ""):
             return Finding(case.name, "declared exception", reason)
         return Finding(case.name, "failed", str(unmet))
     except (SandboxError, OSError) as error:

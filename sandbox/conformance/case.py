@@ -21,7 +21,7 @@ class Case:
     check: Callable[[Sandbox], Awaitable[None]]
     """Raises UnmetError."""
     exceptions: Mapping[str, str] = field(default_factory=dict)
-    """The back ends that are known to fail it, and why."""
+    """The back ends and container runtimes that are known to fail it, and why."""
 
 
 def require(condition: object, complaint: str) -> None:

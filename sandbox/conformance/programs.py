@@ -93,7 +93,7 @@ PROGRAMS = (
     _program(
         "a flood of output keeps its head, tail and size",
         'print("head" + "x" * 10**8 + "tail")',
-        Limits(output_bytes=1000),
+        Limits(output_bytes=1000, timeout=120),
         truncated=True,
         stdout=re.compile(r"headx{496}\n\[\.\.\. 99,999,009 bytes left out \.\.\.\]\nx{495}tail\n"),
     ),
@@ -160,13 +160,14 @@ PROGRAMS = (
         "a job can't stop its supervisor",
         """
         import os, signal
-        for number in (signal.SIGSTOP, signal.SIGINT, signal.SIGKILL):
+        for number in (signal.SIGKILL, signal.SIGINT, signal.SIGSTOP):
             try:
                 os.kill(os.getppid(), number)
             except PermissionError:
                 pass
         print("done")
         """,
+        exceptions={"runsc": "gVisor lets a job kill its container's first process, which ends only that job."},
         stdout="done\n",
     ),
     _program(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import resource
 import signal
 from collections.abc import Callable
 from contextlib import suppress
@@ -20,6 +21,7 @@ class Jail:
     def __init__(self, scratch: str, environment: dict[str, str]) -> None:
         self.folder = f"{scratch}/work"
         self.environment = {**environment, "HOME": scratch, "TMPDIR": scratch}
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 
     def spawn(self, control: int, stdout: int, stderr: int) -> int:
         """Start a runner on these descriptors, and return its process id."""

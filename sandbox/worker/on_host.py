@@ -30,7 +30,6 @@ class HostJail(Jail):
         self._job: dict[str, Any] = {}
         self._pid = 0
         self._next_check = 0.0
-        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         if sys.platform == "linux":
             linux_call("prctl")(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)  # so that no descendant slips away
         for number in (signal.SIGTERM, signal.SIGHUP):
@@ -57,8 +56,11 @@ class HostJail(Jail):
         if all(sum(_memory(process, exact) for process in processes) > memory * _MIB for exact in (False, True)):
             return "memory", ""
         # The margin lets a single file meet its own limit first, which the job sees as an ordinary error.
-        if _disk(self.root) + _unlinked(processes) > (disk + 1) * _MIB:
-            return "error", f"Stopped at the disk limit of {disk} MiB."
+        try:
+            if _disk(self.root) + _unlinked(processes) > (disk + 1) * _MIB:
+                return "error", f"Stopped at the disk limit of {disk} MiB."
+        except OSError as error:
+            return "error", f"Stopped, as a folder could not be measured against the disk limit: {error.strerror}."
         self._next_check = time.monotonic() + min(10 * (time.process_time() - began), 0.5)
         return None
 
@@ -125,8 +127,6 @@ def _disk(root: str) -> int:
                             pending.append(entry.path)
         except (FileNotFoundError, NotADirectoryError):
             continue
-        except OSError:
-            return sys.maxsize  # what is hidden from the count could be any size
     return total
 
 

@@ -99,6 +99,7 @@ def _serve(jail: Jail, preload: list[str], writer: frames.Writer) -> None:
         jail.kill_all()
         process = _Runner(jail)
     jail.limit(process.pid, job)
+    _write_all(frames.encode(frames.STARTED))
     process.send(job)
 
     watch = _Watch(jail, process, job)
@@ -172,7 +173,6 @@ class _Watch:
         messages, exited, code = data.partition(runner.EXITED)
         if runner.STARTED in messages and self._deadline is None:
             self._deadline = time.monotonic() + self._timeout
-            _write_all(frames.encode(frames.STARTED))
         if runner.ANY_OUTPUT in messages:
             printed = self.stdout.head or (self._process.stdout in self._streams and _readable(self._process.stdout, 0))
             with suppress(OSError):

@@ -42,11 +42,12 @@ async def test_a_container_is_locked_down(api):
     code = """import os, socket
 status = dict(line.split(":\\t", 1) for line in open("/proc/self/status").read().splitlines())
 print(os.getuid(), int(status["CapBnd"], 16), status["NoNewPrivs"], status["Seccomp"])
-print(bool(os.statvfs("/").f_flag & os.ST_RDONLY), os.access("/proc/1/fd", os.R_OK))"""
+print(bool(os.statvfs("/").f_flag & os.ST_RDONLY), os.access("/proc/1/fd", os.R_OK))
+print(open("/proc/net/route").read().splitlines()[1:], "eth0" in str(socket.if_nameindex()))"""
     async with opened("docker", pool_size=1, limits=Limits(cpus=0.5, memory_mib=200)) as sandbox:
         sandbox.warm()
         config = api.inspect_container(*await eventually(lambda: held("docker")))["HostConfig"]
-        assert (await sandbox.run(code)).stdout == "65534 0 1 2\nTrue False\n"
+        assert (await sandbox.run(code)).stdout == "65534 0 1 2\nTrue False\n[] False\n"
     assert (config["NetworkMode"], config["CpuQuota"], config["Memory"]) == ("none", 50_000, 200 << 20)
     assert not config["Binds"]
 
