@@ -14,7 +14,8 @@ HOSTILE = "</pre><script>document.title='owned'</script><img src=x>\x1b[2J[bold]
 
 def result(number, strategy, verdict, **more):
     usage = {"calls": 2, "prompt_tokens": 90, "completion_tokens": 10, "cost": 0.01}
-    row = {"id": number, "input": f"task {number}", "target": "1", "answer": "2", "usage": usage, "seconds": 3}
+    text = HOSTILE if number == 6 else f"task {number}"
+    row = {"id": number, "input": text, "target": "1", "answer": "2", "usage": usage, "seconds": 3}
     return row | {"strategy": strategy, "verdict": verdict, "status": "answered", "evidence": "claimed"} | more
 
 
@@ -34,7 +35,7 @@ def results():
         "r.jsonl",
         *(result(number, "standard", "correct" if number in (0, 6) else "wrong") for number in range(9)),
         *(result(number, "conductor", "correct", **computed) for number in range(6)),
-        result(6, "conductor", "wrong", **computed, input=HOSTILE, target="=1+1", answer="-5"),
+        result(6, "conductor", "wrong", **computed, target="=1+1", answer="-5"),
         result(7, "conductor", "wrong", status="no_solution", answer=None, evidence=None, target="1/2"),
         result(8, "conductor", "error", status="failed", evidence=None, usage=None, seconds=None),
         result(9, "conductor", "undecided", detail="there is no target"),
