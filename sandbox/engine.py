@@ -71,14 +71,14 @@ class Engine:
     @contextmanager
     def attempt(self, what: str) -> Iterator[APIClient]:
         """A client whose failures become a SandboxError about `what`."""
-        from docker.errors import APIError
+        from docker.errors import DockerException
 
         try:
             with self.client() as api:
                 yield api
         except SandboxError:
             raise
-        except APIError as error:
+        except DockerException as error:
             raise SandboxError(f"Docker could not {what}: {cause(error)}") from error
         except Exception as error:  # the SDK lets through those of requests, urllib3, http.client and paramiko
             raise SandboxError(f"The Docker engine stopped answering ({cause(error)}). {_FIX}") from error

@@ -19,7 +19,7 @@ from sandbox.conformance.case import NO_PROCESSES, Case, UnmetError, expect, req
 from sandbox.doctor import things_of
 from sandbox.owner import owner
 from sandbox.pool import Pool
-from sandbox.protocol import Limits, Sandbox
+from sandbox.protocol import Limits, Options, Sandbox
 from sandbox.workspace import Workspace
 
 _ATTEMPT = """
@@ -194,7 +194,8 @@ async def _ends_with_its_owner(sandbox: Sandbox) -> None:
     if not isinstance(sandbox, Pool):
         raise UnmetError("it did not come from open_sandbox, so a second one can't be opened")
     options = sandbox.options.model_copy(update={"sandbox": sandbox.name, "pool_size": 1})
-    arguments = ["-c", _OWNER, options.model_dump_json(), json.dumps(sys.path)]
+    settings = options.model_dump_json(include=set(Options.model_fields))  # a subclass may hold keys
+    arguments = ["-c", _OWNER, settings, json.dumps(sys.path)]
     pipe = asyncio.subprocess.PIPE
     process = await asyncio.create_subprocess_exec(sys.executable, *arguments, stdin=pipe, stdout=pipe, stderr=pipe)
     try:

@@ -26,8 +26,10 @@ class _Container(Jail):
         return False
 
     def kill_all(self) -> None:
-        with suppress(ProcessLookupError):
-            os.kill(-1, signal.SIGKILL)
+        with suppress(ProcessLookupError, ChildProcessError):
+            while True:  # until reaped, a process still counts against the limit
+                os.kill(-1, signal.SIGKILL)
+                os.wait()
 
 
 def main(environment: dict[str, str], preload: list[str]) -> NoReturn:

@@ -45,6 +45,15 @@ async def test_a_warm_job_finds_the_imports_done_and_its_own_modules_first(tmp_p
 
 
 @pytest.mark.parametrize("backend", CONFINING)
+async def test_a_job_can_interrupt_the_imports_even_with_one_process(backend):
+    async with opened(backend, pool_size=1, limits=Limits(processes=1)) as sandbox:
+        sandbox.warm()
+        await asyncio.wrap_future(sandbox._spares[0])
+        await asyncio.sleep(0.35)
+        assert (await sandbox.run("1")).stdout == "1\n"
+
+
+@pytest.mark.parametrize("backend", CONFINING)
 async def test_cancelling_at_any_moment_leaves_nothing(backend):
     async with opened(backend) as sandbox:
         for seconds in (0, 0.01, 0.1, 0.3, 1.5):
