@@ -8,6 +8,7 @@ import json
 import os
 import subprocess
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 import docker
@@ -20,7 +21,18 @@ from tests.endpoint import Endpoint, call
 def containers(processes):
     engine = docker.from_env()
     filters = ({"label": f"{LABEL}={owner(process.pid)}"} for process in processes)
-    return sum(len(engine.api.containers(all=True, filters=each)) for each in filters)
+    return [container for each in filters for container in engine.api.containers(all=True, filters=each)]
+
+
+def leftovers(processes):
+    """The states of the containers that don't go by themselves, which are then removed."""
+    with suppress(AssertionError):
+        harness.wait_until(lambda: not containers(processes), 20)
+    left = containers(processes)
+    for container in left:
+        with suppress(docker.errors.APIError):
+            docker.from_env().api.remove_container(container["Id"], force=True)
+    return [container["State"] for container in left]
 
 
 def trial(folder, count, code_every, kill_a_worker):
@@ -37,7 +49,7 @@ def trial(folder, count, code_every, kill_a_worker):
 
         def kill_part_way(victim, everyone):
             harness.wait_until(lambda: harness.whole_lines(out) >= count * 140 // 300, 600)
-            running = containers(everyone)
+            running = len(containers(everyone))
             victim.kill()
             victim.wait()
             done = [json.loads(line)["id"] for line in out.read_text().split("\n")[:-1]]
@@ -47,12 +59,11 @@ def trial(folder, count, code_every, kill_a_worker):
         def account(processes, done, calls_before):
             rows = harness.read_rows(out)
             again = done & {f"t{harness.asked(body)}" for body in endpoint.requests[calls_before:]}
-            harness.wait_until(lambda: not containers(processes), 30)
             print(
                 f"  {len(rows)} rows, {len({row['id'] for row in rows})} unique, "
                 f"{sum(row['verdict'] == 'correct' for row in rows)} correct, "
-                f"{sum(row['evidence'] == 'computed' for row in rows)} by code; {len(again)} done twice; "
-                f"{containers(processes)} containers left"
+                f"{sum('Python' in row['experts'] for row in rows)} by code; {len(again)} done twice; "
+                f"containers left: {', '.join(leftovers(processes)) or 'none'}"
             )
 
         if kill_a_worker:

@@ -1,10 +1,12 @@
 """Runs each task under each strategy, and does nothing that the results file already holds."""
 
+import gc
 import hashlib
 import json
 import shlex
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Literal, NamedTuple
@@ -68,7 +70,7 @@ class Batch:
         steps = chain.from_iterable(map(self._steps_that_need, order))
         progress = Progress(needs.total(), done)
         try:
-            with progress:
+            with progress, _rare_collections():
                 await for_each(steps, lambda step: self._take(step, progress), concurrency)
         finally:
             say(f"{progress}. Results: {self._ledger.path}")
@@ -169,3 +171,14 @@ class Batch:
             say(
                 "Resuming: " + ", ".join(f"{needs[need]:,} {word}" for need, word in words.items() if needs[need]) + "."
             )
+
+
+@contextmanager
+def _rare_collections() -> Iterator[None]:
+    """Runs wait long enough for their objects to grow old, so the collector would go through them again and again."""
+    usual = gc.get_threshold()
+    gc.set_threshold(20_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)

@@ -1,6 +1,7 @@
 """A batch's tasks on a Dask cluster. The results file stays here, and each worker uses its own keys."""
 
 import asyncio
+import logging
 from collections.abc import Iterable
 from concurrent.futures import CancelledError as DaskCancelledError
 from contextlib import suppress
@@ -77,6 +78,8 @@ class Cluster:
     async def aclose(self) -> None:
         if self._client is None:
             return
+        # Closing in the middle of a reconnection logs a traceback, which would bury our own message.
+        logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
         with suppress(Exception):  # workers that we can't tell close by themselves, once idle
             if self._client.status == "running":
                 closing = self._client.run(cluster_worker.close, self._brief.batch, on_error="ignore")

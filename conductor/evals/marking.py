@@ -54,7 +54,7 @@ class Marker:
             return None, "error", as_text(run.get("reason"))
         if run.get("status") == "no_solution" and target and is_no_solution(target):
             return output or "No solution", "correct", "the target also says that there is no solution"
-        grader = self._grader(_suited_to(target, extract_answer(output)) if name == AUTO else name)
+        grader = self._grader(_suited_to(target, output) if name == AUTO else name)
         if target or not grader.needs_target:
             grade = await grader.grade(input=as_text(row.get("input")), target=target or None, output=output)
             return grade.answer, grade.verdict, grade.detail
@@ -70,13 +70,13 @@ class Marker:
         return self._graders[name]
 
 
-def _suited_to(target: str, answer: str) -> str:
-    if _OPTION.fullmatch(target) or (len(target) == 1 and target.isalpha() and _OPTION.match(answer)):
+def _suited_to(target: str, output: str) -> str:
+    if _OPTION.fullmatch(target) or (len(target) == 1 and target.isalpha() and _OPTION.match(extract_answer(output))):
         return "choice"
     if not target or _DATE_OR_CODE.fullmatch(target):
         return "exact"
     if _INTEGER.fullmatch(target) or target_number(target):
-        return "math" if _FORMULA.search(answer) else "number"
+        return "math" if _FORMULA.search(output) and _FORMULA.search(extract_answer(output)) else "number"
     if _FORMULA.search(target) or (_ALGEBRA.search(target) and not _WORD.search(target)):
         return "math"
     return "exact"
