@@ -167,7 +167,7 @@ class Engine:
         async with self._session(request, listeners, earlier, keep, None if earlier else request.follows) as session:
             gate = Gate(session)
             if request.strategy in _EXECUTES:
-                await self._resources.warm()
+                await self._resources.warm_for_run()
             await gate.user_checks.load()
             return await run_session(session, gate)
 

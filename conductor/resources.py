@@ -15,6 +15,8 @@ from experts.plugins import load_plugins
 from experts.registry import Registry
 from sandbox import Sandbox, SandboxUnavailableError, open_sandbox
 
+_WARM_SECONDS = 3
+
 
 class Resources:
     def __init__(
@@ -28,6 +30,7 @@ class Resources:
         self._sandbox: asyncio.Task[Sandbox] | None = None
         self._no_sandbox: str | None = None
         self._warm = False
+        self._warming: asyncio.Task[None] | None = None
         self._closing = AsyncExitStack()
         self.model_was_chosen = bool(model or settings.model)
 
@@ -51,18 +54,26 @@ class Resources:
     async def warm(self) -> None:
         """Start sandboxes and workers, so that they are ready when the model has thought."""
         registry = await self.registry()
+        first, self._warm = not self._warm, True
+        if first:
+            registry.warm()
         if registry.find("Python").expert:
             try:
                 (await self.sandbox()).warm()
             except SandboxUnavailableError as error:
-                if not self._warm:
+                if first:
                     self._notify(f"Expert Python is unavailable. {error}")
-        if not self._warm:
-            registry.warm()
-            self._warm = True
+
+    async def warm_for_run(self) -> None:
+        """A sandbox that the user named must work. With `auto`, an image's build holds up only a run that needs it."""
+        if self._settings.sandbox != "auto":
+            await self.warm()
+        elif self._warming is None:
+            self._warming = asyncio.create_task(self.warm())
+            await asyncio.wait([self._warming], timeout=_WARM_SECONDS)
 
     async def aclose(self) -> None:
-        for opening in filter(None, (self._registry, self._sandbox)):
+        for opening in filter(None, (self._warming, self._registry, self._sandbox)):
             opening.cancel()
             with suppress(Exception, asyncio.CancelledError):
                 await opening
@@ -76,6 +87,8 @@ class Resources:
                 self._no_sandbox = str(error)
             raise
         self._closing.push_async_callback(sandbox.aclose)
+        if self._warm:
+            sandbox.warm()
         return sandbox
 
     async def _open_registry(self) -> Registry:

@@ -5,11 +5,11 @@ import threading
 
 import pytest
 
-from conductor import Conductor, InputError
+from conductor import Conductor, InputError, SandboxUnreachableError
 from conductor.store import RunStore
 from experts import expert
 from experts.testing import ScriptedModel
-from sandbox import SandboxUnavailableError
+from sandbox import SandboxError, SandboxUnavailableError
 from tests.conductor.helpers import wait_until
 from tests.endpoint import Endpoint, call, final
 
@@ -69,6 +69,17 @@ def test_with_no_sandbox_python_is_unavailable_and_the_rest_works(monkeypatch, c
         assert [c.solve("A task.").evidence for _ in range(2)] == ["computed"] * 2
     assert "Expert Python is unavailable" in model.requests[1][-1].content
     assert caplog.text.count("Install Docker.") == 1
+
+
+def test_with_auto_a_broken_image_fails_only_a_run_that_needs_it(monkeypatch):
+    async def broken(options, notify):
+        raise SandboxError("The base image can't be pulled.")
+
+    monkeypatch.setattr("conductor.resources.open_sandbox", broken)
+    with Conductor(ScriptedModel(call("Calculator", "6*7"), final("42"), call("Python", "print(1)"))) as c:
+        assert c.solve("A sum.").ok
+        with pytest.raises(SandboxUnreachableError, match="pulled"):
+            c.solve("A program.")
 
 
 @pytest.mark.parametrize(
