@@ -14,9 +14,9 @@ PAIR = ["standard", "conductor"]
 # The task file, its grader, how many of its first rows, and the strategies.
 PARTS = {
     "arithmetic": ("multistep_arithmetic_two", "number", 250, PAIR),
-    "word-sorting": ("word_sorting", "exact", 40, PAIR),
-    "mgsm": ("MGSM_DE", "number", 60, PAIR),
-    "strategies": ("multistep_arithmetic_two", "number", 20, ["all"]),
+    "word-sorting": ("word_sorting", "exact", 25, PAIR),
+    "mgsm": ("MGSM_DE", "number", 40, PAIR),
+    "strategies": ("multistep_arithmetic_two", "number", 12, ["all"]),
 }
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ from benchmarks import paper
 from conductor.engine import Engine
 from conductor.evals.graders import Grader, extract_answer
 from conductor.evals.suites import with_rules
+from conductor.prompts import LAST_ROUND_NOTICE
 from conductor.run import Budget, Request
 from conductor.settings import load_settings
 from experts.testing import ScriptedModel
@@ -38,7 +39,9 @@ async def evidence_for(engine, waiting, check, task, answers):
 
 async def main(sandbox, every):
     waiting, rows = {}, paper.rows("answers.jsonl.gz")
-    model = ScriptedModel(lambda messages: final(next(waiting[messages[1].content])))
+    model = ScriptedModel(
+        lambda messages: final(next(waiting[messages[1].content.removesuffix(f"\n\n{LAST_ROUND_NOTICE}")]))
+    )
     async with Engine(load_settings(sandbox=sandbox, store=False), model=model) as engine:
         for name, grader_name in CHECKS.items():
             check = (Path(__file__).parents[1] / f"examples/checks/{grader_name}.py").read_text()

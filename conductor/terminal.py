@@ -5,8 +5,10 @@ from __future__ import annotations
 import re
 import sys
 from collections.abc import Awaitable, Callable, Coroutine
+from contextlib import redirect_stdout, suppress
+from contextvars import ContextVar
 from functools import cache
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TextIO, TypeVar
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -14,6 +16,7 @@ if TYPE_CHECKING:
     from conductor.engine import Engine
 
 _T = TypeVar("_T")
+_results: ContextVar[TextIO] = ContextVar("results")
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -37,16 +40,20 @@ def say(message: str, style: str | None = None) -> None:
         print(harmless(message), file=sys.stderr, flush=True)
 
 
+def results() -> TextIO:
+    """The real standard output."""
+    return _results.get(sys.stdout)
+
+
 def show(result: str, end: str = "\n") -> None:
     """A result. Piped, it is exactly as it was."""
-    print(harmless(result) if sys.stdout.isatty() else result, end=end, flush=True)
+    print(harmless(result) if results().isatty() else result, end=end, file=results(), flush=True)
 
 
 def run_async(work: Coroutine[Any, Any, _T]) -> _T:
     """Ctrl-C and SIGTERM both cancel `work`, let it clean up, and then raise KeyboardInterrupt."""
     import asyncio
     import signal
-    from contextlib import suppress
 
     async def cancellable() -> _T:
         task = asyncio.current_task()
@@ -68,7 +75,9 @@ def with_engine(work: Callable[[Engine], Awaitable[_T]], **flags: Any) -> _T:
     from conductor.settings import load_settings
 
     async def run() -> _T:
-        async with Engine(load_settings(**flags), notify=lambda message: say(message, "dim")) as engine:
-            return await work(engine)
+        _results.set(sys.stdout)
+        with redirect_stdout(sys.stderr):  # what a plugin prints is no result
+            async with Engine(load_settings(**flags), notify=lambda message: say(message, "dim")) as engine:
+                return await work(engine)
 
     return run_async(run())

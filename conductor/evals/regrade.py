@@ -1,6 +1,5 @@
 """Grades stored answers, with no model."""
 
-import sys
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,7 +15,7 @@ from conductor.evals.outputs import has_content, replacing, require_apart, sole_
 from conductor.evals.progress import Progress
 from conductor.evals.results import GRADE_FIELDS, Row, encode, latest, own_fields, scan
 from conductor.evals.tasks import as_text, read_tasks
-from conductor.terminal import say
+from conductor.terminal import results, say
 
 _AT_ONCE = 8
 
@@ -63,8 +62,8 @@ def _answers(lines: Lines, columns: Columns) -> list[Row]:
 @contextmanager
 def _destination(out: Path | None, source: str) -> Iterator[IO[bytes]]:
     if out is None:
-        yield sys.stdout.buffer
-        sys.stdout.buffer.flush()
+        yield results().buffer
+        results().buffer.flush()
         return
     require_apart(out, [source])
     with sole_writer(out):

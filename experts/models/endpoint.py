@@ -1,10 +1,13 @@
 """Any OpenAI-compatible endpoint, through the openai SDK, whose retries are the only ones."""
 
+import errno
 import json
+import os
 import re
 from collections.abc import Sequence
 from typing import Any
 
+import aiohttp
 import httpx2
 import openai
 
@@ -33,7 +36,8 @@ class EndpointModel:
             api_key=spec.api_key or "none",  # the SDK wants one even where the server doesn't
             max_retries=spec.retries,
             timeout=httpx2.Timeout(spec.timeout, connect=10),
-            http_client=openai.DefaultAsyncHttpxClient(event_hooks={"response": [_never_retry_no_quota]}),
+            # With many calls at once, the default client's pool costs more than all the rest of a run.
+            http_client=openai.DefaultAioHttpClient(event_hooks={"response": [_never_retry_no_quota]}),
         )
         self._where = str(self._client.base_url.copy_with(userinfo=b"", query=None)).rstrip("/")
 
@@ -55,11 +59,8 @@ class EndpointModel:
                     max_tokens //= 2  # this server counts the room for the reply as used
                 elif not (refusal and adaptations <= _MOST_ADAPTATIONS and self._adapt(body, str(error.body))):
                     raise failure from None
-            except openai.APITimeoutError:
-                raise ModelError(f"{self._where} did not answer in time. Check it, or raise model_timeout.") from None
             except openai.APIConnectionError as error:
-                cause = self._quote(error.__cause__ or error)
-                raise ModelError(f"Can't reach {self._where} ({cause}). Check --base-url and the server.") from None
+                raise self._connection_failure(error) from None
 
     async def aclose(self) -> None:
         await self._client.close()
@@ -139,6 +140,16 @@ class EndpointModel:
             fix = "Check --model, and --base-url, which usually ends in /v1."
             return ModelError(f"{self._where} has no model {self.name} ({status}: {said}). {fix}", permanent=True)
         return ModelError(f"{self._where} answered with an error ({status}): {said}.")
+
+    def _connection_failure(self, error: BaseException) -> ModelError:
+        while error.__cause__ and not isinstance(error, aiohttp.ClientError):  # the SDK calls nearly all a time-out
+            error = error.__cause__
+        if isinstance(error, aiohttp.SocketTimeoutError):
+            return ModelError(f"{self._where} did not answer in time. Check it, or raise model_timeout.")
+        if isinstance(error, aiohttp.ClientPayloadError | aiohttp.ServerDisconnectedError):
+            return ModelError(f"{self._where} hung up before its reply was whole. Check the server's log.")
+        cause = os.strerror(error.errno) if isinstance(error, OSError) and error.errno == errno.ECONNREFUSED else error
+        return ModelError(f"Can't reach {self._where} ({self._quote(cause)}). Check --base-url and the server.")
 
     def _quote(self, said: object) -> str:
         """Servers echo keys in their errors."""

@@ -142,3 +142,14 @@ def test_doctor_tries_each_part_and_gives_fixes(tmp_path):
     assert (well.returncode, states["model"], states["engine"], states["sandbox"]) == (0, "ok", "note", "ok")
     failed = {row["what"]: row["detail"] for row in json.loads(ill.stdout) if row["state"] == "failed"}
     assert (ill.returncode, list(failed), "OPENAI_API_KEY" in failed["model"]) == (3, ["model", "engine"], True)
+
+
+def test_what_a_plugin_prints_stays_out_of_the_result(tmp_path):
+    (tmp_path / "noisy.py").write_text(
+        "print('loading')\ndef noisy(instruction):\n    print('working')\n    return 'done'"
+    )
+    (tmp_path / "noisy-1.dist-info").mkdir()
+    (tmp_path / "noisy-1.dist-info/METADATA").write_text("Name: noisy\nVersion: 1")
+    (tmp_path / "noisy-1.dist-info/entry_points.txt").write_text("[conductor.experts]\nnoisy = noisy:noisy")
+    done = conductor("expert", "Noisy", "go", "--json", env={"PYTHONPATH": str(tmp_path)})
+    assert (json.loads(done.stdout)["output"], done.stderr.split()) == ("done", ["loading", "working"])

@@ -1,4 +1,5 @@
 import json
+import threading
 
 import pytest
 
@@ -77,7 +78,16 @@ async def test_a_lasting_fault_fails_at_once_with_its_cause(response, cause, per
 
 async def test_a_reply_that_ends_early_is_an_error():
     half = Raw(200, json.dumps(completion("Hello").body)[:30], length=500)
-    with Endpoint(half) as endpoint, pytest.raises(ModelError, match="complete message body"):
+    with Endpoint(half) as endpoint, pytest.raises(ModelError, match="hung up"):
+        await ask(endpoint, retries=0)
+
+
+async def test_a_slow_endpoint_is_told_from_a_dead_one():
+    release = threading.Event()
+    with Endpoint(lambda body: release.wait(60) and "Late") as endpoint, pytest.raises(ModelError, match="in time"):
+        await ask(endpoint, retries=0, timeout=0.1)
+    release.set()
+    with pytest.raises(ModelError, match="Connection refused"):
         await ask(endpoint, retries=0)
 
 
