@@ -75,6 +75,11 @@ async def overhead(http, server, options):
     settings = Settings(
         model="scripted", base_url=options.model_url, sandbox=options.sandbox, home=options.folder / "direct"
     )
+    process = psutil.Process(server.popen.pid)
+
+    def cpu_seconds():
+        return time.process_time() + sum(process.cpu_times()[:2])
+
     async with Engine(settings, notify=lambda message: None) as engine:
 
         async def direct():
@@ -82,16 +87,21 @@ async def overhead(http, server, options):
 
         ways = {"engine": direct, "streaming": lambda: ask(http, task), "plain": lambda: ask(http, task, False)}
         seconds = {name: [] for name in ways}
+        cpu = {name: [] for name in ways}
         for _ in range(20 + options.lone):
             for name, way in ways.items():
+                before = cpu_seconds()
                 result, took = await timed(way())
                 assert result[0] == "42", result
                 seconds[name].append(took)
+                cpu[name].append(cpu_seconds() - before)
     medians = {name: 1000 * statistics.median(times[20:]) for name, times in seconds.items()}
     print(f"A lone run, median of {options.lone}: {medians['engine']:.1f} ms through the engine itself")
     for name in ("streaming", "plain"):
         added, ratio = medians[name] - medians["engine"], medians[name] / medians["engine"]
         print(f"  {name}: {medians[name]:.1f} ms, so the service adds {added:.1f} ms ({ratio:.2f}x)")
+    used = ", ".join(f"{name} {1000 * statistics.mean(times[20:]):.1f}" for name, times in cpu.items())
+    print(f"  mean CPU ms in the client and the server, which other load disturbs less: {used}")
     return medians["streaming"] - medians["engine"] < 20
 
 

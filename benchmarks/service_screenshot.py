@@ -3,6 +3,7 @@
 python -m benchmarks.service_screenshot FOLDER
 
 The model's replies are scripted, and the page names the model as such. The code, the figure and the check really run.
+Copy viewer.png to docs/.
 """
 
 import asyncio
@@ -42,6 +43,7 @@ SCRIPT = [
 
 
 async def main(folder):
+    folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as home:
         async with serving(ScriptedModel(*SCRIPT), home=home) as served, async_playwright() as driver:
             await served.solve("What is 2^100 mod 97?")

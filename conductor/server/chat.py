@@ -23,6 +23,7 @@ from experts.models import Completion
 from experts.text import without_reasoning
 
 router = APIRouter(prefix="/v1", tags=["OpenAI-compatible"], responses=ERRORS, dependencies=[KEYED])
+_DONE = "data: [DONE]\n\n"
 
 
 @dataclass(frozen=True)
@@ -96,11 +97,15 @@ def _model(name: str) -> dict[str, Any]:
 
 
 async def _conducted(live: LiveRun, chat: ChatRequest) -> _Pieces:
+    said = ""
     async for event in live.follow():
         if event is None:
             yield None
-        elif said := narrate(public_event(event)):
+            continue
+        said += narrate(public_event(event))
+        if said and event is live.events[-1]:  # events come in bursts, and one chunk is cheaper than several
             yield said
+            said = ""
     await result_of(live.task)
     run = live.state()
     extra = {"evidence": run.evidence, "run": run.model_dump(mode="json")}
@@ -135,11 +140,9 @@ async def _chunks(head: dict[str, Any], pieces: _Pieces, with_usage: bool) -> As
     try:
         async for piece in pieces:
             if isinstance(piece, _Answer):
-                yield chunk({"content": piece.content}) + chunk({}, piece.finish_reason, **piece.extra)
-                if with_usage:
-                    yield chunk(None, usage=piece.usage)
+                usage = chunk(None, usage=piece.usage) if with_usage else ""
+                yield chunk({"content": piece.content}) + chunk({}, piece.finish_reason, **piece.extra) + usage + _DONE
             else:
                 yield KEEP_ALIVE if piece is None else chunk({"reasoning_content": piece})
     except Exception as error:
-        yield f"data: {as_refusal(error).json()}\n\n"
-    yield "data: [DONE]\n\n"
+        yield f"data: {as_refusal(error).json()}\n\n{_DONE}"

@@ -15,8 +15,9 @@ from conductor.server.schemas import RunState, State
 class LiveRun:
     task: asyncio.Task[Run]
 
-    def __init__(self, request: Request, keep_alive: float) -> None:
+    def __init__(self, request: Request, keep_alive: float, stored: bool) -> None:
         self.request = request
+        self._stored = stored
         self.events: list[Event] = []
         self.accepted = time.time()
         self.queued = False
@@ -57,7 +58,7 @@ class LiveRun:
                 yield None
 
     def state(self) -> RunState:
-        return state_of(self.request, self.events, "running" if self.events else "queued", self.accepted)
+        return state_of(self.request, self.events, "running" if self.events else "queued", self.accepted, self._stored)
 
     async def _change(self) -> bool:
         changed = self._changed
@@ -71,7 +72,7 @@ class LiveRun:
         self._changed = asyncio.Event()
 
 
-def state_of(request: Request, events: Sequence[Event], unless_ended: State, started: float) -> RunState:
+def state_of(request: Request, events: Sequence[Event], unless_ended: State, started: float, stored: bool) -> RunState:
     if events and isinstance(events[-1], RunFinished):
         return RunState(**dict(public_run(events[-1].run)), started=started)
     usage = Usage()
@@ -90,5 +91,6 @@ def state_of(request: Request, events: Sequence[Event], unless_ended: State, sta
         usage=usage,
         experts=[event.expert for event in events if isinstance(event, ExpertCalled)],
         seconds=events[-1].at - started if events else 0,
+        stored=stored,
         started=started,
     )

@@ -63,7 +63,7 @@ class Runs:
             owner=owner,
             **task.model_dump(include={"background", "check", "self_check", "follows", "namespace"}),
         )
-        live = LiveRun(request, self._config.keep_alive_seconds)
+        live = LiveRun(request, self._config.keep_alive_seconds, settings.store)
         live.task = self._admission.spawn(owner, lambda: self._solve(live, task))
         live.queued = self._admission.queued > 0
         live.task.add_done_callback(lambda _: self._end(live))
@@ -75,7 +75,7 @@ class Runs:
         if live := self._find(owner, run_id):
             return live.state()
         stored = self._store.load(run_id, owner)
-        return state_of(stored.request, stored.events, stored.summary.status, stored.summary.started)
+        return state_of(stored.request, stored.events, stored.summary.status, stored.summary.started, True)
 
     def lines(self, owner: str, limit: int, offset: int) -> list[RunLine]:
         """The newest first, which are those that have not started."""
@@ -188,6 +188,7 @@ class Runs:
             model=settings.model or "local",
             status="failed" if error else "cancelled",
             reason=as_refusal(error).detail if error else "It was cancelled before it started.",
+            stored=settings.store,
         )
         store = self._store if settings.store else None
         journal = Journal(request.id, store, [live.add, self._metrics.observe], self._engine.secrets)

@@ -3,6 +3,7 @@
 import asyncio
 import tempfile
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -135,17 +136,12 @@ class Service:
             log.error("Some work failed unexpectedly.", exc_info=error)
 
     async def _probe_sandbox(self) -> None:
-        try:
-            await self.engine.execute("")
-            self._sandbox_failed = False
-        except SandboxUnreachableError as error:
-            # With `auto` and no sandbox at all, the server runs without Python on purpose.
-            self._sandbox_failed = not await self._never_had_a_sandbox()
-            log.error("%s", error)
-
-    async def _never_had_a_sandbox(self) -> bool:
+        """Where `auto` found no sandbox at all, the server goes without Python on purpose, and is ready."""
         try:
             await self.engine.sandbox()
         except SandboxUnreachableError:
-            return True
-        return False
+            self._sandbox_failed = False
+            return
+        with suppress(SandboxUnreachableError):
+            await self.engine.execute("")
+            self._sandbox_failed = False
