@@ -53,7 +53,7 @@ async def main(folder):
             plotted = await served.solve(TASK)
             browser = await driver.chromium.launch(executable_path=shutil.which("chromium"))
             for name, path, width, height, scheme in [
-                ("viewer", f"#{plotted['id']}", 1120, 960, "light"),
+                ("viewer", f"#{plotted['id']}", 1120, 943, "light"),
                 ("dark", f"#{checked['id']}", 1120, 1400, "dark"),
                 ("phone", f"#{plotted['id']}", 390, 1300, "light"),
                 ("new", "", 1120, 700, "light"),
