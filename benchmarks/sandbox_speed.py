@@ -1,6 +1,6 @@
 """Latency, throughput and memory of the sandboxes, interleaved with their peers on one image.
 
-python -m benchmarks.sandbox_speed [warm] [drained] [memory] [--rounds N] [--jobs N]
+python -m benchmarks.sandbox_speed [warm] [drained] [memory] [--rounds N] [--jobs N] [--bursts N]
 """
 
 import argparse
@@ -85,25 +85,25 @@ async def warm(image, arguments):
 
 async def drained(image, arguments):
     async def rate(contender, job, concurrency):
-        """Includes starting the pool and removing every container."""
+        """The steady state: an untimed lead-in drains the pool, and leaves as much work behind it as the end does."""
+
+        async def work(run, queue):
+            for _ in queue:
+                await timed(run, job)
+
         await settle()
-        began = time.perf_counter()
         async with contender as run:
-            queue = iter(range(arguments.jobs))
+            for count in (4, arguments.jobs):
+                began, queue = time.perf_counter(), iter(range(count))
+                await asyncio.gather(*(work(run, queue) for _ in range(concurrency)))
+            return arguments.jobs / (time.perf_counter() - began)
 
-            async def work():
-                for _ in queue:
-                    await timed(run, job)
-
-            await asyncio.gather(*(work() for _ in range(concurrency)))
-        return arguments.jobs / (time.perf_counter() - began)
-
-    print(f"\nPool drained, jobs a second, median of 3 bursts of {arguments.jobs}")
+    print(f"\nPool drained, jobs a second, median of {arguments.bursts} bursts of {arguments.jobs}")
     for job in JOBS:
         for concurrency in (1, 4):
             pairs = [
                 [await rate(side, job, concurrency) for side in (ours("docker", image), peers.docker_run(image))]
-                for _ in range(3)
+                for _ in range(arguments.bursts)
             ]
             mine, theirs = map(median, zip(*pairs, strict=True))
             print(
@@ -144,6 +144,7 @@ async def main():
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--rounds", type=int, default=9)
     parser.add_argument("--jobs", type=int, default=16)
+    parser.add_argument("--bursts", type=int, default=3)
     arguments = parser.parse_args()
     await (await open_sandbox(peers.options("docker"), print)).aclose()
     with peers.shared_image(image_name(peers.options("docker"))) as image:
