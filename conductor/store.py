@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Literal
+from uuid import uuid4
 
 from filelock import FileLock, Timeout
 from pydantic import BaseModel, TypeAdapter, ValidationError
@@ -19,7 +20,8 @@ MIGRATIONS = {
     "runs and events": [
         """CREATE TABLE runs (
             id TEXT PRIMARY KEY, owner TEXT NOT NULL, started REAL NOT NULL, task TEXT NOT NULL,
-            strategy TEXT NOT NULL, model TEXT NOT NULL, status TEXT NOT NULL, answer TEXT, evidence TEXT)""",
+            strategy TEXT NOT NULL, model TEXT NOT NULL, status TEXT NOT NULL, answer TEXT, evidence TEXT,
+            holder TEXT)""",
         "CREATE INDEX runs_by_owner ON runs (owner, started)",
         """CREATE TABLE events (
             run_id TEXT NOT NULL REFERENCES runs ON DELETE CASCADE, seq INTEGER NOT NULL, json TEXT NOT NULL,
@@ -69,6 +71,8 @@ class RunStore:
         self.path = home / "runs.db"
         self._folders = home / "runs"
         self._connection: sqlite3.Connection | None = None
+        self._holder = uuid4().hex
+        self._alive = self._lock(self._holder)
 
     def folder(self, run_id: str) -> Path:
         """The run's files and notes. It exists only if there are any."""
@@ -79,9 +83,17 @@ class RunStore:
             if isinstance(event, RunStarted):
                 request = event.request
                 database.execute(
-                    "INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, 'running', NULL, NULL) ON CONFLICT (id) DO UPDATE "
+                    "INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, 'running', NULL, NULL, ?) ON CONFLICT (id) DO UPDATE "
                     "SET status = 'running', model = excluded.model, answer = NULL, evidence = NULL",
-                    (request.id, request.owner, event.at, _cut(request.task), request.strategy, event.model),
+                    (
+                        request.id,
+                        request.owner,
+                        event.at,
+                        _cut(request.task),
+                        request.strategy,
+                        event.model,
+                        self._holder,
+                    ),
                 )
             elif isinstance(event, RunFinished):
                 database.execute(
@@ -117,50 +129,60 @@ class RunStore:
 
     def delete(self, run_id: str, owner: str | None = None) -> None:
         run_id = self.summary(run_id, owner).id
-        with self.claim(run_id), self._database() as database:
+        with self._database() as database, transaction(database):
+            self._refuse_if_held(database, run_id)
             database.execute("DELETE FROM runs WHERE id = ?", (run_id,))
-            shutil.rmtree(self.folder(run_id), ignore_errors=True)
+        shutil.rmtree(self.folder(run_id), ignore_errors=True)
 
     @contextmanager
     def claim(self, run_id: str) -> Iterator[None]:
-        """Mark the run as going on. The system drops the lock if we die, which shows the run as interrupted."""
-        lock = self._lock(run_id)
-        try:
-            with self._database():
+        """Mark the run as ours. The system drops our lock if we die, which shows our runs as interrupted."""
+        with self._database() as database, transaction(database):
+            if not self._alive.is_locked:
                 self._folders.mkdir(exist_ok=True, mode=0o700)
-                lock.acquire(timeout=0.2)
-        except Timeout:
-            raise InputError(f"Run {run_id} is still going on.") from None
+                self._alive.acquire()
+            self._refuse_if_held(database, run_id)
+            database.execute("UPDATE runs SET holder = ? WHERE id = ?", (self._holder, run_id))
         try:
             yield
         finally:
-            lock.release()
-            with suppress(OSError):
-                Path(lock.lock_file).unlink()
+            with suppress(StoreError), self._database() as database:
+                database.execute("UPDATE runs SET holder = NULL WHERE id = ?", (run_id,))
 
     def close(self) -> None:
+        if self._alive.is_locked:
+            self._alive.release()
+            Path(self._alive.lock_file).unlink(missing_ok=True)
         if self._connection:
             self._connection.close()
             self._connection = None
 
     def _select(self, clause: str, *values: Any) -> list[RunSummary]:
+        names, found = list(RunSummary.model_fields), []
         with self._database() as database:
-            rows = database.execute(f"SELECT {', '.join(RunSummary.model_fields)} FROM runs {clause}", values)
-            found = [RunSummary(**dict(zip(RunSummary.model_fields, row, strict=True))) for row in rows]
-            for summary in found:
-                if summary.status == "running" and not self._is_claimed(summary.id):
-                    summary.status = "interrupted"
+            for holder, *row in database.execute(f"SELECT holder, {', '.join(names)} FROM runs {clause}", values):
+                found.append(RunSummary(**dict(zip(names, row, strict=True))))
+                if found[-1].status == "running" and not self._is_alive(holder):
+                    found[-1].status = "interrupted"
         return found
 
-    def _is_claimed(self, run_id: str) -> bool:
+    def _refuse_if_held(self, database: sqlite3.Connection, run_id: str) -> None:
+        row = database.execute("SELECT holder FROM runs WHERE id = ?", (run_id,)).fetchone()
+        if row and self._is_alive(row[0]):
+            raise InputError(f"Run {run_id} is still going on.")
+
+    def _is_alive(self, holder: str | None) -> bool:
+        if holder is None or holder == self._holder:
+            return holder is not None
         try:
-            with self._lock(run_id).acquire(blocking=False):
+            with self._lock(holder).acquire(blocking=False):
+                (self._folders / f"{holder}.lock").unlink(missing_ok=True)
                 return False
         except Timeout:
             return True
 
-    def _lock(self, run_id: str) -> FileLock:
-        return FileLock(self._folders / f"{run_id}.lock", thread_local=False)
+    def _lock(self, holder: str) -> FileLock:
+        return FileLock(self._folders / f"{holder}.lock", thread_local=False)
 
     @contextmanager
     def _database(self) -> Iterator[sqlite3.Connection]:
@@ -169,8 +191,6 @@ class RunStore:
                 self._connection = open_database(self.path, MIGRATIONS)
                 self._connection.execute("PRAGMA secure_delete = ON")
             yield self._connection
-        except Timeout:
-            raise
         except (sqlite3.Error, OSError, ValidationError) as error:
             cause = "it holds a damaged record" if isinstance(error, ValidationError) else error
             raise StoreError(

@@ -25,9 +25,10 @@ INSERT INTO "events" VALUES('b2a6938dca624f8e',7,'{"run_id":"b2a6938dca624f8e","
 INSERT INTO "events" VALUES('b2a6938dca624f8e',8,'{"run_id":"b2a6938dca624f8e","seq":8,"at":1798197358.3399541,"type":"run_finished","run":{"id":"b2a6938dca624f8e","task":"What is 6 times 7?","strategy":"conductor","model":"scripted","status":"failed","answer":null,"evidence":null,"backing":null,"reason":"The endpoint is down.","rounds":2,"usage":{"calls":1,"prompt_tokens":null,"completion_tokens":null,"cached_tokens":0,"cost":null,"by_expert":{"Conductor":{"calls":1,"prompt_tokens":null,"completion_tokens":null,"cached_tokens":0,"cost":null,"total_tokens":null}},"total_tokens":null},"experts":["Calculator"],"files":[],"backend":null,"seconds":0.41718880200005515,"ok":false}}');
 CREATE TABLE runs (
             id TEXT PRIMARY KEY, owner TEXT NOT NULL, started REAL NOT NULL, task TEXT NOT NULL,
-            strategy TEXT NOT NULL, model TEXT NOT NULL, status TEXT NOT NULL, answer TEXT, evidence TEXT);
-INSERT INTO "runs" VALUES('dda8a2d41a824259','',1.7981973564335560798e+09,'What is 3 + 4?','conductor','scripted','answered','7','checked');
-INSERT INTO "runs" VALUES('b2a6938dca624f8e','',1.79819735792780280108e+09,'What is 6 times 7?','conductor','scripted','failed',NULL,NULL);
+            strategy TEXT NOT NULL, model TEXT NOT NULL, status TEXT NOT NULL, answer TEXT, evidence TEXT,
+            holder TEXT);
+INSERT INTO "runs" VALUES('dda8a2d41a824259','',1.7981973564335560798e+09,'What is 3 + 4?','conductor','scripted','answered','7','checked',NULL);
+INSERT INTO "runs" VALUES('b2a6938dca624f8e','',1.79819735792780280108e+09,'What is 6 times 7?','conductor','scripted','failed',NULL,NULL,NULL);
 CREATE INDEX runs_by_owner ON runs (owner, started);
 COMMIT;
 PRAGMA user_version = 1;
