@@ -15,6 +15,8 @@ from experts.registry import Registry
 from experts.text import without_reasoning
 from sandbox import Execution, Limits, Options, Workspace, open_sandbox
 
+__all__ = ["ScriptedModel", "aconsult", "consult"]
+
 Line = str | Completion | Exception
 
 
