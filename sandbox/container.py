@@ -59,16 +59,15 @@ class _ContainerCell(Cell):
 
     def ran_out_of_memory(self) -> bool:
         # The container has removed itself, so only the event log knows. It may lag behind the connection's end.
-        for _ in range(30):
+        for _ in range(10):
             with self._engine.attempt("list events") as api:
                 now = datetime.fromisoformat(api.info()["SystemTime"]).timestamp()
-                events = list(api.events(since=1, until=f"{now:.6f}", filters={"container": self._name}, decode=True))
+                events = list(api.events(since=1, until=int(now) + 1, filters={"container": self._name}, decode=True))
             actions = {event.get("Action"): event.get("Actor", {}).get("Attributes", {}) for event in events}
             if "oom" in actions:
                 return True
             if "die" in actions:  # the engine can miss an OOM, but it knows when the SIGKILL was its own
                 return actions["die"].get("exitCode") == "137" and "kill" not in actions
-            time.sleep(0.1)
         return False
 
     def _remove(self) -> None:
