@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from sandbox.cell import Cell, Cells, job_environment, launch, printable
 from sandbox.engine import Engine
-from sandbox.owner import LABEL, owner
+from sandbox.owner import LABEL, is_dead, owner
 from sandbox.protocol import Limits, SandboxError
 from sandbox.worker import frames
 
@@ -102,11 +102,27 @@ def remove_container(engine: Engine, name: str) -> bool:
     return False
 
 
+def owned_containers(engine: Engine, **filters: str) -> dict[str, str]:
+    """The owner of each container that has our label, by id."""
+    with engine.attempt("list containers") as api:
+        listed = api.containers(all=True, filters={"label": LABEL, **filters})
+    return {found["Id"]: found["Labels"][LABEL] for found in listed}
+
+
+def remove_orphans(engine: Engine, **filters: str) -> int:
+    return sum(
+        remove_container(engine, id_) for id_, name in owned_containers(engine, **filters).items() if is_dead(name)
+    )
+
+
 class ContainerCells(Cells[_Shape]):
     name = "docker"
 
     def __init__(self, engine: Engine, image: str, runtime: str | None, is_our_image: bool) -> None:
         self._engine, self._image, self._runtime, self._is_our_image = engine, image, runtime, is_our_image
+        # A container ends with its owner only once it has started.
+        with suppress(SandboxError):
+            remove_orphans(engine, status="created")
 
     def shape(self, limits: Limits, room_mib: int) -> _Shape:
         cpus = min(max(limits.cpus, 0.01), self._engine.info.get("NCPU") or limits.cpus)

@@ -8,11 +8,11 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
-from sandbox.container import remove_container
+from sandbox.container import owned_containers, remove_orphans
 from sandbox.engine import Engine, NoEngineError
 from sandbox.image import DEFAULT_BASE, has_image, image_name
 from sandbox.local import check_kernel
-from sandbox.owner import LABEL, is_dead
+from sandbox.owner import is_dead
 from sandbox.process import owned_folders
 from sandbox.protocol import Options, SandboxError
 from sandbox.selection import check_engine, unheld_limits
@@ -85,16 +85,11 @@ def _clean(options: Options) -> int:
             removed += not folder.exists()
     try:
         with closing(Engine()) as engine:
-            removed += sum(remove_container(engine, id_) for id_, name in _containers(engine).items() if is_dead(name))
+            removed += remove_orphans(engine)
     except NoEngineError:
         if options.sandbox == "docker":
             raise
     return removed
-
-
-def _containers(engine: Engine) -> dict[str, str]:
-    with engine.attempt("list containers") as api:
-        return {found["Id"]: found["Labels"][LABEL] for found in api.containers(all=True, filters={"label": LABEL})}
 
 
 def things_of(owner: str, backend: str) -> list[str | Path]:
@@ -102,4 +97,4 @@ def things_of(owner: str, backend: str) -> list[str | Path]:
     if backend != "docker":
         return [folder for folder, name in owned_folders().items() if name == owner]
     with closing(Engine()) as engine:
-        return [container for container, name in _containers(engine).items() if name == owner]
+        return [container for container, name in owned_containers(engine).items() if name == owner]

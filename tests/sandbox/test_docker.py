@@ -97,13 +97,17 @@ async def test_files_that_fill_the_memory_are_the_code_s_failure():
         assert (await sandbox.run(code, limits=Limits(memory_mib=64))).status == "memory"
 
 
-async def test_clean_takes_only_what_dead_owners_left(api, docker_options):
+@pytest.mark.parametrize("by", ["doctor", "the next start"])
+async def test_clean_takes_only_what_dead_owners_left(api, docker_options, by):
     with subprocess.Popen([sys.executable, "-c", ""]) as dead:
         pass
     labels = [{LABEL: owner(dead.pid)}, {LABEL: owner()}, {LABEL: f"elsewhere-{dead.pid}"}, {}]
     ids = [api.create_container(image_name(docker_options), labels=label)["Id"] for label in labels]
     try:
-        assert await clean(docker_options) >= 1
+        if by == "doctor":
+            assert await clean(docker_options) >= 1
+        else:
+            await (await open_sandbox(docker_options)).aclose()
         assert {found["Id"] for found in api.containers(all=True)} & set(ids) == set(ids[1:])
     finally:
         for container in {found["Id"] for found in api.containers(all=True)} & set(ids):
