@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import AsyncExitStack, aclosing
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import get_args
 
@@ -67,6 +68,8 @@ async def run_batch(order: Order, engine: Engine) -> Counter[str]:
             tasks = suite_tasks(suite.rows)
         else:
             tasks = stack.enter_context(open_tasks(order.source, Columns(TASK_ROLES, order.columns), say))
+        if grader == AUTO and not order.scheduler:  # a cluster's workers grade
+            marker.require_auto(task.text("target") for task in islice(tasks, order.limit))
         plan = Plan(
             tasks,
             prompt=suite.task if suite else partial(with_rules, grader),

@@ -1,7 +1,7 @@
 """Gives a result its verdict: by a grader where there is a target, else by the task's own check."""
 
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 
 from conductor.errors import InputError
 from conductor.evals.graders import GRADERS, Grader, extract_answer
@@ -34,6 +34,14 @@ class Marker:
             raise InputError(f"There is no grader named {name!r}. Choose from: {', '.join((AUTO, *GRADERS))}.")
         if name != AUTO:
             self._grader(name)
+
+    def require_auto(self, targets: Iterable[str]) -> None:
+        """Find a library that `auto` will miss for these targets, before their answers are paid for."""
+        try:
+            self._grader("math")
+        except InputError as error:
+            if formula := next((target for target in targets if _suited_to(target, "") == "math"), None):
+                raise InputError(f"A target is a formula: {formula[:80]}. {error}") from None
 
     async def mark(self, row: Row, grader: str) -> Row:
         """The row's `answer`, `verdict`, `detail` and `grader`."""

@@ -2,6 +2,7 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 import threading
 from pathlib import Path
 
@@ -45,6 +46,17 @@ def test_several_strategies_and_a_limit(conductor, flags):
     conductor(f"{BATCH} {flags} --limit 2")
     done = sorted((row["id"], row["strategy"]) for row in read_rows(OUT))
     assert done == [("t0", "cot"), ("t0", "standard"), ("t1", "cot"), ("t1", "standard")]
+
+
+def test_a_formula_that_cant_be_graded_is_refused_before_any_model_call(conductor, endpoint, monkeypatch):
+    monkeypatch.setitem(sys.modules, "math_verify", None)
+    write_tasks(TASKS, 3)
+    edit('"target": 4', '"target": "x^2"')
+    refused = conductor(BATCH)
+    assert (refused.status, endpoint.requests, OUT.exists()) == (2, [], False)
+    assert "x^2" in refused.err
+    assert "`eval` extra" in refused.err
+    assert conductor(f"{BATCH} --limit 2").status == 0
 
 
 def test_a_suite_brings_its_rules_and_its_grader(conductor, endpoint):
