@@ -50,7 +50,7 @@ def grade_number(task: str, wanted: Numeral, answer: str) -> Finding:
         return "correct", f"it states {written}"
     if any(matches):
         return "undecided", f"it states several numbers: {written}"
-    return "wrong", f"it states {written}"
+    return "wrong", f"it states {written}, which is not the target"
 
 
 def _statement(answer: str) -> str:

@@ -100,7 +100,7 @@ def _spend(comparison: Comparison) -> Table:
         for summary in comparison.summaries
         if summary.calls is not None
     ]
-    note = f"{UNKNOWN} is unknown. For a cost, set `prices`." if any(UNKNOWN in row for row in rows) else ""
+    note = f"{UNKNOWN} is unknown. A cost needs the prices setting." if any(UNKNOWN in row for row in rows) else ""
     return Table("Spend per task", ["Strategy", "Calls", "Tokens", "Cost", "Seconds", "Cost of all"], rows, note)
 
 

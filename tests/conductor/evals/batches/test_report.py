@@ -124,3 +124,11 @@ def test_the_page_fetches_nothing_keeps_text_as_text_and_fits_a_phone(conductor,
         assert page.evaluate("document.documentElement.scrollWidth") == 360
         page.uncheck("#show-wrong", timeout=120_000)
         assert page.locator("article:visible").count() == 2
+
+
+@pytest.mark.parametrize(("strategies", "is_plotted"), [(["cot"], False), (["cot", "standard"], True)])
+def test_cost_is_plotted_only_where_there_is_something_to_compare(conductor, strategies, is_plotted):
+    pytest.importorskip("jinja2")
+    write("r.jsonl", *(result(1, strategy, "correct") for strategy in strategies))
+    assert conductor("report r.jsonl --html r.html").status == 0
+    assert ("Accuracy against cost" in Path("r.html").read_text()) == is_plotted
