@@ -58,6 +58,6 @@ class Figures:
             return
         paths = (f"{self._folder}/figure-{number}.png" for number in itertools.count(1))
         try:
-            figure.savefig(next(path for path in paths if not os.path.lexists(path)))
+            figure.savefig(next(path for path in paths if not os.path.lexists(path)), bbox_inches="tight")
         except Exception as error:
             print(f"A figure could not be saved: {error}", file=sys.stderr)
