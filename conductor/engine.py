@@ -155,7 +155,8 @@ class Engine:
         with _temporary_folder() as folder, _reachable():
             workspace = open_workspace(folder, files, out)
             sandbox = await self._resources.sandbox()
-            execution = await sandbox.run(code, limits=limits or self.settings.limits, workspace=workspace)
+            limits = workspace.fit(limits or self.settings.limits)
+            execution = await sandbox.run(code, limits=limits, workspace=workspace)
             if out:
                 await asyncio.to_thread(workspace.export, out)
             return execution

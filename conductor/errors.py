@@ -58,7 +58,8 @@ def needs_extra(extra: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        raise InputError(
-            f"This needs the `{extra}` extra ({error.name} is missing). "
-            f'Install it from the project\'s folder: pip install ".[{extra}]"'
-        ) from error
+        raise InputError(f"This needs the `{extra}` extra ({error.name} is missing). {install_hint(extra)}") from error
+
+
+def install_hint(extra: str) -> str:
+    return f'Install it: pip install ".[{extra}]" in a clone, or add [{extra}] to the command that you installed with.'

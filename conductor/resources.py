@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack, suppress
 from typing import Any
 
-from conductor.errors import InputError
+from conductor.errors import InputError, install_hint
 from conductor.settings import PersonaSettings, Settings
 from experts import Expert, ExpertError
 from experts.mcp_tools import McpConnection, McpServer
-from experts.models import Model
+from experts.models import Model, embedded
 from experts.persona import Persona
 from experts.plugins import load_plugins
 from experts.registry import Registry
@@ -36,7 +36,13 @@ class Resources:
 
     def model(self) -> Model:
         if self._model is None:
-            self._model = self._settings.model_spec().open(self._notify)
+            spec = self._settings.model_spec()
+            if spec.embedded and not embedded.is_installed():
+                raise InputError(
+                    f"{spec.name if self.model_was_chosen else 'No model is set, and the embedded one'} needs the "
+                    f"`local` extra. {install_hint('local')} Or use --model NAME --base-url URL for an endpoint."
+                )
+            self._model = spec.open(self._notify)
             self._closing.push_async_callback(self._model.aclose)
         return self._model
 

@@ -53,6 +53,10 @@ class Session:
         return self.request.budget or self.settings.budget
 
     @property
+    def limits(self) -> Limits:
+        return self.workspace.fit(self.settings.limits)
+
+    @property
     def plain(self) -> bool:
         """The paper's strategies add nothing of ours to the loop."""
         return self.request.strategy in ("paper", "paper-no-python")
@@ -99,7 +103,7 @@ class Session:
     async def execute(self, step: str, asker: str, code: str, timeout: float | None = None) -> Execution:
         if done := self.journal.done(CodeExecuted, step):
             return done.execution
-        limits: Limits = self.settings.limits
+        limits = self.limits
         if timeout is not None:
             limits = Limits.model_validate({**limits.model_dump(), "timeout": timeout})
         sandbox = await self.get_sandbox()

@@ -13,11 +13,16 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import psutil
+
 from sandbox import attachments
 from sandbox.attachments import parents
+from sandbox.protocol import Limits
 from sandbox.transfer import MAX_OUTPUT_BYTES, Changes, Snapshot
 from sandbox.worker.files import is_safe_name
 
+_MEMORY_TO_LOAD = 10
+"""Times a file's size: pandas needs several times a CSV's."""
 _LOCKS = [threading.RLock() for _ in range(64)]
 """Shared out by folder, so that two objects on one folder exclude each other."""
 
@@ -48,6 +53,16 @@ class Workspace:
         """The files that executions made or changed."""
         with self._lock:
             return {name: path for name, path in self._stored() if path.is_file()}
+
+    def fit(self, limits: Limits) -> Limits:
+        """`limits`, with memory to load large attachments unless the memory was set."""
+        if "memory_mib" in limits.model_fields_set:
+            return limits
+        wanted = _MEMORY_TO_LOAD * sum(map(_size, self._base.values()))
+        if wanted >> 20 <= limits.memory_mib:
+            return limits
+        affordable = min(wanted, psutil.virtual_memory().total // 2) >> 20
+        return limits.model_copy(update={"memory_mib": max(limits.memory_mib, affordable)})
 
     def describe(self) -> str:
         """The attached files' names, sizes and first lines, for a model."""

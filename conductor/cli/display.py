@@ -31,7 +31,7 @@ async def watch(start: Callable[[Listener], Awaitable[Run]], as_json: bool, quie
     try:
         with ExitStack() as stack:
             if sys.stderr.isatty():
-                stack.enter_context(progress_console().status(""))
+                stack.enter_context(progress_console().status("Working. Ctrl-C stops."))
             run = await start(listen)
     except BaseException:
         if finished and as_json:

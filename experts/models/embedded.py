@@ -69,12 +69,8 @@ class EmbeddedModel:
         raise ModelError(f"{self.name} stopped with status {await process.wait()}; is memory short? {last_words}")
 
     async def _start(self) -> asyncio.subprocess.Process:
-        if not _is_installed():
-            raise ModelError(
-                f'{self.name} needs the `local` extra: pip install ".[local]" in the project\'s folder. '
-                "Or use --model NAME --base-url URL for any OpenAI-compatible endpoint.",
-                permanent=True,
-            )
+        if not is_installed():
+            raise ModelError(f"{self.name} needs the `local` extra, which is not installed.", permanent=True)
         worker = Path(__file__).with_name("embedded_worker.py")
         return await asyncio.create_subprocess_exec(
             *(sys.executable, "-P", worker, self._source),
@@ -94,12 +90,12 @@ class EmbeddedModel:
 
 def pending_download(name: str) -> str | None:
     """What the first call would fetch from the hub."""
-    return _source(name) if _is_installed() and not on_disk(_source(name)) and is_hub_name(_source(name)) else None
+    return _source(name) if is_installed() and not on_disk(_source(name)) and is_hub_name(_source(name)) else None
 
 
 def _source(name: str) -> str:
     return _HUB_NAMES.get(name) or name.removeprefix("local:")
 
 
-def _is_installed() -> bool:
+def is_installed() -> bool:
     return bool(find_spec("mistralrs") and find_spec("huggingface_hub"))

@@ -111,3 +111,22 @@ def test_a_script_that_never_closes_still_ends():
     script = "from conductor import Conductor\nc = Conductor(sandbox='local')\nprint(c.execute('6 * 7').stdout)"
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=120)
     assert (done.stdout.strip(), done.stderr) == ("42", "")
+
+
+def test_a_large_attachment_gets_memory_unless_the_user_set_it(tmp_path):
+    with (tmp_path / "data.csv").open("wb") as file:
+        file.truncate(200 << 20)
+    files, code = [tmp_path / "data.csv"], "import time\nheld = b'x' * (1300 << 20)\ntime.sleep(0.5)\nprint(len(held))"
+    model = ScriptedModel(call("Python", code), final("<<output>>"))
+    with Conductor(model, sandbox="local", self_check=False, pool_size=0) as c:
+        assert c.solve("A task.", files=files).answer == str(1300 << 20)
+        assert c.execute(code, timeout=60, files=files).status == "ok"
+        assert c.execute(code, memory=1024, files=files).status == "memory"
+
+
+@pytest.mark.parametrize(("model", "subject"), [(None, "No model is set"), ("local:tiny", "local:tiny needs")])
+def test_an_embedded_model_without_its_extra_is_refused_before_a_run_starts(home, monkeypatch, model, subject):
+    monkeypatch.setattr("experts.models.embedded.is_installed", lambda: False)
+    with Conductor(model) as c, pytest.raises(InputError, match=f"{subject}.*the `local` extra.*--base-url"):
+        c.solve("A task.")
+    assert not (home / "runs.db").exists()

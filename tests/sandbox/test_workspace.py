@@ -3,6 +3,7 @@ import hashlib
 import os
 import random
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -223,3 +224,23 @@ plt.plot([3]); print("done")"""
         execution = await sandbox.run(code, workspace=workspace, limits=Limits(timeout=120))
     assert execution.files == ["figure-1.png", "figure-2.png", "named.png"], execution
     assert all(path.read_bytes().startswith(b"\x89PNG") for path in workspace.outputs().values())
+
+
+@pytest.mark.parametrize(
+    ("attached_mib", "limits", "machine_mib", "memory_mib"),
+    [
+        (1, Limits(), 16384, 1024),
+        (200, Limits(timeout=5), 16384, 2000),
+        (200, Limits(), 3000, 1500),
+        (200, Limits(), 1024, 1024),
+        (200, Limits(memory_mib=1024), 16384, 1024),
+    ],
+)
+def test_memory_that_was_not_set_grows_with_attachments(
+    tmp_path, monkeypatch, attached_mib, limits, machine_mib, memory_mib
+):
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(total=machine_mib << 20))
+    with (tmp_path / "data.csv").open("wb") as file:
+        file.truncate(attached_mib << 20)
+    fitted = Workspace(tmp_path / "state", [tmp_path / "data.csv"]).fit(limits)
+    assert dict(fitted) == {**dict(limits), "memory_mib": memory_mib}
