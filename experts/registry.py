@@ -172,7 +172,9 @@ async def _without_groups(expert: Expert, instruction: str, context: Context) ->
 def _is_machinery(file: Path) -> bool:
     standard_library = Path(traceback.__file__).parent
     in_standard_library = file.is_relative_to(standard_library) and "site-packages" not in file.parts
-    return in_standard_library or file.is_relative_to(_OUR_FOLDER) or file.name.startswith("<frozen")
+    # Once anything has imported the backport of importlib.metadata, it is what loads entry points.
+    imports = file.name.startswith("<frozen") or file.parent.name == "importlib_metadata"
+    return in_standard_library or imports or file.is_relative_to(_OUR_FOLDER)
 
 
 def _wrong_type(result: object) -> str | None:
