@@ -88,8 +88,10 @@ def _program_kinds(run, events):
             yield "programs executed"
             if event.code.strip() in recorded:
                 yield "of them the recorded program, to the letter"
-                if event.execution.stdout.strip() == recorded[event.code.strip()]:
-                    yield "of those with the recorded output"
+                output, execution = recorded[event.code.strip()], event.execution
+                error = execution.stderr.strip().rpartition("\n")[2]
+                if execution.stdout.strip() == output or (error and output.endswith(error)):
+                    yield "of those with the recorded output or error"
     yield from ["programs in the recordings"] * len(replies)
 
 
