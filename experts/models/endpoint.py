@@ -19,6 +19,7 @@ from experts.text import shorten
 
 _OVERFLOW = re.compile(r"context[ _](length|size|window)|prompt is too long|too many (input )?tokens", re.I)
 _ROOM = re.compile(r"max_(completion_)?tokens|in the (completion|output)|output tokens")
+_LIMIT = re.compile(r"(?<![\w.-])(?:\d{1,3}(?:,\d{3}){1,2}|\d{3,7})(?![\w-])")  # not the date in a model's name
 _NO_IMAGES = re.compile(r"image|vision|multimodal|content.{0,40}string", re.I)
 _NO_QUOTA = re.compile(r"insufficient_quota|insufficient (balance|credits)", re.I)
 _MOST_ADAPTATIONS = 6
@@ -84,7 +85,7 @@ class EndpointModel:
         """Learn from a refusal that names a parameter. False if it names none."""
         named = [name for name in body.keys() - {"model", "messages"} if re.search(rf"\b{name}\b", complaint)]
         for name in named:
-            lower = [int(number) for number in re.findall(r"\b\d{3,7}\b", complaint)] if name.startswith("max_") else []
+            lower = [int(number.replace(",", "")) for number in _LIMIT.findall(complaint) if name.startswith("max_")]
             if lower := [number for number in lower if number < body[name] and number not in (400, 422)]:
                 self._most_tokens = max(lower)
             else:

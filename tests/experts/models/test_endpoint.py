@@ -47,6 +47,16 @@ async def test_it_asks_for_less_room_where_there_is_less(complaint):
         assert (await ask(endpoint)).text == "Hello"
 
 
+@pytest.mark.parametrize(
+    ("complaint", "room"),
+    [("max_tokens is not supported by m-2025-08-07.", 4096), ("max_tokens must be at most 2,500.", 2500)],
+)
+async def test_only_a_limit_is_read_as_one(complaint, room):
+    with Endpoint(error(400, complaint), "Hello") as endpoint:
+        await ask(endpoint)
+    assert [value for name, value in endpoint.requests[-1].items() if name.startswith("max_")] == [room]
+
+
 async def test_passing_faults_are_retried_in_one_layer():
     with Endpoint(error(429, "slow down"), error(503, "busy"), "Hello") as endpoint:
         assert (await ask(endpoint)).text == "Hello"
