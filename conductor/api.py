@@ -74,8 +74,9 @@ class Conductor:
         request = _request(task, options)
         return EventStream(lambda listener: self._start(self._engine.solve(request, listener)))
 
-    def resume(self, run_id: str) -> Run:
-        return _wait(self._start(self._engine.resume(run_id)))
+    def resume(self, run_id: str, **budget: float) -> Run:
+        """A run that was `exhausted` needs a larger budget, such as `max_rounds=30`."""
+        return _valid(lambda: _wait(self._start(self._engine.resume(run_id, budget=budget))))
 
     def consult(self, name: str, instruction: str, *, files: Sequence[_Path] = (), out: _Path | None = None) -> Reply:
         call = self._engine.consult(name, instruction, files=_paths(files), out=Path(out) if out else None)
@@ -92,7 +93,7 @@ class Conductor:
     ) -> Execution:
         """`timeout` is in seconds and `memory` in MiB."""
         given = {name: value for name, value in (("timeout", timeout), ("memory_mib", memory)) if value is not None}
-        limits = _valid(lambda: Limits(**{**self._engine.settings.limits.model_dump(), **given}))
+        limits = _valid(lambda: Limits(**{**self._engine.settings.limits.model_dump(exclude_unset=True), **given}))
         return _wait(self._start(self._execute(code, limits, _paths(files), Path(out) if out else None)))
 
     def close(self) -> None:

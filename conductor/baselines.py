@@ -7,7 +7,7 @@ from conductor.events import ConductorReplied, RoundStarted
 from conductor.gate import Gate
 from conductor.guidance import ANSWER
 from conductor.history import CONDUCTOR
-from conductor.parsing import e_ret, is_no_solution, remark
+from conductor.parsing import e_ret, remark
 from conductor.prompts import LAST_ROUND_NOTICE, brief, prompt
 from conductor.run import Outcome
 from conductor.session import Session
@@ -62,7 +62,5 @@ async def _conclude(session: Session, gate: Gate, number: int, reply: str, outpu
     """A baseline gets one try, and its whole reply is its answer if it marked none."""
     if not (answer := e_ret(reply) or reply):
         raise StopRun("The model's reply was empty.")
-    if is_no_solution(answer):
-        return Outcome("no_solution", reason="The model found no solution.")
     verdict = await gate.judge(number, answer, outputs, last=True)
     return verdict if isinstance(verdict, Outcome) else replace(session.best, reason="Its one answer was rejected.")

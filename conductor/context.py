@@ -18,6 +18,7 @@ async def consult(session: Session, step: str, entry: Entry, instruction: str, k
     """Consult and record. A reply that is `known` already is recorded without consulting."""
     if done := session.journal.done(ExpertReplied, step):
         return done.reply
+    instruction = session.journal.redact(instruction)  # an expert may store it, or send it on
     session.journal.emit(ExpertCalled(step=step, expert=entry.name, instruction=instruction))
     began = time.monotonic()
     reply = known or await session.registry.consult(entry, instruction, _Context(session, step, entry.name))

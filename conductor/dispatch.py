@@ -35,9 +35,19 @@ class Dispatcher:
 
     async def dispatch(self, round_number: int, calls: Sequence[Call]) -> list[Result]:
         tasks: list[asyncio.Task[tuple[str, Result]]] = []
+        files_in_use = False
         try:
             for call in calls:
-                tasks.append(asyncio.create_task(self._send(round_number, call, tasks[:MOST_CALLS], len(tasks))))
+                entry, uses_files = self._find(call.expert), bool(_USES_FILES.search(call.instruction))
+                # A program can import what an earlier one wrote, with no word of files.
+                waits = (
+                    uses_files or (files_in_use and entry.name == "Python") or self._must_wait(entry, call.instruction)
+                )
+                files_in_use |= uses_files
+                sending = self._send(
+                    round_number, entry, call.instruction, tasks[:MOST_CALLS] if waits else [], len(tasks)
+                )
+                tasks.append(asyncio.create_task(sending))
             finished = await asyncio.gather(*tasks)
         finally:
             for task in tasks:
@@ -49,12 +59,15 @@ class Dispatcher:
         return [result for _, result in finished]
 
     async def _send(
-        self, round_number: int, call: Call, earlier: Sequence[asyncio.Task[tuple[str, Result]]], index: int
+        self,
+        round_number: int,
+        entry: Entry,
+        instruction: str,
+        earlier: Sequence[asyncio.Task[tuple[str, Result]]],
+        index: int,
     ) -> tuple[str, Result]:
-        session, entry, instruction = self._session, self._find(call.expert), call.instruction
-        outputs, known = self.outputs, None
-        if self._must_wait(entry, instruction):
-            outputs = outputs + [(await task)[1].reply for task in earlier]
+        session, known = self._session, None
+        outputs = self.outputs + [(await task)[1].reply for task in earlier]
         if index >= MOST_CALLS:
             known = Reply(expert=entry.name, ok=False, output=f"Not run: a round takes up to {MOST_CALLS} calls.")
         elif not session.plain:
@@ -62,6 +75,8 @@ class Dispatcher:
                 instruction = expand(instruction, session.request.task, outputs, as_python=entry.name == "Python")
             except BadReferenceError as error:
                 known = Reply(expert=entry.name, ok=False, output=str(error))
+        if not (known or instruction.strip()):  # some endpoints refuse an empty message, which would end the run
+            known = Reply(expert=entry.name, ok=False, output="Not run: the instruction is empty.")
         before = None if session.plain or _is_ordered(entry) else self._asked.get((entry.name, instruction))
         if before and self._gives_the_same(entry):
             known = before
@@ -77,7 +92,7 @@ class Dispatcher:
     def _must_wait(self, entry: Entry, instruction: str) -> bool:
         numbers = [found["number"] for found in REFERENCE.finditer(instruction) if not found["task"]]
         needs_this_round = any(not number or int(number) > len(self.outputs) for number in numbers)
-        return _is_ordered(entry) or needs_this_round or bool(_USES_FILES.search(instruction))
+        return _is_ordered(entry) or needs_this_round
 
     def _gives_the_same(self, entry: Entry) -> bool:
         """A plugin may have state or side effects, so it is always asked again."""

@@ -8,8 +8,9 @@ from conductor.checks import UserChecks
 from conductor.context import consult
 from conductor.events import AnswerChecked
 from conductor.evidence import computed_by
+from conductor.parsing import is_no_solution
 from conductor.prompts import prompt
-from conductor.references import REFERENCE, BadReferenceError, expand
+from conductor.references import BadReferenceError, expand_answer
 from conductor.run import Backing, Evidence, Outcome
 from conductor.self_check import SelfCheck
 from conductor.session import Session
@@ -30,9 +31,11 @@ class Gate:
         session = self._session
         if session.request.strategy == "conductor":
             try:
-                answer = self._written_out(answer, outputs)
+                answer = expand_answer(answer, session.request.task, outputs)
             except BadReferenceError as error:
                 return str(error)
+        if is_no_solution(answer):
+            return Outcome("no_solution", reason="The model found no solution.")
         unchecked = Outcome("answered", answer, "claimed")
         if source := computed_by(answer, outputs):
             backing = self._backing(source.expert, source.code or "", source.value or source.output)
@@ -45,7 +48,7 @@ class Gate:
             session.best = replace(self._outcome(check, "refuted"), status="exhausted")
             return prompt("rejected", source=check.source, reason=check.reason)
 
-        session.best = replace(unchecked, status="exhausted")
+        session.best = unchecked  # it stands if time runs out during the self-check
         if not self._worth_a_self_check(source) or not (own := await self._self_check.run(round_number, answer)):
             return unchecked
         if own.passed:
@@ -72,14 +75,6 @@ class Gate:
         """Text that is no final answer is still better than nothing, should the run end without one."""
         if reply and self._session.best.evidence in (None, "claimed"):
             self._session.best = Outcome("exhausted", reply, "claimed")
-
-    def _written_out(self, answer: str, outputs: Sequence[Reply]) -> str:
-        written = expand(answer, self._session.request.task, outputs).strip()
-        if not written or (
-            REFERENCE.search(answer) and any(not reply.ok and reply.output in written for reply in outputs)
-        ):
-            raise BadReferenceError("That output is a failure, not a result, so it can't be the answer.")
-        return written
 
     def _worth_a_self_check(self, source: Reply | None) -> bool:
         """A program can hold a slip that a check would catch, but a small model's check is the likelier slip."""

@@ -63,9 +63,10 @@ class History:
         most = (self._session.settings.context_tokens or 0) * CHARACTERS_PER_TOKEN * 3 // 4
         if most and self._size() > most:
             self._shrink_to(most * 3 // 4)
+        # The stop also cuts short a model that only quotes an output, so a second try goes without it.
+        stop = [] if pattern or (self._turns and not self._turns[-1].results) else [_INVENTED_OUTPUT]
         while True:
             try:
-                stop = [] if pattern else [_INVENTED_OUTPUT]
                 return await self._session.ask(step, CONDUCTOR, self._messages(), stop=stop, pattern=pattern)
             except ContextOverflowError:
                 if not self._shrink_to(self._size() * 2 // 3):

@@ -3,7 +3,7 @@
 from conductor.dispatch import Dispatcher
 from conductor.gate import Gate
 from conductor.history import History
-from conductor.parsing import e_exp, e_ret, is_no_solution
+from conductor.parsing import e_exp, e_ret
 from conductor.prompts import ERROR_MESSAGE, LAST_ROUND_NOTICE, t_init
 from conductor.run import Outcome
 from conductor.session import Session
@@ -28,8 +28,6 @@ async def conduct(session: Session, gate: Gate) -> Outcome:
             history.add_outputs(await experts.dispatch(round_number, calls))
             reminders = 0
         elif answer := e_ret(reply):
-            if is_no_solution(answer):
-                return Outcome("no_solution", reason="The conductor found no solution.")
             verdict = await gate.judge(round_number, answer, experts.outputs, last)
             if isinstance(verdict, Outcome):
                 return verdict

@@ -106,6 +106,8 @@ def _blocks(text: str) -> list[_Block]:
             if quoted or _opens_line(text, header.start(), "#*_> \t"):
                 blocks.append(_Block("invented", "", body, header.start(), end))
         elif not header["name"]:
+            if header["bare"] and "*" not in header["bare"] and text.endswith("**", 0, header.start()):
+                body = body.removesuffix("**").rstrip()  # the bold takes in the answer too
             blocks.append(_Block("answer", "", body, header.start(), end))
         elif close is not None or _is_whole_prose(body):
             blocks.append(_Block("call", header["name"].strip("*_ "), body, header.start(), end))

@@ -8,6 +8,8 @@ from experts import Reply
 from experts.text import find_code, parse_python
 
 REFERENCE = re.compile(r"<<(?:(?P<task>task)|output(?: ?(?P<number>\d{1,4}))?)>>", re.I)
+# Escapes mean nothing in r"<<task>>", and without its r it is the same text.
+_RAW_PREFIX = re.compile(rf"""\br(?=("{{3}}|'{{3}}|"|')\n?{REFERENCE.pattern}\n?\1)""", re.I)
 _MOST_CHARACTERS = 4_000_000
 
 
@@ -17,6 +19,8 @@ class BadReferenceError(Exception):
 
 def expand(text: str, task: str, outputs: Sequence[Reply], as_python: bool = False) -> str:
     """Replace each reference. Within Python it becomes a string, so that the text stays text."""
+    if as_python:
+        text = _RAW_PREFIX.sub("", text)
     values = [_value(reference, task, outputs) for reference in REFERENCE.finditer(text)]
     if sum(map(len, values)) > _MOST_CHARACTERS:
         raise BadReferenceError(f"The references come to over {_MOST_CHARACTERS:,} characters.")
@@ -24,32 +28,44 @@ def expand(text: str, task: str, outputs: Sequence[Reply], as_python: bool = Fal
     return REFERENCE.sub(lambda _: next(remaining), text)
 
 
+def expand_answer(answer: str, task: str, outputs: Sequence[Reply]) -> str:
+    if not all(_reply(found, outputs).ok for found in REFERENCE.finditer(answer) if not found["task"]):
+        raise BadReferenceError("That output is a failure, not a result, so it can't be the answer.")
+    if not (written := expand(answer, task, outputs).strip()):
+        raise BadReferenceError("That output holds no result, so it can't be the answer.")
+    return written
+
+
 def _value(reference: re.Match[str], task: str, outputs: Sequence[Reply]) -> str:
     if reference["task"]:
         return task
+    reply = _reply(reference, outputs)
+    return reply.output if reply.value is None else reply.value
+
+
+def _reply(reference: re.Match[str], outputs: Sequence[Reply]) -> Reply:
     number = int(reference["number"] or len(outputs))
     if not 1 <= number <= len(outputs):
         raise BadReferenceError(f"{reference[0]} refers to nothing: there are {len(outputs)} outputs so far.")
-    reply = outputs[number - 1]
-    return reply.output if reply.value is None else reply.value
+    return outputs[number - 1]
 
 
 def _for_python(text: str, values: list[str]) -> list[str]:
     names = [f"_reference_{index}_" for index in range(len(values))]
     remaining = iter(names)
-    tree = parse_python(find_code(REFERENCE.sub(lambda _: next(remaining), text)) or "")
+    code = find_code(REFERENCE.sub(lambda _: next(remaining), text)) or ""
+    tree = parse_python(code)
     nodes = list(ast.walk(tree)) if tree else []
     alone = {node.value.id for node in nodes if isinstance(node, ast.Expr) and isinstance(node.value, ast.Name)}
     operands = {node.id for node in nodes if isinstance(node, ast.Name)}
-    strings = "".join(node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str))
-    in_strings = set(re.findall(r"_reference_\d+_", strings))
+    in_code = set(re.findall(r"_reference_\d+_", code))
 
     def render(name: str, value: str) -> str:
         if name in alone:  # on a line of its own it stands for code
             return find_code(value) or value
         if name in operands:
             return repr(value)
-        if name in in_strings:
+        if name in in_code:  # in a string or a comment
             return re.sub(r"""[\\'"{}\x00-\x1f]""", lambda unsafe: f"\\x{ord(unsafe[0]):02x}", value)
         return value
 

@@ -15,6 +15,7 @@ from experts.models import ContextOverflowError, ModelError
 from experts.protocol import StopRun
 from sandbox import SandboxError
 
+_CANCELLED = "It was cancelled."
 _STRATEGIES = {"conductor": conduct, "paper": conduct, "paper-no-python": conduct, "python": answer_with_interpreter}
 
 
@@ -29,7 +30,7 @@ async def run_session(session: Session, gate: Gate) -> Run:
         failure.run = await _finish(session, replace(session.best, status="failed", reason=str(error)))
         raise failure from None
     except asyncio.CancelledError:
-        await _finish(session, replace(session.best, status="cancelled", reason="It was cancelled."))
+        await _finish(session, replace(session.best, status="cancelled", reason=_CANCELLED))
         raise
     except Exception as error:
         await _finish(session, replace(session.best, status="failed", reason=repr(error)))
@@ -51,13 +52,19 @@ async def _within_budget(session: Session, gate: Gate) -> Outcome:
 
 
 async def _finish(session: Session, outcome: Outcome) -> Run:
+    try:
+        if (out := session.request.out) and session.workspace.outputs():
+            await asyncio.to_thread(session.workspace.export, out)
+    except (OSError, ValueError) as error:
+        session.journal.warn(f"Not every file could be written to {out}: {error}")
+    except asyncio.CancelledError:
+        _record(session, replace(outcome, status="cancelled", reason=_CANCELLED))
+        raise
+    return _record(session, outcome)
+
+
+def _record(session: Session, outcome: Outcome) -> Run:
     request, journal = session.request, session.journal
-    files = list(session.workspace.outputs())
-    if request.out and files:
-        try:
-            await asyncio.to_thread(session.workspace.export, request.out)
-        except (OSError, ValueError) as error:
-            journal.warn(f"Not every file could be written to {request.out}: {error}")
     backends = [event.execution.backend for event in journal.events if isinstance(event, CodeExecuted)]
     run = Run(
         id=request.id,
@@ -72,7 +79,7 @@ async def _finish(session: Session, outcome: Outcome) -> Run:
         rounds=sum(isinstance(event, RoundStarted) for event in journal.events),
         usage=session.usage,
         experts=[event.expert for event in journal.events if isinstance(event, ExpertCalled)],
-        files=files,
+        files=list(session.workspace.outputs()),
         backend=backends[-1] if backends else None,
         seconds=time.monotonic() - session.started,
         stored=journal.is_stored,

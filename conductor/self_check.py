@@ -3,6 +3,7 @@
 import re
 
 from conductor.checks.function import judge, load_failure, run_check
+from conductor.checks.harness import NO_VERDICT
 from conductor.events import AnswerChecked, Notice
 from conductor.prompts import brief, prompt
 from conductor.session import CutOffError, Session
@@ -13,6 +14,8 @@ from experts.text import find_code
 from sandbox import SandboxError
 
 WRITER = "Checker"
+# These tell of the check and not of the answer. A NameError may well be an answer's, if the check evaluates it.
+_BROKEN = (NO_VERDICT, "check returned None", "ModuleNotFoundError", "ImportError", "UnboundLocalError")
 
 
 class SelfCheck:
@@ -33,16 +36,24 @@ class SelfCheck:
             if done := session.journal.done(AnswerChecked, step):
                 return done
             result = await run_check(session, step, self.source, answer, "self-check")
-            if result.passed and all(
-                each.passed for each in (await judge(session, self.source, _decoys(answer))).verdicts
-            ):
-                session.journal.emit(Notice(message="The self-check doesn't count, as it passed decoys too."))
+            if flaw := await self._flaw(self.source, result):
+                session.journal.emit(Notice(message=f"The self-check doesn't count, as {flaw}"))
                 return None
         except (ModelError, SandboxError, CutOffError, StopRun) as error:
             session.journal.emit(Notice(message=session.journal.redact(f"No self-check was made. {error}")))
             return None
         session.journal.emit(result)
         return result
+
+    async def _flaw(self, source: str, result: AnswerChecked) -> str | None:
+        if not result.passed:
+            return f"it is broken: {result.reason}" if result.reason.startswith(_BROKEN) else None
+        decoys = (await judge(self._session, source, _decoys(result.answer))).verdicts
+        return (
+            "it rejected no decoy."
+            if all(each.passed or each.reason.startswith(NO_VERDICT) for each in decoys)
+            else None
+        )
 
     async def _write(self) -> str | None:
         await self._session.get_sandbox()  # with none, don't pay for a check

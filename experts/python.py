@@ -45,8 +45,8 @@ def describe(execution: Execution) -> str:
     ending = {
         "ok": "" if execution.stdout.strip() else "The program ran and printed nothing. Use print() to see a value.",
         "error": f"The program failed with exit code {execution.exit_code}.",
-        "timeout": "The program was stopped at the time limit.",
-        "memory": "The program was stopped at the memory limit.",
+        "timeout": "The program was stopped at the time limit. Try a faster method.",
+        "memory": "The program was stopped at the memory limit. Hold less at once, as by reading data in chunks.",
     }[execution.status]
     written = f"Files written: {shorten(', '.join(execution.files), 1000)}" if execution.files else ""
     return "\n".join(filter(None, [execution.stdout.rstrip(), execution.stderr.rstrip(), ending, written]))
@@ -54,9 +54,9 @@ def describe(execution: Execution) -> str:
 
 def _output(text: str, code: str, execution: Execution) -> Output:
     printed = execution.stdout.strip()
-    if execution.status != "ok" or not printed:
-        return Output(text, ok=execution.status == "ok")
-    return Output(text, value=printed, code=code)
+    if execution.status != "ok":
+        return Output(text, ok=False)
+    return Output(text, value=printed, code=code if printed else None)
 
 
 def _is_broken_program(instruction: str) -> bool:

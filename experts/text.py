@@ -5,9 +5,9 @@ import re
 import textwrap
 import warnings
 
-_THINK = re.compile(r"(?:^|(?<=\n))[ \t]{0,8}<think(?:ing)?>.*?(?:</think(?:ing)?>|\Z)", re.S)
+_THINK = re.compile(r"(?:^|(?<=\n)|(?<=</think>))[ \t]{0,8}<think(?:ing)?>.*?(?:</think(?:ing)?>|\Z)", re.S)
 _LONE_CLOSE = re.compile(r"(?<![\"'`])</think(?:ing)?>(?![\"'`])")
-_FENCE = re.compile(r"(?P<indent>[ \t]*)(?P<marks>`{3,}|~{3,})[ \t]*(?P<tag>[\w+#-]*)(?P<rest>[^`]*)")
+_FENCE = re.compile(r"[ \t]*+(?P<marks>`{3,}+|~{3,}+)[ \t]*+(?P<tag>[\w+#-]*+)[^`]*+")
 _INLINE_FENCE = re.compile(r"```py(?:thon)?\s(.*?)```", re.S | re.I)
 _PYTHON_TAGS = {"python", "python3", "py", "py3", "ipython"}
 _MOST_INNER_FENCES = 8
@@ -39,7 +39,8 @@ def parse_python(source: str) -> ast.Module | None:
 
 def find_code(text: str) -> str | None:
     """The Python in `text`: all of it if it is a program, else its fenced blocks, joined."""
-    if _is_program(whole := textwrap.dedent(text).strip()):
+    first_line, _, rest = text.partition("\n")  # models tag triple quotes as they would a fence
+    if _is_program(whole := textwrap.dedent(rest if first_line.strip().lower() in _PYTHON_TAGS else text).strip()):
         return whole
     blocks = _fenced_blocks(text)
     code = [body for tag, body in blocks if tag in _PYTHON_TAGS]

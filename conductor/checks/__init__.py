@@ -6,6 +6,8 @@ from conductor.errors import InputError
 from conductor.events import AnswerChecked
 from conductor.session import Session
 
+_NEEDS_PYTEST = "import importlib.util\nassert importlib.util.find_spec('pytest')\ndef check(answer): ..."
+
 
 class UserChecks:
     def __init__(self, session: Session) -> None:
@@ -20,6 +22,8 @@ class UserChecks:
             await self._session.get_sandbox()
         if self._check is not None and (failure := await load_failure(self._session, self._check)):
             raise InputError(f"The check can't be loaded: {failure}")
+        if self._suite and (failure := await load_failure(self._session, _NEEDS_PYTEST)):
+            raise InputError(f"The tests can't be run, as this sandbox has no pytest: {failure}")
 
     async def run(self, round_number: int, answer: str) -> AnswerChecked:
         """The first rejection, or else the last pass."""

@@ -17,6 +17,7 @@ from experts.text import shorten
 from sandbox import Limits
 
 _LONGEST_REASON = 4000
+NO_VERDICT = "It ended with no verdict."
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ async def run_harness(
     seal = secrets.token_hex(8)
     header = "".join(f"{constant} = {_literal(value)}\n" for constant, value in {**constants, "SEAL": seal}.items())
     program = session.journal.redact(f"{header}\n{(files(__package__) / name).read_text(encoding='utf-8')}")
-    limits = session.settings.limits
+    limits = session.limits
     limits = limits.model_copy(update={"output_bytes": max(limits.output_bytes, Limits().output_bytes)})
     sandbox = await session.get_sandbox()
     with tempfile.TemporaryDirectory() as folder:
@@ -56,8 +57,9 @@ async def run_harness(
         verdicts = []
     if not verdicts or execution.status in ("timeout", "memory"):
         ending = describe(execution) if execution.status != "ok" else "The code exited early."
-        verdicts.append(Verdict(False, f"It ended with no verdict. {ending}"))
-    return Judgement(program, [Verdict(each.passed, shorten(each.reason, _LONGEST_REASON)) for each in verdicts])
+        verdicts.append(Verdict(False, f"{NO_VERDICT} {ending}"))
+    shown = [Verdict(each.passed, shorten(session.journal.redact(each.reason), _LONGEST_REASON)) for each in verdicts]
+    return Judgement(program, shown)
 
 
 def _literal(value: object) -> str:

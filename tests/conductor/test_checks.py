@@ -43,6 +43,7 @@ def test_a_rejection_goes_back_and_a_pass_can_be_rerun(write):
         "return 'True'",
         "return 1",
         "return False",
+        "raise ValueError(chr(0xD800))",
         "while True: pass",
     ],
 )
@@ -120,6 +121,7 @@ def test_tests_run_against_edited_files_with_their_originals(write, tmp_path, la
         "import os\nos._exit(0)\ndouble = None",
         "import pytest\npytest.skip('no', allow_module_level=True)\ndouble = None",
         "import pytest\ndef double(x):\n    return x and pytest.skip('no')",
+        "import unittest\ndef double(x):\n    if x:\n        raise unittest.SkipTest\n    return 0",
         "import pytest\ndef double(x):\n    return x and pytest.exit('no', returncode=0)",
     ],
 )
@@ -156,9 +158,17 @@ def test_a_self_check_does_not_end_the_run_by_itself():
         fenced("def check(answer): return True"),
         fenced("def check(answer): return answer.isdigit()"),
         fenced("def check(answer: return"),
+        fenced("def check(answer): assert answer == '9'"),
+        fenced("def check(answer): import no_such_module"),
+        fenced("import os\ndef check(answer): return answer == '9' or os._exit(1)"),
         ModelError("down"),
     ],
 )
 def test_a_self_check_that_proves_nothing_does_not_count(written):
     run = Solved(final("9"), written, self_check=True).run
+    assert (run.status, run.answer, run.evidence) == ("answered", "9", "claimed")
+
+
+def test_time_that_runs_out_in_a_self_check_does_not_cost_the_answer():
+    run = Solved(final("9"), fenced("while True: check = 1"), self_check=True, max_seconds=2).run
     assert (run.status, run.answer, run.evidence) == ("answered", "9", "claimed")

@@ -4,11 +4,15 @@ import json
 import pytest
 
 from conductor import Conductor, ModelUnreachableError
+from conductor.engine import Engine
 from conductor.prompts import ERROR_MESSAGE, LAST_ROUND_NOTICE
-from experts import expert
+from conductor.run import Request
+from conductor.settings import load_settings
+from experts import Output, expert
 from experts.models import Completion, ContextOverflowError, ModelError
 from experts.testing import ScriptedModel
 from experts.tmid import t_mid
+from sandbox import Workspace
 from tests.conductor.helpers import Solved
 from tests.endpoint import call, final
 
@@ -140,7 +144,9 @@ def test_a_repeated_call_is_noticed_and_costs_nothing():
     assert "same call before" in solved.told()
 
 
-@pytest.mark.parametrize("use", ["<<task>>", '"<<task>>"', 'f"""<<task>>"""', "'' '<<task>>'"])
+@pytest.mark.parametrize(
+    "use", ["<<task>>", '"<<task>>"', 'f"""<<task>>"""', "'' '<<task>>'", 'r"""<<task>>"""', "# <<task>>\n<<task>>"]
+)
 def test_a_reference_in_python_stays_text(use):
     task = 'a """ \' \\n {x}\n); print(\'escaped'
     solved = Solved(call("Python", f"import json\nprint(json.dumps({use}))"), final("<<output>>"), task=task)
@@ -242,3 +248,50 @@ def test_baselines(strategy):
 def test_the_python_baseline_really_runs_its_code():
     solved = Solved("```python\nprint(6 * 7)\n```\n" + final("41"), final("42"), strategy="python")
     assert (solved.run.answer, solved.run.evidence) == ("42", "computed")
+
+
+def test_no_solution_by_reference_is_no_answer():
+    assert Solved(call("Poet", "Rhyme."), "No solution", final("<<output>>")).run.status == "no_solution"
+
+
+def test_a_program_that_printed_nothing_gives_no_answer():
+    solved = Solved(call("Python", "x = 6 * 7"), final("<<output>>"), final("42"))
+    assert ("holds no result" in solved.told(), solved.run.answer) == (True, "42")
+
+
+def test_a_result_that_reads_like_an_earlier_failure_may_be_the_answer():
+    echo = expert("Echo")(lambda instruction: Output(instruction, ok=instruction != "no"))
+    solved = Solved(call("Echo", "no"), call("Echo", "north"), final("<<output 2>>"), experts=[echo])
+    assert solved.run.answer == "north"
+
+
+def test_a_program_waits_for_the_module_that_it_imports():
+    write = call("Python", "import time\ntime.sleep(1)\nopen('made.py', 'w').write('x = 6 * 7')")
+    assert Solved(write + call("Python", "import made\nprint(made.x)"), final("<<output>>")).run.answer == "42"
+
+
+def test_an_empty_instruction_goes_to_no_model():
+    solved = Solved(call("Poet", ""), final("1"))
+    assert ("is empty" in solved.told(), solved.run.answer) == (True, "1")
+
+
+def test_a_model_that_quotes_an_output_is_not_stopped_twice():
+    class Stopping(ScriptedModel):
+        async def complete(self, messages, *, stop=(), **options):
+            text = f"<think>I read {t_mid('Python', '42')}</think>{final('42')}"
+            return Completion(text.partition(stop[0])[0] if stop else text)
+
+    with Conductor(Stopping(), sandbox="local", self_check=False, pool_size=0) as conductor:
+        assert conductor.solve("A task.").answer == "42"
+
+
+@pytest.mark.anyio
+async def test_a_run_that_is_cancelled_as_its_files_are_written_still_finishes(tmp_path, monkeypatch):
+    loop, events = asyncio.get_running_loop(), []
+    monkeypatch.setattr(Workspace, "export", lambda *_: loop.call_soon_threadsafe(solving.cancel))
+    model = ScriptedModel(call("Python", "open('a', 'w').write('1')"), final("1"))
+    async with Engine(load_settings(sandbox="local", self_check=False, pool_size=0), model=model) as engine:
+        solving = asyncio.create_task(engine.solve(Request(task="A task.", out=tmp_path), events.append))
+        with pytest.raises(asyncio.CancelledError):
+            await solving
+    assert (events[-1].run.status, events[-1].run.answer) == ("cancelled", "1")

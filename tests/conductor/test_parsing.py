@@ -61,7 +61,7 @@ def test_speaking_of_an_output_is_not_inventing_one():
     assert own_words(reply) == reply
 
 
-@pytest.mark.parametrize("thought", ["<think>\n{}\n</think>\n", "{}\n</think>\n"])
+@pytest.mark.parametrize("thought", ["<think>\n{}\n</think>\n", "{}\n</think>\n", "<think>a</think><think>{}</think>"])
 def test_reasoning_is_never_parsed(thought):
     reply = thought.format(call("Python", "print(1)") + "\n" + final("1")) + final("2")
     assert (e_exp(reply), e_ret(reply)) == ([], "2")
@@ -77,7 +77,14 @@ def test_a_program_whose_call_never_closes_is_no_call(body):
 
 
 @pytest.mark.parametrize(
-    "reply", ['>> FINAL ANSWER: """42"""', "**>> FINAL ANSWER:**\n42", "FINAL ANSWER: 42", final("41") + final("42")]
+    "reply",
+    [
+        '>> FINAL ANSWER: """42"""',
+        "**>> FINAL ANSWER:**\n42",
+        "FINAL ANSWER: 42",
+        "**>> FINAL ANSWER: 42**",
+        final("41") + final("42"),
+    ],
 )
 def test_final_answers(reply):
     assert e_ret(reply) == "42"

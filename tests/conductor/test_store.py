@@ -29,7 +29,11 @@ def test_storing_can_be_switched_off(home):
 def test_no_secret_is_stored_or_reaches_the_sandbox(home):
     key = "sk-very-secret-key"
     leaky = expert("Leaky")(lambda instruction: f"my key is {key}")
-    replies = call("Leaky", "go"), call("Python", "print(<<task>>[::-1])"), final(key)
+    replies = (
+        call("Leaky", "go") + call("Memory", "store a = <<task>>"),
+        call("Python", "print(<<task>>[::-1])"),
+        final(key),
+    )
     solved = Solved(*replies, task=f"Use {key}.", api_key=key, experts=[leaky])
     assert key[::-1] not in solved.told()
     assert key not in "".join(event.model_dump_json() for event in solved.events)
@@ -137,3 +141,11 @@ def test_a_later_format_is_left_alone(home):
 @pytest.mark.parametrize("placeholder", ["anything", "12345678"])
 def test_a_placeholder_key_is_no_secret(placeholder):
     assert Solved(final(placeholder), api_key=placeholder).run.answer == placeholder
+
+
+def test_an_exhausted_run_goes_on_with_a_larger_budget():
+    run = Solved(call("Poet", "Rhyme."), "Time.", max_rounds=1).run
+    with Conductor(ScriptedModel(final("<<output>>")), sandbox="local", self_check=False) as solver:
+        with pytest.raises(InputError, match="max_rounds"):
+            solver.resume(run.id, max_rounds=0)
+        assert solver.resume(run.id, max_rounds=2).answer == "Time."

@@ -13,6 +13,8 @@ LOCAL = Options(sandbox="local")
     [
         ("print(1)", "print(1)"),
         ("2+2", "2+2"),
+        ("python\nprint(1)", "print(1)"),
+        pytest.param("```" + "a" * 10**6 + "`", None, id="a line that nearly is a fence"),
         ("    x = 1\n    print(x)", "x = 1\nprint(x)"),
         ("```\nFirst some prose.\n```\n```Python\nprint(1)\n```", "print(1)"),
         ("``` py\r\nprint(1)\r\n```", "print(1)"),

@@ -70,7 +70,8 @@ def test_the_tables(conductor, results):
 
 
 def test_an_unknown_cost_is_not_zero(conductor):
-    write("r.jsonl", result(1, "cot", "correct"), result(2, "cot", "correct", usage={"calls": 2, "cost": None}))
+    unpriced = result(2, "cot", "correct", usage={"calls": 2, "cost": None})
+    write("r.jsonl", result(1, "cot", "correct"), unpriced, result(1, "standard", "correct"))
     assert "cot 2.0 50 – 3.0 –" in lines(conductor("report r.jsonl --html r.html").out)
     assert "Tokens per task" in Path("r.html").read_text()
 
