@@ -9,11 +9,15 @@ _T = TypeVar("_T")
 
 async def for_each(items: Iterator[_T], work: Callable[[_T], Awaitable[None]], at_once: int) -> None:
     """The first failure cancels the rest, and is raised as it is."""
+    turn = asyncio.Lock()
 
     async def lane() -> None:
         for item in items:
+            # Lanes that start in one pass of the event loop send nothing until all are ready, and then idle together.
+            # The pause also lets Ctrl-C in, where the work never waits.
+            async with turn:
+                await asyncio.sleep(0)
             await work(item)
-            await asyncio.sleep(0)  # work that never waits must still let Ctrl-C in
 
     try:
         async with asyncio.TaskGroup() as lanes:

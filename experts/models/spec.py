@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 
 from experts.models.protocol import Model
 
+_UNPRICED: set[tuple[str, str | None]] = set()  # a search that fails goes through the whole price list
+
 
 @dataclass(frozen=True)
 class ModelSpec:
@@ -43,7 +45,8 @@ class ModelSpec:
         # A gateway's address is unknown to the price list, but its models' names may not be.
         for url in dict.fromkeys([self.base_url, None]):
             try:
-                return float(genai_prices.calc_price(usage, self.name, provider_api_url=url).total_price)
+                if (self.name, url) not in _UNPRICED:
+                    return float(genai_prices.calc_price(usage, self.name, provider_api_url=url).total_price)
             except LookupError:
-                continue
+                _UNPRICED.add((self.name, url))
         return None

@@ -13,7 +13,7 @@ from conductor.evals.graders.choice import grade_choice
 from conductor.evals.graders.extract import extract_answer
 from conductor.evals.graders.game24 import grade_game24
 from conductor.evals.graders.grade import Finding, Grade, UngradableError
-from conductor.evals.graders.number import grade_number, target_number
+from conductor.evals.graders.number import grade_number, grade_whole_number, target_number
 from conductor.evals.graders.puzzle import grade_puzzle
 from conductor.evals.graders.text import grade_exact, grade_soft
 from sandbox import Sandbox
@@ -69,6 +69,8 @@ class Grader:
                 self._sandbox = self._sandbox or await self._open_sandbox()
             async with self._cores:
                 return await grade_puzzle(self._sandbox, task, answer)
+        if self.name == "number" and (finding := grade_whole_number(target, answer)):
+            return finding
         if self.name == "number" and (wanted := target_number(target)):
             return await _off_the_loop(len(task + answer), grade_number, task, wanted, answer)
         if self.name in ("number", "math"):

@@ -25,6 +25,8 @@ _SETTING_BEFORE = re.compile(
 _EXPLANATION = re.compile(r",? (?:because|including|which includes|consisting of|made up of|of which)\b.*")
 _CONCLUSION = re.compile(r"\b(?:so|therefore|thus|hence)\b", re.IGNORECASE)
 _ASIDE = re.compile(r"\([^()]*\)")
+_WHOLE = re.compile(r"0|-?[1-9][0-9]{0,99}")
+_NOT_THE_TARGET = "it states {}, which is not the target"
 _WORDS = (
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen "
     "eighteen nineteen twenty"
@@ -35,6 +37,13 @@ def target_number(target: str) -> Numeral | None:
     """The target's number: alone, with a unit, or after the `####` that ends a GSM8K solution."""
     target = target.rpartition("####")[2]
     return lone_numeral(target) or lone_numeral(re.sub(r"(?<=\d)(?: [^\W\d]{2,})+\.?$", "", target.strip()))
+
+
+def grade_whole_number(target: str, answer: str) -> Finding | None:
+    """The usual case, which needs no reading: both are bare digits."""
+    if not (_WHOLE.fullmatch(target) and _WHOLE.fullmatch(answer)):
+        return None
+    return ("correct", f"it states {answer}") if answer == target else ("wrong", _NOT_THE_TARGET.format(answer))
 
 
 def grade_number(task: str, wanted: Numeral, answer: str) -> Finding:
@@ -50,7 +59,7 @@ def grade_number(task: str, wanted: Numeral, answer: str) -> Finding:
         return "correct", f"it states {written}"
     if any(matches):
         return "undecided", f"it states several numbers: {written}"
-    return "wrong", f"it states {written}, which is not the target"
+    return "wrong", _NOT_THE_TARGET.format(written)
 
 
 def _statement(answer: str) -> str:
@@ -93,7 +102,7 @@ def is_stated(text: str, number: Numeral) -> bool:
 
 def _likely_results(text: str, stated: list[Numeral], task: str, decimal_comma: bool) -> list[Numeral]:
     """The numbers with the fewest signs of restating the question. The target plays no part in this."""
-    if re.search(r"\bor\b", text):
+    if len(stated) == 1 or re.search(r"\bor\b", text):
         return stated
     given = {(number.values[:1], _unit(task, number)) for number in numerals(task, decimal_comma)}
     given_values = {value for value, _ in given}

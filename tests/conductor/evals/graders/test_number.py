@@ -1,5 +1,6 @@
 import pytest
 
+from conductor.evals.graders.number import grade_number, grade_whole_number, target_number
 from tests.conductor.evals.graders.helpers import verdict
 
 GERMAN = "Wie viel bezahlt Mark für 12 Autos?"
@@ -104,3 +105,9 @@ def test_integers_of_thousands_of_digits_are_compared_whole():
     digits = "1234567890" * 600
     assert verdict("number", digits, digits) == "correct"
     assert verdict("number", digits[:-1] + "1", digits) == "wrong"
+
+
+@pytest.mark.parametrize("target", ["0", "7", "-7", "1250", "9" * 60])
+@pytest.mark.parametrize("answer", ["0", "7", "-7", "1250", "9" * 60, "9" * 59 + "8"])
+def test_the_shortcut_for_bare_digits_agrees_with_the_full_reading(target, answer):
+    assert grade_whole_number(target, answer) == grade_number("Wie viele sind 7?", target_number(target), answer)
