@@ -143,7 +143,7 @@ async def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--rounds", type=int, default=9)
-    parser.add_argument("--jobs", type=int, default=16)
+    parser.add_argument("--jobs", type=int, default=40)
     parser.add_argument("--bursts", type=int, default=3)
     arguments = parser.parse_args()
     await (await open_sandbox(peers.options("docker"), print)).aclose()

@@ -10,10 +10,13 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+import psutil
+
 from experts.models.embedded_worker import is_hub_name, on_disk
 from experts.models.protocol import Completion, ContextOverflowError, ImagesRefusedError, Message, ModelError
 
 _HUB_NAMES = {"local": "Qwen/Qwen3-4B-Instruct-2507", "local:tiny": "HuggingFaceTB/SmolLM2-135M-Instruct"}
+_MOST_GROWTH = 3
 _ALTERNATIVES = (
     "You can use --model local:tiny (270 MB), --model local:FOLDER for a model on disk, "
     "or --model NAME --base-url URL for any OpenAI-compatible endpoint."
@@ -28,6 +31,7 @@ class EmbeddedModel:
         self._source = _source(name)
         self._notify = notify
         self._process: asyncio.subprocess.Process | None = None
+        self._first_size = 0
         self._one_at_a_time = asyncio.Lock()
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 - lives as long as the model
 
@@ -40,6 +44,8 @@ class EmbeddedModel:
         async with self._one_at_a_time:
             try:
                 reply = await self._exchange({"messages": chat, "max_tokens": max_tokens, "pattern": pattern})
+                if self._has_outgrown_its_share():
+                    await self._stop()
             except BaseException:
                 await self._stop()
                 raise
@@ -67,6 +73,15 @@ class EmbeddedModel:
         self._log.seek(0)
         last_words = self._log.read().decode(errors="replace").strip().rpartition("\n")[2][:300]
         raise ModelError(f"{self.name} stopped with status {await process.wait()}; is memory short? {last_words}")
+
+    def _has_outgrown_its_share(self) -> bool:
+        """On a CPU, mistral.rs never evicts from its prefix cache. Only a new process empties it."""
+        assert self._process
+        with suppress(psutil.Error):
+            size = psutil.Process(self._process.pid).memory_info().rss
+            self._first_size = self._first_size or size
+            return size - self._first_size > min(_MOST_GROWTH * self._first_size, psutil.virtual_memory().total / 4)
+        return False
 
     async def _start(self) -> asyncio.subprocess.Process:
         if not is_installed():
