@@ -13,8 +13,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import psutil
-
 from sandbox import attachments
 from sandbox.attachments import parents
 from sandbox.protocol import Limits
@@ -61,6 +59,8 @@ class Workspace:
         wanted = _MEMORY_TO_LOAD * sum(map(_size, self._base.values()))
         if wanted >> 20 <= limits.memory_mib:
             return limits
+        import psutil
+
         affordable = min(wanted, psutil.virtual_memory().total // 2) >> 20
         return limits.model_copy(update={"memory_mib": max(limits.memory_mib, affordable)})
 
