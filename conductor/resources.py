@@ -9,7 +9,7 @@ from conductor.errors import InputError, install_hint
 from conductor.settings import PersonaSettings, Settings
 from experts import Expert, ExpertError
 from experts.mcp_tools import McpConnection, McpServer
-from experts.models import Model, embedded
+from experts.models import Model
 from experts.persona import Persona
 from experts.plugins import load_plugins
 from experts.registry import Registry
@@ -37,11 +37,8 @@ class Resources:
     def model(self) -> Model:
         if self._model is None:
             spec = self._settings.model_spec()
-            if spec.embedded and not embedded.is_installed():
-                raise InputError(
-                    f"{spec.name if self.model_was_chosen else 'No model is set, and the embedded one'} needs the "
-                    f"`local` extra. {install_hint('local')} Or use --model NAME --base-url URL for an endpoint."
-                )
+            if spec.embedded:
+                _require_local_extra(spec.name if self.model_was_chosen else "No model is set, and the embedded one")
             self._model = spec.open(self._notify)
             self._closing.push_async_callback(self._model.aclose)
         return self._model
@@ -134,3 +131,13 @@ class Resources:
         has_own = declared.model or declared.base_url
         model = self._settings.model_spec(declared).open(self._notify) if has_own else None
         return Persona(declared.name, declared.description, declared.prompt, model)
+
+
+def _require_local_extra(subject: str) -> None:
+    from experts.models.embedded import is_installed
+
+    if not is_installed():
+        raise InputError(
+            f"{subject} needs the `local` extra. {install_hint('local')} "
+            "Or use --model NAME --base-url URL for an endpoint."
+        )

@@ -52,18 +52,19 @@ async def _within_budget(session: Session, gate: Gate) -> Outcome:
 
 
 async def _finish(session: Session, outcome: Outcome) -> Run:
+    out, files = session.request.out, list(session.workspace.outputs())
     try:
-        if (out := session.request.out) and session.workspace.outputs():
+        if out and files:
             await asyncio.to_thread(session.workspace.export, out)
     except (OSError, ValueError) as error:
         session.journal.warn(f"Not every file could be written to {out}: {error}")
     except asyncio.CancelledError:
-        _record(session, replace(outcome, status="cancelled", reason=_CANCELLED))
+        _record(session, replace(outcome, status="cancelled", reason=_CANCELLED), files)
         raise
-    return _record(session, outcome)
+    return _record(session, outcome, files)
 
 
-def _record(session: Session, outcome: Outcome) -> Run:
+def _record(session: Session, outcome: Outcome, files: list[str]) -> Run:
     request, journal = session.request, session.journal
     backends = [event.execution.backend for event in journal.events if isinstance(event, CodeExecuted)]
     run = Run(
@@ -79,7 +80,7 @@ def _record(session: Session, outcome: Outcome) -> Run:
         rounds=sum(isinstance(event, RoundStarted) for event in journal.events),
         usage=session.usage,
         experts=[event.expert for event in journal.events if isinstance(event, ExpertCalled)],
-        files=list(session.workspace.outputs()),
+        files=files,
         backend=backends[-1] if backends else None,
         seconds=time.monotonic() - session.started,
         stored=journal.is_stored,

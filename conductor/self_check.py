@@ -49,11 +49,8 @@ class SelfCheck:
         if not result.passed:
             return f"it is broken: {result.reason}" if result.reason.startswith(_BROKEN) else None
         decoys = (await judge(self._session, source, _decoys(result.answer))).verdicts
-        return (
-            "it rejected no decoy."
-            if all(each.passed or each.reason.startswith(NO_VERDICT) for each in decoys)
-            else None
-        )
+        rejected_one = any(not (each.passed or each.reason.startswith(NO_VERDICT)) for each in decoys)
+        return None if rejected_one else "it rejected no decoy."
 
     async def _write(self) -> str | None:
         await self._session.get_sandbox()  # with none, don't pay for a check

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from conductor.events import CodeExecuted, ModelCalled
@@ -52,7 +53,7 @@ class Session:
     def budget(self) -> Budget:
         return self.request.budget or self.settings.budget
 
-    @property
+    @cached_property
     def limits(self) -> Limits:
         return self.workspace.fit(self.settings.limits)
 

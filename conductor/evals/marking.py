@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Iterable
 
 from conductor.errors import InputError
 from conductor.evals.graders import GRADERS, Grader, extract_answer
-from conductor.evals.graders.number import target_number
+from conductor.evals.graders.number import WHOLE_NUMBER, target_number
 from conductor.evals.results import Row
 from conductor.evals.tasks import as_text
 from conductor.parsing import is_no_solution
@@ -15,7 +15,6 @@ AUTO = "auto"
 NO_TARGET = "there is no target"
 
 _OPTION = re.compile(r"\([A-Za-z]\)")
-_INTEGER = re.compile(r"-?[0-9]{1,100}")
 _FORMULA = re.compile(r"\\[a-zA-Z]|[\^√π]|\b(?:sqrt|pi)\b|\d\*\*\d")
 _WORD = re.compile(r"\b(?!(?:sqrt|sin|cos|tan|log|exp|and)\b)[^\W\d_]{3}")
 _ALGEBRA = re.compile(r"[\d=+*/<>]")
@@ -83,7 +82,7 @@ def _suited_to(target: str, output: str) -> str:
         return "choice"
     if not target or _DATE_OR_CODE.fullmatch(target):
         return "exact"
-    if _INTEGER.fullmatch(target) or target_number(target):
+    if WHOLE_NUMBER.fullmatch(target) or target_number(target):
         return "math" if _FORMULA.search(output) and _FORMULA.search(extract_answer(output)) else "number"
     if _FORMULA.search(target) or (_ALGEBRA.search(target) and not _WORD.search(target)):
         return "math"

@@ -25,7 +25,7 @@ _SETTING_BEFORE = re.compile(
 _EXPLANATION = re.compile(r",? (?:because|including|which includes|consisting of|made up of|of which)\b.*")
 _CONCLUSION = re.compile(r"\b(?:so|therefore|thus|hence)\b", re.IGNORECASE)
 _ASIDE = re.compile(r"\([^()]*\)")
-_WHOLE = re.compile(r"0|-?[1-9][0-9]{0,99}")
+WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,99}")
 _NOT_THE_TARGET = "it states {}, which is not the target"
 _WORDS = (
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen "
@@ -41,7 +41,7 @@ def target_number(target: str) -> Numeral | None:
 
 def grade_whole_number(target: str, answer: str) -> Finding | None:
     """The usual case, which needs no reading: both are bare digits."""
-    if not (_WHOLE.fullmatch(target) and _WHOLE.fullmatch(answer)):
+    if not (WHOLE_NUMBER.fullmatch(target) and WHOLE_NUMBER.fullmatch(answer)):
         return None
     return ("correct", f"it states {answer}") if answer == target else ("wrong", _NOT_THE_TARGET.format(answer))
 
