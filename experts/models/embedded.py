@@ -85,7 +85,7 @@ class EmbeddedModel:
 
     async def _start(self) -> asyncio.subprocess.Process:
         if not is_installed():
-            raise ModelError(f"{self.name} needs the `local` extra, which is not installed.", permanent=True)
+            raise ModelError(f'{self.name} needs the `local` extra: pip install ".[local]".', permanent=True)
         worker = Path(__file__).with_name("embedded_worker.py")
         return await asyncio.create_subprocess_exec(
             *(sys.executable, "-P", worker, self._source),
