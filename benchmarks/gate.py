@@ -9,11 +9,11 @@ from collections import Counter, defaultdict
 from pathlib import Path
 
 from benchmarks import paper
+from conductor.dialects.prompts import LAST_ROUND_NOTICE
 from conductor.engine import Engine
 from conductor.evals.graders import Grader, extract_answer
 from conductor.evals.suites import with_rules
-from conductor.prompts import LAST_ROUND_NOTICE
-from conductor.run import Budget, Request
+from conductor.records.run import Budget, Request
 from conductor.settings import load_settings
 from experts.testing import ScriptedModel
 from tests.endpoint import final

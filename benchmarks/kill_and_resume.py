@@ -12,7 +12,7 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-from conductor.store import RunStore
+from conductor.records.store import RunStore
 from tests.conductor.helpers import COMMAND
 from tests.endpoint import Endpoint, call, final
 

@@ -7,9 +7,9 @@ import sys
 import tempfile
 import time
 
+from conductor.dialects.parsing import e_exp, e_ret, own_words
 from conductor.engine import Engine
-from conductor.parsing import e_exp, e_ret, own_words
-from conductor.run import Request
+from conductor.records.run import Request
 from conductor.settings import load_settings
 from experts import expert
 from experts.testing import ScriptedModel

@@ -10,7 +10,7 @@ from collections import Counter, defaultdict, deque
 
 from benchmarks import paper
 from conductor.engine import Engine
-from conductor.run import Request
+from conductor.records.run import Request
 from conductor.settings import load_settings
 from tests.endpoint import Endpoint, error
 

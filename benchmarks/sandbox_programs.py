@@ -15,7 +15,7 @@ from contextlib import aclosing
 from benchmarks import paper
 from benchmarks.sandbox_peers import options
 from sandbox import Limits, open_sandbox
-from sandbox.image import image_name
+from sandbox.backends.docker.image import image_name
 
 SECONDS = 60
 PLAIN = f"cd /tmp; cat > script.py; for seed in 1 2; do PYTHONHASHSEED=$seed timeout {SECONDS} python3 script.py; done"

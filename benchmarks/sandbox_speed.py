@@ -16,8 +16,8 @@ import psutil
 
 from benchmarks import sandbox_peers as peers
 from sandbox import Limits, open_sandbox
+from sandbox.backends.docker.image import image_name
 from sandbox.doctor import things_of
-from sandbox.image import image_name
 from sandbox.owner import owner
 
 JOBS = {

@@ -17,7 +17,7 @@ import httpx2
 import psutil
 
 from conductor.engine import Engine
-from conductor.run import Request
+from conductor.records.run import Request
 from conductor.settings import Settings
 from sandbox.owner import LABEL, owner
 from tests.conductor.server.harness import events_in, follow_the_plan, server_process, user

@@ -13,8 +13,8 @@ from conductor.errors import (
 
 if TYPE_CHECKING:
     from conductor.api import Conductor
-    from conductor.events import Event
-    from conductor.run import Run
+    from conductor.records.events import Event
+    from conductor.records.run import Run
 
 __all__ = [
     "Conductor",
@@ -28,7 +28,7 @@ __all__ = [
 ]
 
 # Imported on first use, which keeps `conductor --help` quick.
-_LAZY = {"Conductor": "conductor.api", "Event": "conductor.events", "Run": "conductor.run"}
+_LAZY = {"Conductor": "conductor.api", "Event": "conductor.records.events", "Run": "conductor.records.run"}
 
 
 def __getattr__(name: str) -> Any:

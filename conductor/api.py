@@ -16,10 +16,10 @@ from pydantic import ValidationError
 
 from conductor.engine import Engine
 from conductor.errors import InputError
-from conductor.events import Event
 from conductor.inputs import read_text
-from conductor.journal import Listener
-from conductor.run import Request, Run, Strategy
+from conductor.records.events import Event
+from conductor.records.journal import Listener
+from conductor.records.run import Request, Run, Strategy
 from conductor.settings import explain, load_settings
 from experts import Reply
 from experts.models import Model

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from conductor.run import Run
+    from conductor.records.run import Run
 
 
 class ConductorError(Exception):

@@ -18,8 +18,8 @@ from pydantic_settings import (
 )
 
 from conductor.errors import InputError
-from conductor.run import Budget, Strategy
-from experts.mcp_tools import McpServer
+from conductor.records.run import Budget, Strategy
+from experts.mcp.tools import McpServer
 from experts.models.spec import ModelSpec
 from sandbox import Options
 

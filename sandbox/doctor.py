@@ -8,12 +8,12 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
-from sandbox.container import owned_containers, remove_orphans
-from sandbox.engine import Engine, NoEngineError
-from sandbox.image import DEFAULT_BASE, has_image, image_name
-from sandbox.local import check_kernel
+from sandbox.backends.docker.container import owned_containers, remove_orphans
+from sandbox.backends.docker.engine import Engine, NoEngineError
+from sandbox.backends.docker.image import DEFAULT_BASE, has_image, image_name
+from sandbox.backends.local import check_kernel
+from sandbox.backends.process import owned_folders
 from sandbox.owner import is_dead
-from sandbox.process import owned_folders
 from sandbox.protocol import Options, SandboxError
 from sandbox.selection import check_engine, unheld_limits
 

@@ -5,15 +5,15 @@ from __future__ import annotations
 import os
 from typing import Any
 
+from sandbox.backends.docker.container import ContainerCells
+from sandbox.backends.docker.engine import Engine
+from sandbox.backends.docker.image import ensure_image
+from sandbox.backends.local import LocalCells
+from sandbox.backends.restricted import RestrictedCells
 from sandbox.cell import Cells, Notify
-from sandbox.container import ContainerCells
-from sandbox.engine import Engine
-from sandbox.image import ensure_image
-from sandbox.local import LocalCells
 from sandbox.opening import Opening
 from sandbox.pool import Pool
 from sandbox.protocol import Options, Sandbox, SandboxError, SandboxUnavailableError
-from sandbox.restricted import RestrictedCells
 
 _LIMITS = {"MemoryLimit": "memory", "PidsLimit": "processes", "CpuCfsQuota": "CPU"}
 

@@ -3,7 +3,7 @@
 from conductor.checks.function import load_failure, run_check
 from conductor.checks.suite import Suite
 from conductor.errors import InputError
-from conductor.events import AnswerChecked
+from conductor.records.events import AnswerChecked
 from conductor.session import Session
 
 _NEEDS_PYTEST = "import importlib.util\nassert importlib.util.find_spec('pytest')\ndef check(answer): ..."

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 from conductor.checks.harness import Judgement, run_harness
-from conductor.events import AnswerChecked
+from conductor.records.events import AnswerChecked
 from conductor.session import Session
 
 

@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 
 from conductor.checks.harness import run_harness
 from conductor.errors import InputError
-from conductor.events import AnswerChecked
+from conductor.records.events import AnswerChecked
 from conductor.session import Session
 from experts.text import find_code, parse_python
 from sandbox import Workspace

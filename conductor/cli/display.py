@@ -7,9 +7,9 @@ from contextlib import ExitStack
 
 import typer
 
-from conductor import events
-from conductor.journal import Listener
-from conductor.run import EVIDENCE_MEANS, Run, Spend
+from conductor.records import events
+from conductor.records.journal import Listener
+from conductor.records.run import EVIDENCE_MEANS, Run, Spend
 from conductor.terminal import progress_console, say, show
 from experts.text import shorten
 

@@ -13,7 +13,7 @@ from conductor import flags
 from conductor.terminal import say, show, with_engine
 
 if TYPE_CHECKING:
-    from conductor.store import RunStore
+    from conductor.records.store import RunStore
 
 app = Typer(help="List, show, export, resume, rerun and delete stored runs.", no_args_is_help=True)
 RunId = Annotated[str, Argument(metavar="RUN", help="A run's id, or the start of one.")]
@@ -121,7 +121,7 @@ def delete(run_ids: Annotated[list[str], Argument(metavar="RUN...")]) -> None:
 
 
 def _store() -> RunStore:
+    from conductor.records.store import RunStore
     from conductor.settings import load_settings
-    from conductor.store import RunStore
 
     return RunStore(load_settings().home)

@@ -35,7 +35,7 @@ def solve(
     """Solve a task."""
     from conductor.cli.display import watch
     from conductor.inputs import read_text
-    from conductor.run import Request
+    from conductor.records.run import Request
 
     request = Request(
         task=text_argument(task, "The task"),

@@ -19,7 +19,7 @@ from conductor.evals.progress import Progress
 from conductor.evals.results import BATCH_FIELDS, RUN_FIELDS, Row, own_fields
 from conductor.evals.solver import Job, Solves, failure
 from conductor.evals.tasks import Task, as_text
-from conductor.run import Strategy
+from conductor.records.run import Strategy
 from conductor.terminal import say
 
 _MOST_WARNINGS = 10

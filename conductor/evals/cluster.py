@@ -15,7 +15,7 @@ from conductor.errors import ConductorError, InputError, UnreachableError
 from conductor.evals import cluster_worker
 from conductor.evals.cluster_worker import Brief, Refusal
 from conductor.evals.solver import Attempt, Job, failure
-from conductor.run import Budget, Strategy
+from conductor.records.run import Budget, Strategy
 from conductor.settings import Settings
 from conductor.terminal import say
 

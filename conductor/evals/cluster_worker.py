@@ -12,7 +12,7 @@ from conductor.engine import Engine
 from conductor.errors import ConductorError, InputError
 from conductor.evals.marking import Marker
 from conductor.evals.solver import Attempt, Job, Solver
-from conductor.run import Strategy
+from conductor.records.run import Strategy
 from conductor.settings import load_settings
 
 _IDLE_SECONDS = 10

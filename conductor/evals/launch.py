@@ -20,7 +20,7 @@ from conductor.evals.solver import Solver, Solves
 from conductor.evals.suites import load_suite, with_rules
 from conductor.evals.tasks import open_tasks, suite_tasks
 from conductor.inputs import read_text
-from conductor.run import Strategy
+from conductor.records.run import Strategy
 from conductor.terminal import say
 
 _STRATEGIES: dict[str, list[Strategy]] = {name: [name] for name in get_args(Strategy)} | {"all": [*get_args(Strategy)]}

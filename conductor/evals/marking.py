@@ -3,12 +3,12 @@
 import re
 from collections.abc import Awaitable, Callable, Iterable
 
+from conductor.dialects.parsing import is_no_solution
 from conductor.errors import InputError
 from conductor.evals.graders import GRADERS, Grader, extract_answer
 from conductor.evals.graders.number import WHOLE_NUMBER, target_number
 from conductor.evals.results import Row
 from conductor.evals.tasks import as_text
-from conductor.parsing import is_no_solution
 from sandbox import Sandbox
 
 AUTO = "auto"

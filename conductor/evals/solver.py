@@ -8,8 +8,8 @@ from conductor.engine import Engine
 from conductor.errors import InputError, UnreachableError
 from conductor.evals.marking import Marker
 from conductor.evals.results import RUN_FIELDS, Row
-from conductor.events import Event, Notice
-from conductor.run import Request, Run, Strategy
+from conductor.records.events import Event, Notice
+from conductor.records.run import Request, Run, Strategy
 
 _EXECUTING = {"conductor", "paper", "python"}
 

@@ -10,7 +10,7 @@ from uuid import uuid4
 
 from fastapi import APIRouter, Request, Response
 
-from conductor.run import Spend
+from conductor.records.run import Spend
 from conductor.server.admission import cancel_once, result_of
 from conductor.server.chat_request import MODELS, PASS_THROUGH, ChatRequest, require_model
 from conductor.server.live import LiveRun

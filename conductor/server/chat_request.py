@@ -6,7 +6,7 @@ from typing import Any, Literal, cast, get_args
 
 from pydantic import BaseModel, Field
 
-from conductor.run import Strategy
+from conductor.records.run import Strategy
 from conductor.server.files import Upload
 from conductor.server.refusals import Refusal
 from conductor.server.schemas import Task, Text

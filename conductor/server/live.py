@@ -5,8 +5,8 @@ import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import suppress
 
-from conductor.events import Event, ExpertCalled, ModelCalled, RoundStarted, RunFinished, RunStarted
-from conductor.run import Request, Run, Spend, Usage
+from conductor.records.events import Event, ExpertCalled, ModelCalled, RoundStarted, RunFinished, RunStarted
+from conductor.records.run import Request, Run, Spend, Usage
 from conductor.server.admission import cancel_once
 from conductor.server.privacy import discreet, public_run
 from conductor.server.schemas import RunState, State

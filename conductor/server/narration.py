@@ -2,8 +2,8 @@
 
 import re
 
-from conductor import events
-from conductor.run import EVIDENCE_MEANS, Run
+from conductor.records import events
+from conductor.records.run import EVIDENCE_MEANS, Run
 from conductor.server.privacy import PublicEvent
 from experts.text import shorten
 

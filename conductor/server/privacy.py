@@ -5,8 +5,8 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from conductor import events
-from conductor.run import Run, Strategy
+from conductor.records import events
+from conductor.records.run import Run, Strategy
 from experts import Reply
 
 _ADDRESS = re.compile(r"\b[a-z][a-z+]{1,12}://[^\s'\"()]*[^\s'\"().,:]|\b\d{1,3}(?:\.\d{1,3}){3}\b(?::\d+)?")

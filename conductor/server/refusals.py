@@ -11,8 +11,8 @@ from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
 from conductor.errors import InputError, ModelUnreachableError, SandboxUnreachableError
+from conductor.records.store import StoreError, UnknownRunError
 from conductor.server.privacy import discreet
-from conductor.store import StoreError, UnknownRunError
 
 log = logging.getLogger("conductor.server")
 _TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}

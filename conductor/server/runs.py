@@ -9,9 +9,10 @@ from typing import Any
 
 from conductor.engine import Engine
 from conductor.errors import InputError
-from conductor.events import Event, RunFinished, RunStarted
-from conductor.journal import Journal
-from conductor.run import Budget, Request, Run
+from conductor.records.events import Event, RunFinished, RunStarted
+from conductor.records.journal import Journal
+from conductor.records.run import Budget, Request, Run
+from conductor.records.store import UnknownRunError
 from conductor.server import files
 from conductor.server.admission import Admission
 from conductor.server.config import ServiceSettings
@@ -19,7 +20,6 @@ from conductor.server.live import LiveRun, state_of
 from conductor.server.metrics import Metrics
 from conductor.server.refusals import Refusal, as_refusal
 from conductor.server.schemas import RunLine, RunState, Task
-from conductor.store import UnknownRunError
 from sandbox import Workspace
 
 _UNSTORED_SECONDS = 60

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, computed_field
 
 from conductor.inputs import require_text
-from conductor.run import EVIDENCE_MEANS, Evidence, Run, Status, Strategy
+from conductor.records.run import EVIDENCE_MEANS, Evidence, Run, Status, Strategy
 from conductor.server.files import Download, Uploads
 from experts import Reply
 from sandbox import Execution

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from conductor.engine import Engine
 from conductor.errors import InputError, SandboxUnreachableError, UnreachableError, unreachable
-from conductor.journal import Journal
+from conductor.records.journal import Journal
 from conductor.server import files
 from conductor.server.admission import Admission, result_of
 from conductor.server.config import ServiceSettings

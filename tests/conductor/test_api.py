@@ -6,7 +6,7 @@ import threading
 import pytest
 
 from conductor import Conductor, InputError, SandboxUnreachableError
-from conductor.store import RunStore
+from conductor.records.store import RunStore
 from experts import expert
 from experts.testing import ScriptedModel
 from sandbox import SandboxError, SandboxUnavailableError
@@ -62,7 +62,7 @@ def test_with_no_sandbox_python_is_unavailable_and_the_rest_works(monkeypatch, c
     async def neither(options, notify):
         raise SandboxUnavailableError("Install Docker.")
 
-    monkeypatch.setattr("conductor.resources.open_sandbox", neither)
+    monkeypatch.setattr("conductor.engine.resources.open_sandbox", neither)
     script = [call("Python", "print(1)"), call("Calculator", "6*7"), final("42")]
     model = ScriptedModel(*script, *script)
     with Conductor(model) as c:
@@ -75,7 +75,7 @@ def test_with_auto_a_broken_image_fails_only_a_run_that_needs_it(monkeypatch):
     async def broken(options, notify):
         raise SandboxError("The base image can't be pulled.")
 
-    monkeypatch.setattr("conductor.resources.open_sandbox", broken)
+    monkeypatch.setattr("conductor.engine.resources.open_sandbox", broken)
     with Conductor(ScriptedModel(call("Calculator", "6*7"), final("42"), call("Python", "print(1)"))) as c:
         assert c.solve("A sum.").ok
         with pytest.raises(SandboxUnreachableError, match="pulled"):

@@ -1,6 +1,6 @@
 import pytest
 
-from conductor.evidence import computed_by
+from conductor.checks.evidence import computed_by
 from experts import Reply
 
 

@@ -4,9 +4,9 @@ import json
 import pytest
 
 from conductor import Conductor, ModelUnreachableError
+from conductor.dialects.prompts import ERROR_MESSAGE, LAST_ROUND_NOTICE
 from conductor.engine import Engine
-from conductor.prompts import ERROR_MESSAGE, LAST_ROUND_NOTICE
-from conductor.run import Request
+from conductor.records.run import Request
 from conductor.settings import load_settings
 from experts import Output, expert
 from experts.models import Completion, ContextOverflowError, ModelError

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from conductor import Conductor, InputError, ModelUnreachableError
-from conductor.store import RunStore, StoreError
+from conductor.records.store import RunStore, StoreError
 from experts import expert
 from experts.models import ModelError
 from experts.testing import ScriptedModel

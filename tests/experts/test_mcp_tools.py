@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from conductor import Conductor
 from experts import ExpertError
-from experts.mcp_tools import McpConnection, McpServer
+from experts.mcp.tools import McpConnection, McpServer
 from experts.testing import ScriptedModel, aconsult
 from tests.endpoint import call, final
 

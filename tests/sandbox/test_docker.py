@@ -10,7 +10,7 @@ from contextlib import closing
 import pytest
 
 from sandbox import Limits, SandboxError, Workspace, clean, diagnose, open_sandbox
-from sandbox.image import image_name
+from sandbox.backends.docker.image import image_name
 from sandbox.owner import LABEL, owner
 from sandbox.worker import frames
 from tests.sandbox.helpers import EngineProxy, eventually, held, opened

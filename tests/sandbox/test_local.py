@@ -9,7 +9,7 @@ import pytest
 
 import sandbox as package
 from sandbox import Limits
-from sandbox.process import pip_advice
+from sandbox.backends.process import pip_advice
 from tests.sandbox.helpers import held, opened
 
 pytestmark = pytest.mark.anyio

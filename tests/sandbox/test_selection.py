@@ -9,8 +9,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from sandbox import Options, SandboxError, SandboxUnavailableError, diagnose, local, open_sandbox
-from sandbox.image import DEFAULT_BASE, _context_file, image_name
+from sandbox import Options, SandboxError, SandboxUnavailableError, diagnose, open_sandbox
+from sandbox.backends import local
+from sandbox.backends.docker.image import DEFAULT_BASE, _context_file, image_name
 from tests.sandbox.fixtures import need
 from tests.sandbox.helpers import eventually
 

@@ -10,8 +10,8 @@ from contextlib import suppress
 import pytest
 
 from sandbox import Limits, SandboxError, Workspace
+from sandbox.backends.docker.container import _STREAM_HEADER, _ContainerCell
 from sandbox.cell import Cell
-from sandbox.container import _STREAM_HEADER, _ContainerCell
 from sandbox.exchange import Exchange
 from sandbox.transfer import Changes, Snapshot
 from sandbox.worker import frames

@@ -10,7 +10,7 @@ from conductor.evals.report.plots import cost_plot
 from conductor.evals.report.rows import Result
 from conductor.evals.report.summary import Comparison
 from conductor.evals.report.tables import interval, percent, tables
-from conductor.run import EVIDENCE_MEANS
+from conductor.records.run import EVIDENCE_MEANS
 from conductor.terminal import harmless
 from experts.text import shorten
 

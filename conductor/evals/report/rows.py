@@ -12,7 +12,7 @@ from conductor.evals.lines import open_lines
 from conductor.evals.marking import NO_TARGET
 from conductor.evals.results import Row, latest, scan
 from conductor.evals.tasks import as_text
-from conductor.run import EVIDENCE_MEANS, Backing, Evidence, Spend
+from conductor.records.run import EVIDENCE_MEANS, Backing, Evidence, Spend
 from conductor.terminal import say
 
 Outcome = Literal["correct", "wrong", "undecided", "no answer", "error", "ungraded"]

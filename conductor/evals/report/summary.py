@@ -8,7 +8,7 @@ from statistics import fmean
 from conductor.errors import InputError
 from conductor.evals.report.intervals import Estimate, mcnemar, paired_difference, proportion
 from conductor.evals.report.rows import Result
-from conductor.run import Spend
+from conductor.records.run import Spend
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from conductor.evals.report.intervals import Estimate
 from conductor.evals.report.rows import Outcome
 from conductor.evals.report.summary import Comparison, Summary
-from conductor.run import EVIDENCE_MEANS
+from conductor.records.run import EVIDENCE_MEANS
 
 UNKNOWN = "–"
 _MOST_EXPERTS = 6

@@ -6,7 +6,7 @@ import base64
 import psutil
 import pytest
 
-from conductor.run import Request
+from conductor.records.run import Request
 from sandbox import Limits, SandboxError
 from tests.conductor.server.harness import events_in, serving, until
 

@@ -2,15 +2,15 @@
 
 from dataclasses import replace
 
-from conductor.context import consult
-from conductor.events import ConductorReplied, RoundStarted
-from conductor.gate import Gate
-from conductor.guidance import ANSWER
-from conductor.history import CONDUCTOR
-from conductor.parsing import e_ret, remark
-from conductor.prompts import LAST_ROUND_NOTICE, brief, prompt
-from conductor.run import Outcome
+from conductor.checks.gate import Gate
+from conductor.dialects.guidance import ANSWER
+from conductor.dialects.parsing import e_ret, remark
+from conductor.dialects.prompts import LAST_ROUND_NOTICE, brief, prompt
+from conductor.records.events import ConductorReplied, RoundStarted
+from conductor.records.run import Outcome
 from conductor.session import Session
+from conductor.session.context import consult
+from conductor.strategies.history import CONDUCTOR
 from experts import Reply
 from experts.models import Message
 from experts.protocol import StopRun

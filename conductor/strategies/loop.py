@@ -1,12 +1,12 @@
 """Meta-Prompting's loop (Suzgun and Kalai, arXiv 2401.12954, Algorithm 1)."""
 
-from conductor.dispatch import Dispatcher
-from conductor.gate import Gate
-from conductor.history import History
-from conductor.parsing import e_exp, e_ret
-from conductor.prompts import ERROR_MESSAGE, LAST_ROUND_NOTICE, t_init
-from conductor.run import Outcome
+from conductor.checks.gate import Gate
+from conductor.dialects.parsing import e_exp, e_ret
+from conductor.dialects.prompts import ERROR_MESSAGE, LAST_ROUND_NOTICE, t_init
+from conductor.records.run import Outcome
 from conductor.session import Session
+from conductor.strategies.dispatch import Dispatcher
+from conductor.strategies.history import History
 from experts.protocol import StopRun
 
 MOST_REMINDERS = 2

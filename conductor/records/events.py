@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
-from conductor.run import Request, Run, Spend
+from conductor.records.run import Request, Run, Spend
 from experts import Reply
 from sandbox import Execution
 

@@ -6,8 +6,8 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from conductor.events import ExpertCalled, ExpertReplied
-from conductor.session import Session
+from conductor.records.events import ExpertCalled, ExpertReplied
+from conductor.session.session import Session
 from experts import Reply
 from experts.models import Message, Model
 from experts.registry import Entry

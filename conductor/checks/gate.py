@@ -5,15 +5,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from conductor.checks import UserChecks
-from conductor.context import consult
-from conductor.events import AnswerChecked
-from conductor.evidence import computed_by
-from conductor.parsing import is_no_solution
-from conductor.prompts import prompt
-from conductor.references import BadReferenceError, expand_answer
-from conductor.run import Backing, Evidence, Outcome
-from conductor.self_check import SelfCheck
+from conductor.checks.evidence import computed_by
+from conductor.checks.self_check import SelfCheck
+from conductor.dialects.parsing import is_no_solution
+from conductor.dialects.prompts import prompt
+from conductor.dialects.references import BadReferenceError, expand_answer
+from conductor.records.events import AnswerChecked
+from conductor.records.run import Backing, Evidence, Outcome
 from conductor.session import Session
+from conductor.session.context import consult
 from experts import Reply
 
 _MOST_DOUBTS = 2

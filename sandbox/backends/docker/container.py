@@ -10,8 +10,8 @@ from contextlib import suppress
 from datetime import datetime
 from typing import Any, NamedTuple
 
+from sandbox.backends.docker.engine import Engine
 from sandbox.cell import Cell, Cells, job_environment, launch, printable
-from sandbox.engine import Engine
 from sandbox.owner import LABEL, is_dead, owner
 from sandbox.protocol import Limits, SandboxError
 from sandbox.worker import frames

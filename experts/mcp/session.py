@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from mcp import Client
     from mcp.types import CallToolResult, Tool
 
-    from experts.mcp_tools import McpServer
+    from experts.mcp.tools import McpServer
 
 VARIABLE = re.compile(r"\$\{(\w+)\}")
 _SDK_LOGGERS = ("mcp.", "client", "httpx2")

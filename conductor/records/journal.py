@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from conductor.events import Event, ModelCalled, Notice
-from conductor.store import RunStore, StoreError
+from conductor.records.events import Event, ModelCalled, Notice
+from conductor.records.store import RunStore, StoreError
 
 Listener = Callable[[Event], None]
 _E = TypeVar("_E", bound=Event)

@@ -7,8 +7,8 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from opentelemetry.trace import Span, SpanKind, StatusCode
 
-from conductor import events
-from conductor.journal import Listener
+from conductor.records import events
+from conductor.records.journal import Listener
 
 
 class Tracing:

@@ -12,9 +12,9 @@ import tempfile
 from collections import deque
 from pathlib import Path
 
+from sandbox.backends.docker.container import ContainerCells
+from sandbox.backends.docker.engine import Engine
 from sandbox.cell import printable
-from sandbox.container import ContainerCells
-from sandbox.engine import Engine
 from sandbox.exchange import Exchange
 from sandbox.opening import Opening
 from sandbox.protocol import Limits, SandboxError

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from conductor.dispatch import Result
-from conductor.events import ConductorReplied, RoundStarted
-from conductor.guidance import reply_pattern
-from conductor.parsing import own_words, remark
-from conductor.prompts import prompt
+from conductor.dialects.guidance import reply_pattern
+from conductor.dialects.parsing import own_words, remark
+from conductor.dialects.prompts import prompt
+from conductor.records.events import ConductorReplied, RoundStarted
 from conductor.session import CHARACTERS_PER_TOKEN, Session
+from conductor.strategies.dispatch import Result
 from experts.models import ContextOverflowError, Message
 from experts.text import shorten
 from experts.tmid import t_mid

@@ -9,18 +9,18 @@ from contextlib import ExitStack, asynccontextmanager, contextmanager
 from pathlib import Path
 from typing import Any, Self
 
-from conductor.context import consult
+from conductor.checks.gate import Gate
+from conductor.engine.resources import Resources
+from conductor.engine.runner import run_session
 from conductor.errors import InputError, needs_extra, unreachable
-from conductor.events import Event
-from conductor.gate import Gate
 from conductor.inputs import open_workspace, require_text
-from conductor.journal import Journal, Listener
-from conductor.resources import Resources
-from conductor.run import Budget, Request, Run
-from conductor.runner import run_session
+from conductor.records.events import Event
+from conductor.records.journal import Journal, Listener
+from conductor.records.run import Budget, Request, Run
+from conductor.records.store import RunStore, StoreError
 from conductor.session import Session
+from conductor.session.context import consult
 from conductor.settings import Settings
-from conductor.store import RunStore, StoreError
 from experts import Reply
 from experts.models import Model, ModelError
 from experts.models.images import is_image
@@ -51,7 +51,7 @@ class Engine:
         self._tracing = None
         if settings.tracing:
             with needs_extra("otel"):
-                from conductor.tracing import Tracing
+                from conductor.records.tracing import Tracing
             self._tracing = Tracing()
 
     async def __aenter__(self) -> Self:

@@ -10,9 +10,9 @@ import sys
 import sysconfig
 from pathlib import Path
 
+from sandbox.backends.process import pip_advice, start_process
 from sandbox.cell import Cell, Cells
 from sandbox.opening import Opening
-from sandbox.process import pip_advice, start_process
 from sandbox.protocol import Limits, SandboxError
 
 # Not all of /usr or /etc: projects live in /usr/src, and secrets in /etc.

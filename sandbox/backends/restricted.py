@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import importlib.util
 
+from sandbox.backends.process import pip_advice, start_process
 from sandbox.cell import Cell, Cells
-from sandbox.process import pip_advice, start_process
 from sandbox.protocol import Limits, SandboxError
 
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from conductor.events import CodeExecuted, ModelCalled
-from conductor.journal import Journal
-from conductor.run import Budget, Outcome, Request, Spend, Usage
+from conductor.records.events import CodeExecuted, ModelCalled
+from conductor.records.journal import Journal
+from conductor.records.run import Budget, Outcome, Request, Spend, Usage
 from conductor.settings import Settings
 from experts import ExpertError
 from experts.models import Completion, Message, Model

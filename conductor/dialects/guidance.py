@@ -3,9 +3,9 @@
 import re
 from collections.abc import Sequence
 
-from conductor.dispatch import Result
-from conductor.prompts import roster
+from conductor.dialects.prompts import roster
 from conductor.session import Session
+from conductor.strategies.dispatch import Result
 
 
 def _block(reference: str) -> str:

@@ -4,8 +4,8 @@ import re
 
 from conductor.checks.function import judge, load_failure, run_check
 from conductor.checks.harness import NO_VERDICT
-from conductor.events import AnswerChecked, Notice
-from conductor.prompts import brief, prompt
+from conductor.dialects.prompts import brief, prompt
+from conductor.records.events import AnswerChecked, Notice
 from conductor.session import CutOffError, Session
 from experts.models import Message, ModelError
 from experts.protocol import StopRun

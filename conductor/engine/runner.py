@@ -4,13 +4,13 @@ import asyncio
 import time
 from dataclasses import replace
 
-from conductor.baselines import answer_alone, answer_with_interpreter
+from conductor.checks.gate import Gate
 from conductor.errors import UnreachableError, unreachable
-from conductor.events import CodeExecuted, ExpertCalled, RoundStarted, RunFinished, RunStarted
-from conductor.gate import Gate
-from conductor.loop import conduct
-from conductor.run import Outcome, Run
+from conductor.records.events import CodeExecuted, ExpertCalled, RoundStarted, RunFinished, RunStarted
+from conductor.records.run import Outcome, Run
 from conductor.session import CutOffError, Session
+from conductor.strategies.baselines import answer_alone, answer_with_interpreter
+from conductor.strategies.loop import conduct
 from experts.models import ContextOverflowError, ModelError
 from experts.protocol import StopRun
 from sandbox import SandboxError

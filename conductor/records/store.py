@@ -12,8 +12,8 @@ from filelock import FileLock, Timeout
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from conductor.errors import ConductorError, InputError
-from conductor.events import Event, RunFinished, RunStarted
-from conductor.run import Evidence, Request, Run, Status
+from conductor.records.events import Event, RunFinished, RunStarted
+from conductor.records.run import Evidence, Request, Run, Status
 from experts.database import open_database, transaction
 
 MIGRATIONS = {

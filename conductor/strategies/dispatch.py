@@ -5,10 +5,10 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from conductor.context import consult
-from conductor.parsing import Call
-from conductor.references import REFERENCE, BadReferenceError, expand
+from conductor.dialects.parsing import Call
+from conductor.dialects.references import REFERENCE, BadReferenceError, expand
 from conductor.session import Session
+from conductor.session.context import consult
 from experts import Reply
 from experts.persona import Persona
 from experts.registry import Entry

@@ -13,9 +13,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from sandbox import wheels
+from sandbox.backends.docker import wheels
+from sandbox.backends.docker.engine import Engine, cause
 from sandbox.cell import printable
-from sandbox.engine import Engine, cause
 from sandbox.opening import Opening
 from sandbox.protocol import Options, SandboxError
 
@@ -29,7 +29,7 @@ class _BuildError(SandboxError):
 
 
 def _context_file(name: str) -> str:
-    here = Path(__file__).parent
+    here = Path(__file__).parents[2]
     folder = here / "build_context" if (here / "build_context").is_dir() else here.parent / "docker" / "sandbox"
     return (folder / name).read_text(encoding="utf-8")
 

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, SecretStr, model_validator
 
-from experts.mcp_arguments import describe_arguments, read_arguments
-from experts.mcp_session import VARIABLE, Session
+from experts.mcp.arguments import describe_arguments, read_arguments
+from experts.mcp.session import VARIABLE, Session
 from experts.protocol import Context, Expert, ExpertError, Output
 from experts.threads import in_daemon_thread
 

@@ -1,0 +1,1 @@
+"""How the conductor and its model talk."""

@@ -1,0 +1,5 @@
+"""The async core that every front end drives."""
+
+from conductor.engine.engine import Engine
+
+__all__ = ["Engine"]

@@ -1,0 +1,1 @@
+"""What a run is, what it emits, and where that is kept."""

@@ -1,0 +1,1 @@
+"""A throwaway container for each job."""
