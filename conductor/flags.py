@@ -6,7 +6,8 @@ from typing import Annotated
 from typer import Option
 
 Model = Annotated[
-    str | None, Option("--model", help="A name at the endpoint, or local, local:tiny, local:HUB_NAME, local:FOLDER.")
+    str | None,
+    Option("--model", help="A name at the endpoint, or local:small, local:tiny, local:HUB_NAME, local:PATH."),
 ]
 BaseUrl = Annotated[str | None, Option("--base-url", help="An OpenAI-compatible endpoint.")]
 Sandbox = Annotated[str | None, Option("--sandbox", help="auto, docker, local or restricted.")]
@@ -20,6 +21,9 @@ MaxTokens = Annotated[int | None, Option("--max-tokens", help="Stop a run once i
 MaxCost = Annotated[float | None, Option("--max-cost", help="Stop a run once it has cost this many US dollars.")]
 MaxSeconds = Annotated[float | None, Option("--max-seconds", help="Stop a run after this long.")]
 SelfCheck = Annotated[
-    bool | None, Option("--self-check/--no-self-check", help="With no check of yours, have an expert write one.")
+    bool | None, Option("--self-check/--no-self-check", help="With no check of yours, get a second opinion.")
 ]
+Attempts = Annotated[int | None, Option("--attempts", help="Make up to this many independent attempts, and vote.")]
+Dialect = Annotated[str | None, Option("--dialect", help="How the conductor talks: auto, text, tools or guided.")]
+Instructions = Annotated[str | None, Option("--instructions", help="Standing instructions to the conductor.")]
 Store = Annotated[bool | None, Option("--store/--no-store", help="Keep runs, for `conductor runs`.")]

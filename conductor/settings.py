@@ -18,7 +18,7 @@ from pydantic_settings import (
 )
 
 from conductor.errors import InputError
-from conductor.records.run import Budget, Strategy
+from conductor.records.run import MOST_ATTEMPTS, Budget, DialectName, Strategy
 from experts.mcp.tools import McpServer
 from experts.models.spec import ModelSpec
 from sandbox import Options
@@ -62,8 +62,12 @@ class Settings(BaseSettings, Options, Budget):
     retries: int = Field(default=3, ge=0)
     guided: bool = False
     prices: tuple[NonNegativeFloat, NonNegativeFloat] | None = None
+    request: dict[str, Any] = Field(default={}, description="Sent with each model call as it is.", repr=False)
 
     strategy: Strategy = "conductor"
+    dialect: DialectName = "auto"
+    instructions: str = ""
+    attempts: int | None = Field(default=None, ge=1, le=MOST_ATTEMPTS)
     self_check: bool = True
 
     allowed_experts: list[str] | None = None
@@ -104,11 +108,12 @@ class Settings(BaseSettings, Options, Budget):
             temperature=self.temperature,
             timeout=self.model_timeout,
             retries=self.retries,
-            guided=self.guided,
+            guided=self.guided or self.dialect == "guided",
             prices=self.prices,
+            request=self.request,
         )
         if persona:
-            spec = replace(spec, name=persona.model or spec.name, guided=False, prices=None)
+            spec = replace(spec, name=persona.model or spec.name, guided=False, prices=None, request={})
         if persona and (persona.base_url or persona.api_key_env):  # the main key never goes to another endpoint
             key = os.environ.get(persona.api_key_env or "", "").strip()
             key_name = persona.api_key_env or f"api_key_env of the persona {persona.name}"

@@ -15,7 +15,7 @@ from conductor.engine.runner import run_session
 from conductor.errors import InputError, needs_extra, unreachable
 from conductor.inputs import open_workspace, require_text
 from conductor.records.events import Event
-from conductor.records.journal import Journal, Listener
+from conductor.records.journal import Journal, Listener, TextListener
 from conductor.records.run import Budget, Request, Run
 from conductor.records.store import RunStore, StoreError
 from conductor.session import Session
@@ -80,7 +80,9 @@ class Engine:
         with _reachable():
             await self._resources.warm()
 
-    async def solve(self, request: Request, on_event: Listener | None = None) -> Run:
+    async def solve(
+        self, request: Request, on_event: Listener | None = None, on_text: TextListener | None = None
+    ) -> Run:
         """Bad input raises before the first event. Once `run_started` is emitted, `run_finished` always follows."""
         require_text(request.task, "The task")
         require_text(request.background, "The conversation", may_be_empty=True)
@@ -102,6 +104,7 @@ class Engine:
         self,
         run_id: str,
         on_event: Listener | None = None,
+        on_text: TextListener | None = None,
         *,
         owner: str | None = None,
         budget: Mapping[str, float] = {},

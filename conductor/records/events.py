@@ -1,7 +1,8 @@
 """The one stream that the terminal, the store, the service and tracing all read.
 
 A `step` names a call's place in the run: `3` is the conductor's call in round 3, `3.1` its first expert call, and
-`3.1/2` the second thing which that expert asked of its context. `resume` finds finished work by it.
+`3.1/2` the second thing which that expert asked of its context. `resume` finds finished work by it. The steps of a
+later attempt begin with its number, as in `2:3.1`.
 """
 
 import time
@@ -9,7 +10,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
-from conductor.records.run import Request, Run, Spend
+from conductor.records.run import Evidence, Request, Run, Spend
 from experts import Reply
 from sandbox import Execution
 
@@ -18,6 +19,7 @@ class _Event(BaseModel):
     run_id: str = ""
     seq: int = Field(default=0, description="Counts from 1 within a run, and goes on after a resume.")
     at: float = Field(default_factory=time.time, description="Unix time.")
+    attempt: int = Field(default=1, description="Which of the run's independent attempts it belongs to.")
 
 
 class RunStarted(_Event):
@@ -84,6 +86,15 @@ class AnswerChecked(_Event):
     code: str
 
 
+class AttemptFinished(_Event):
+    """Only in a run that makes more than one attempt."""
+
+    type: Literal["attempt_finished"] = "attempt_finished"
+    method: str = Field(description="How it went about the task, in a few words.")
+    answer: str | None
+    evidence: Evidence | None
+
+
 class Notice(_Event):
     type: Literal["notice"] = "notice"
     level: Literal["info", "warning"] = "info"
@@ -104,7 +115,22 @@ Event = Annotated[
     | CodeExecuted
     | ExpertReplied
     | AnswerChecked
+    | AttemptFinished
     | Notice
     | RunFinished,
     Field(discriminator="type"),
 ]
+
+
+class TextWritten(BaseModel):
+    """A piece of a model's reply, while it is being written. It is never stored, and goes only to those who ask.
+
+    The `model_called` event of the same step ends it. A step that is tried again starts over after that event.
+    """
+
+    type: Literal["text_written"] = "text_written"
+    run_id: str
+    attempt: int
+    step: str
+    expert: str
+    text: str

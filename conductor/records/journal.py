@@ -3,10 +3,11 @@
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from conductor.records.events import Event, ModelCalled, Notice
+from conductor.records.events import Event, ModelCalled, Notice, TextWritten
 from conductor.records.store import RunStore, StoreError
 
 Listener = Callable[[Event], None]
+TextListener = Callable[[TextWritten], None]
 _E = TypeVar("_E", bound=Event)
 
 

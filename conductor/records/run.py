@@ -20,6 +20,7 @@ Strategy = Literal[
     "multipersona",
     "python",
 ]
+DialectName = Literal["auto", "text", "tools", "guided"]
 Status = Literal["answered", "no_solution", "exhausted", "failed", "cancelled"]
 Evidence = Literal["checked", "self_checked", "computed", "claimed", "refuted"]
 
@@ -31,6 +32,7 @@ EVIDENCE_MEANS: dict[Evidence, str] = {
     "refuted": "the last check that ran rejected it",
 }
 
+MOST_ATTEMPTS = 64
 _Number = TypeVar("_Number", int, float)
 
 
@@ -61,6 +63,9 @@ class Request(BaseModel):
     namespace: str | None = None
     follows: str | None = Field(default=None, description="The earlier run that this one asks about.")
     owner: str = Field(default="", pattern=r"^[\w-]*$", description="Whose run it is, where a service has keys.")
+    dialect: DialectName | None = None
+    instructions: str | None = Field(default=None, description="The user's standing instructions to the conductor.")
+    attempts: int | None = Field(default=None, ge=1, le=MOST_ATTEMPTS, description="At most this many, and a vote.")
 
 
 class Spend(BaseModel):
@@ -100,6 +105,16 @@ class Backing(BaseModel):
     rerun: str = Field(default="", description="The command that reruns it. Where it has a `-`, it reads `code`.")
 
 
+class Agreement(BaseModel):
+    """How the run's independent attempts compare."""
+
+    attempts: int = Field(description="How many were made.")
+    agreeing: int = Field(description="How many of them reached the run's answer.")
+
+    def __str__(self) -> str:
+        return f"{self.agreeing} of {self.attempts} independent attempts reached this answer"
+
+
 @dataclass(frozen=True)
 class Outcome:
     """How a strategy ended."""
@@ -109,6 +124,8 @@ class Outcome:
     evidence: Evidence | None = None
     backing: Backing | None = None
     reason: str | None = None
+    explanation: str | None = None
+    agreement: Agreement | None = None
 
 
 class Run(BaseModel):
@@ -130,6 +147,8 @@ class Run(BaseModel):
     backend: str | None = Field(default=None, description="The sandbox, if code ran.")
     seconds: float = 0
     stored: bool = False
+    explanation: str | None = Field(default=None, description="The working, apart from the bare answer.")
+    agreement: Agreement | None = Field(default=None, description="None where only one attempt was made.")
 
     @computed_field  # type: ignore[prop-decorator]
     @property

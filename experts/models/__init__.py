@@ -1,5 +1,27 @@
 """Language models behind one small protocol."""
 
-from experts.models.protocol import Completion, ContextOverflowError, ImagesRefusedError, Message, Model, ModelError
+from experts.models.protocol import (
+    Completion,
+    ContextOverflowError,
+    ImagesRefusedError,
+    Message,
+    Model,
+    ModelError,
+    Query,
+    StreamingModel,
+    Tool,
+    ToolCall,
+)
 
-__all__ = ["Completion", "ContextOverflowError", "ImagesRefusedError", "Message", "Model", "ModelError"]
+__all__ = [
+    "Completion",
+    "ContextOverflowError",
+    "ImagesRefusedError",
+    "Message",
+    "Model",
+    "ModelError",
+    "Query",
+    "StreamingModel",
+    "Tool",
+    "ToolCall",
+]

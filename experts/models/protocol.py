@@ -1,16 +1,35 @@
 """What a model takes, returns and raises."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    description: str
+    parameters: Mapping[str, Any]
+    """A JSON schema."""
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    id: str
+    name: str
+    arguments: str
+    """JSON text as the model wrote it, which may be malformed."""
 
 
 @dataclass(frozen=True)
 class Message:
-    role: Literal["system", "user", "assistant"]
+    role: Literal["system", "user", "assistant", "tool"]
     content: str
     images: tuple[Path, ...] = ()
+    tool_calls: tuple[ToolCall, ...] = ()
+    tool_call_id: str | None = None
+    """The call that a `tool` message answers."""
 
 
 @dataclass(frozen=True)
@@ -23,6 +42,23 @@ class Completion:
     cached_tokens: int = 0
     cost: float | None = None
     """US dollars, where the price is known."""
+    tool_calls: tuple[ToolCall, ...] = ()
+    looped: bool = False
+    """It was stopped for repeating itself, and `text` is without the repeats."""
+
+
+@dataclass(frozen=True)
+class Query:
+    """All that one call asks of a `StreamingModel`."""
+
+    messages: Sequence[Message]
+    max_tokens: int
+    stop: Sequence[str] = ()
+    pattern: str | None = None
+    tools: Sequence[Tool] = ()
+    temperature: float | None = None
+    """None is the model's own setting."""
+    seed: int | None = None
 
 
 class ModelError(Exception):
@@ -55,3 +91,23 @@ class Model(Protocol):
         """The next message. `stop` only saves tokens: a model may ignore it."""
 
     async def aclose(self) -> None: ...
+
+
+class StreamingModel(Model, Protocol):
+    """Optional. A model that has `generate` is asked through it, and so can stream, take tools and vary its samples."""
+
+    async def generate(self, query: Query, on_text: Callable[[str], None] | None = None) -> Completion:
+        """`on_text` gets each piece of the reply as it comes, and any reasoning before it."""
+
+
+async def generate(model: Model, query: Query, on_text: Callable[[str], None] | None = None) -> Completion:
+    """Ask any model. One with `complete` alone gets no tools, and its text comes at the end."""
+    if hasattr(model, "generate"):
+        completion: Completion = await model.generate(query, on_text)
+        return completion
+    completion = await model.complete(
+        query.messages, max_tokens=query.max_tokens, stop=query.stop, pattern=query.pattern
+    )
+    if on_text and completion.text:
+        on_text(completion.text)
+    return completion

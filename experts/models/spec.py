@@ -1,7 +1,8 @@
 """Which model to use, and how to reach it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from experts.models.protocol import Model
 
@@ -21,6 +22,8 @@ class ModelSpec:
     guided: bool = False
     prices: tuple[float, float] | None = None
     """US dollars for a million tokens read, and written."""
+    request: Mapping[str, Any] = field(default_factory=dict)
+    """Sent with each call as it is."""
 
     @property
     def embedded(self) -> bool:
