@@ -1,8 +1,8 @@
 """Reading what models write, and shortening what they are shown."""
 
 import ast
+import os
 import re
-import textwrap
 import warnings
 
 _THINK = re.compile(r"(?:^|(?<=\n)|(?<=</think>))[ \t]{0,8}<think(?:ing)?>.*?(?:</think(?:ing)?>|\Z)", re.S)
@@ -28,6 +28,13 @@ def shorten(text: str, limit: int) -> str:
     return short if len(short) < len(text) else text
 
 
+def dedent(text: str) -> str:
+    """Like `textwrap.dedent`, but a line of spaces keeps those past the margin: it may be part of a string."""
+    lines = text.split("\n")
+    margin = os.path.commonprefix([line[: len(line) - len(line.lstrip(" \t"))] for line in lines if line.strip()])
+    return "\n".join(line.removeprefix(margin) for line in lines)
+
+
 def parse_python(source: str) -> ast.Module | None:
     """The syntax tree, or None for what isn't Python. Nothing is executed."""
     try:
@@ -40,7 +47,7 @@ def parse_python(source: str) -> ast.Module | None:
 def find_code(text: str) -> str | None:
     """The Python in `text`: all of it if it is a program, else its fenced blocks, joined."""
     first_line, _, rest = text.partition("\n")  # models tag triple quotes as they would a fence
-    if _is_program(whole := textwrap.dedent(rest if first_line.strip().lower() in _PYTHON_TAGS else text).strip()):
+    if _is_program(whole := dedent(rest if first_line.strip().lower() in _PYTHON_TAGS else text).strip()):
         return whole
     blocks = _fenced_blocks(text)
     code = [body for tag, body in blocks if tag in _PYTHON_TAGS]
@@ -71,7 +78,7 @@ def _fenced_blocks(text: str) -> list[tuple[str, str]]:
         if start <= closed_at:
             continue
         bodies = [
-            (end, textwrap.dedent("\n".join(lines[start + 1 : end])).strip("\n"))
+            (end, dedent("\n".join(lines[start + 1 : end])).strip("\n"))
             for end, fence in fences[index + 1 : index + 2 + _MOST_INNER_FENCES]
             if fence["marks"].startswith(opening["marks"]) and not fence["tag"]
         ]
