@@ -7,7 +7,7 @@ import sys
 import tempfile
 import time
 
-from conductor.dialects.parsing import e_exp, e_ret, own_words
+from conductor.answers.blocks import e_exp, e_ret, own_words
 from conductor.engine import Engine
 from conductor.records.run import Request
 from conductor.settings import load_settings

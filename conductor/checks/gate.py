@@ -4,10 +4,10 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 
+from conductor.answers.blocks import is_no_solution
 from conductor.checks import UserChecks
 from conductor.checks.evidence import computed_by
 from conductor.checks.self_check import SelfCheck
-from conductor.dialects.parsing import is_no_solution
 from conductor.dialects.prompts import prompt
 from conductor.dialects.references import BadReferenceError, expand_answer
 from conductor.records.events import AnswerChecked

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Awaitable, Callable, Iterable
 
-from conductor.dialects.parsing import is_no_solution
+from conductor.answers.blocks import is_no_solution
 from conductor.errors import InputError
 from conductor.evals.graders import GRADERS, Grader, extract_answer
 from conductor.evals.graders.number import WHOLE_NUMBER, target_number

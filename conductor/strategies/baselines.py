@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
+from conductor.answers.blocks import e_ret, remark
 from conductor.checks.gate import Gate
 from conductor.dialects.guidance import ANSWER
-from conductor.dialects.parsing import e_ret, remark
 from conductor.dialects.prompts import LAST_ROUND_NOTICE, brief, prompt
 from conductor.records.events import ConductorReplied, RoundStarted
 from conductor.records.run import Outcome

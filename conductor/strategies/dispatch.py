@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from conductor.dialects.parsing import Call
+from conductor.answers.blocks import Call
 from conductor.dialects.references import REFERENCE, BadReferenceError, expand
 from conductor.session import Session
 from conductor.session.context import consult

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from conductor.answers.blocks import own_words, remark
 from conductor.dialects.guidance import reply_pattern
-from conductor.dialects.parsing import own_words, remark
 from conductor.dialects.prompts import prompt
 from conductor.records.events import ConductorReplied, RoundStarted
 from conductor.session import CHARACTERS_PER_TOKEN, Session

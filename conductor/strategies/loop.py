@@ -1,7 +1,7 @@
 """Meta-Prompting's loop (Suzgun and Kalai, arXiv 2401.12954, Algorithm 1)."""
 
+from conductor.answers.blocks import e_exp, e_ret
 from conductor.checks.gate import Gate
-from conductor.dialects.parsing import e_exp, e_ret
 from conductor.dialects.prompts import ERROR_MESSAGE, LAST_ROUND_NOTICE, t_init
 from conductor.records.run import Outcome
 from conductor.session import Session

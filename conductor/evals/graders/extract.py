@@ -2,7 +2,7 @@
 
 import re
 
-from conductor.dialects.parsing import e_ret
+from conductor.answers.blocks import e_ret
 from experts.text import without_reasoning
 
 _FINAL_ANSWER = re.compile(r"^[>#*_ \t]*final answer[*_ \t]*(?:[:：](?:\*\*|__)?|$)", re.IGNORECASE | re.MULTILINE)
