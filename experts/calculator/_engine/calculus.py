@@ -1,22 +1,17 @@
 """The functions that bind a variable, and so evaluate their own arguments."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
 
 import mpmath
 import sympy as sp
 
 from .functions import flatten, integer
 from .integrals import NUMERICAL, definite_integral
+from .scope import Scope
 from .solving import solve
 from .tree import Node, Refusal
 from .values import Comparison, Condition, Expr, Solutions, Value, is_scalar, scalar, substitute, symbol
 from .writing import write
-
-if TYPE_CHECKING:
-    from .evaluation import Evaluator
 
 _Arguments = Sequence[Node]
 _MAX_TERMS = 20_000  # added one by one; a longer sum is done in closed form
@@ -28,14 +23,14 @@ def _variable(node: Node) -> str:
     return node.bare().text
 
 
-def _sole_unknown(scope: Evaluator, body: Node) -> Node:
+def _sole_unknown(scope: Scope, body: Node) -> Node:
     names = {unknown.name for unknown in scope.operand(body).free_symbols} or {"x"}
     if len(names) > 1:
         raise Refusal(f"name the variable: {' or '.join(sorted(names))}")
     return Node("name", body.at, names.pop())
 
 
-def _in_terms_of(scope: Evaluator, body: Node, names: Sequence[str]) -> Value:
+def _in_terms_of(scope: Scope, body: Node, names: Sequence[str]) -> Value:
     """Evaluate with these names as unknowns, whatever was assigned to them."""
     for used in body.names() - set(names):
         if lost := scope.spent.get(used, set()) & set(names):
@@ -44,12 +39,12 @@ def _in_terms_of(scope: Evaluator, body: Node, names: Sequence[str]) -> Value:
         return scope.evaluate(body)
 
 
-def _expression(scope: Evaluator, body: Node, variable: str) -> Expr:
+def _expression(scope: Scope, body: Node, variable: str) -> Expr:
     expression = _in_terms_of(scope, body, [variable])
     return scalar(expression[0] if isinstance(expression, list) and len(expression) == 1 else expression)
 
 
-def _at_current_values(scope: Evaluator, result: Expr, names: Sequence[str]) -> Expr:
+def _at_current_values(scope: Scope, result: Expr, names: Sequence[str]) -> Expr:
     known = scope.values | scope.local
     return substitute(result, {symbol(name): known[name] for name in names if is_scalar(known.get(name))})
 
@@ -66,7 +61,7 @@ def _need(fits: object, usage: str) -> None:
         raise Refusal(f"write it as {usage}")
 
 
-def _diff(scope: Evaluator, arguments: _Arguments) -> Value:
+def _diff(scope: Scope, arguments: _Arguments) -> Value:
     _need(arguments, "diff(f, x) or diff(f, x, 2)")
     body, *rest = arguments
     steps: list[tuple[str, int]] = []
@@ -86,7 +81,7 @@ def _diff(scope: Evaluator, arguments: _Arguments) -> Value:
     return _at_current_values(scope, result, names)
 
 
-def _integrate(scope: Evaluator, arguments: _Arguments) -> Value:
+def _integrate(scope: Scope, arguments: _Arguments) -> Value:
     usage = "integrate(f, x) or integrate(f, x, a, b)"
     _need(arguments, usage)
     body, *rest = arguments
@@ -111,12 +106,12 @@ def _integrate(scope: Evaluator, arguments: _Arguments) -> Value:
     return _closed(scope, result, sp.Integral)
 
 
-def _generic_case(scope: Evaluator, cases: Expr) -> Expr:
+def _generic_case(scope: Scope, cases: Expr) -> Expr:
     scope.note(f"this holds if {write(cases.args[0].cond)}")
     return cases.args[0].expr
 
 
-def _closed(scope: Evaluator, result: Expr, unevaluated: type) -> Expr:
+def _closed(scope: Scope, result: Expr, unevaluated: type) -> Expr:
     if isinstance(result, sp.Piecewise) and not result.args[0].expr.has(unevaluated) and result.has(unevaluated):
         return _generic_case(scope, result)
     if not result.has(unevaluated):
@@ -132,7 +127,7 @@ def _closed(scope: Evaluator, result: Expr, unevaluated: type) -> Expr:
     raise Refusal("I found no closed form")
 
 
-def _limit(scope: Evaluator, arguments: _Arguments) -> Value:
+def _limit(scope: Scope, arguments: _Arguments) -> Value:
     arguments = list(arguments)
     if len(arguments) > 1 and arguments[1].operators in {("->",), ("=",)}:
         arrow = arguments[1]
@@ -152,7 +147,7 @@ def _limit(scope: Evaluator, arguments: _Arguments) -> Value:
     return limits[0]
 
 
-def _series(scope: Evaluator, arguments: _Arguments) -> Value:
+def _series(scope: Scope, arguments: _Arguments) -> Value:
     _need(1 <= len(arguments) <= 4, "series(f, x, around, order)")
     name = _variable(arguments[1] if arguments[1:] else _sole_unknown(scope, arguments[0]))
     around = scalar(scope.evaluate(arguments[2])) if arguments[2:] else sp.S.Zero
@@ -160,8 +155,8 @@ def _series(scope: Evaluator, arguments: _Arguments) -> Value:
     return sp.series(_expression(scope, arguments[0], name), symbol(name), around, order)
 
 
-def _fold(name: str, combine: Value, closed_form: Value) -> Callable[[Evaluator, _Arguments], Value]:
-    def fold(scope: Evaluator, arguments: _Arguments) -> Value:
+def _fold(name: str, combine: Value, closed_form: Value) -> Callable[[Scope, _Arguments], Value]:
+    def fold(scope: Scope, arguments: _Arguments) -> Value:
         usage = f"{name}(f, k, first, last) or {name}([1, 2, 3])"
         ranges = _ranges(arguments[1:])
         if len(arguments) > 1 and all(len(each) == 3 and each[0].kind == "name" for each in ranges):
@@ -172,7 +167,7 @@ def _fold(name: str, combine: Value, closed_form: Value) -> Callable[[Evaluator,
         _need(members and all(is_scalar(member) and member.is_number for member in members), usage)
         return combine(*members)
 
-    def over(scope: Evaluator, body: Node, ranges: list[Sequence[Node]]) -> Expr:
+    def over(scope: Scope, body: Node, ranges: list[Sequence[Node]]) -> Expr:
         if not ranges:
             return scalar(scope.operand(body))
         *inner, (variable, *bounds) = ranges
@@ -212,7 +207,7 @@ def _condition(value: Value) -> Condition:
     return condition
 
 
-def _solve(scope: Evaluator, arguments: _Arguments) -> Value:
+def _solve(scope: Scope, arguments: _Arguments) -> Value:
     _need(arguments, "solve(equation, x) or solve([equation, equation], [x, y])")
     subjects, names = [arguments[0]], []
     for node in arguments[1:]:
@@ -225,7 +220,7 @@ def _solve(scope: Evaluator, arguments: _Arguments) -> Value:
     return solve(condition, list(map(symbol, names)), scope.constraints, scope.note)
 
 
-def _nsolve(scope: Evaluator, arguments: _Arguments) -> Value:
+def _nsolve(scope: Scope, arguments: _Arguments) -> Value:
     _need(len(arguments) == 3, "nsolve(equation, x, guess)")
     name = _variable(arguments[1])
     cases = _condition(_in_terms_of(scope, arguments[0], [name])).cases
@@ -243,13 +238,13 @@ def _nsolve(scope: Evaluator, arguments: _Arguments) -> Value:
         return Solutions([{symbol(name): sp.N(root, 30)}])
 
 
-def _subs(scope: Evaluator, arguments: _Arguments) -> Value:
+def _subs(scope: Scope, arguments: _Arguments) -> Value:
     _need(len(arguments) == 3, "subs(f, x, value)")
     name = _variable(arguments[1])
     return substitute(_in_terms_of(scope, arguments[0], [name]), {symbol(name): scalar(scope.evaluate(arguments[2]))})
 
 
-BINDING_FUNCTIONS: dict[str, Callable[[Evaluator, _Arguments], Value]] = {
+BINDING_FUNCTIONS: dict[str, Callable[[Scope, _Arguments], Value]] = {
     "diff": _diff,
     "integrate": _integrate,
     "limit": _limit,

@@ -1,9 +1,7 @@
 """Builds sympy objects from the tree. No text is ever handed to sympy, which would execute it."""
 
-import contextlib
 import functools
 import operator
-from collections.abc import Iterator, Mapping
 from itertools import pairwise
 
 import sympy as sp
@@ -11,6 +9,7 @@ import sympy as sp
 from . import rational
 from .calculus import BINDING_FUNCTIONS
 from .functions import apply
+from .scope import Scope
 from .tree import Node, Refusal
 from .values import (
     Comparison,
@@ -41,35 +40,14 @@ _DOMAINS = {
 }
 
 
-class Evaluator:
+class Evaluator(Scope):
     def __init__(self, nodes: list[Node]) -> None:
-        self.values: dict[str, Value] = {}
-        self.functions: dict[str, tuple[list[str], Node]] = {}
-        self.local: dict[str, Value] = {}
-        """Parameters and bound variables, which hide assigned names."""
-        self.spent: dict[str, set[str]] = {}
-        """For each assigned name, the names whose values went into it."""
-        self.constraints: list[Comparison] = []
-        """Where this statement is defined. sympy cancels x/x and sqrt(x)^2, but no solution may break these."""
-        self.constraints_of: dict[str, list[Comparison]] = {}
-        self.notes: dict[str, None] = {}
+        super().__init__()
         self.constants = dict(_CONSTANTS)
         capitals = {node.text for node in nodes if node.kind == "name" and len(node.text) == 1 and node.text.isupper()}
         subjects = {node.parts[0].text for node in nodes if node.kind == "relation"}
         if capitals - {"E", "I"} or subjects & {"E", "I"}:  # V = I*R and E = m*c^2
             del self.constants["E"], self.constants["I"]
-
-    def note(self, text: str) -> None:
-        self.notes[text] = None
-
-    @contextlib.contextmanager
-    def binding(self, names: Mapping[str, Value]) -> Iterator[None]:
-        outer = self.local
-        self.local = {**outer, **names}
-        try:
-            yield
-        finally:
-            self.local = outer
 
     def evaluate(self, node: Node) -> Value:
         try:
@@ -82,12 +60,6 @@ class Evaluator:
         except Exception as error:  # sympy says "can't" with errors of every type
             cause = " ".join(str(error).split()).rstrip(".") or type(error).__name__
             raise Refusal(f"I can't work this out: {cause}", node.at) from error
-
-    def operand(self, node: Node) -> Expr:
-        try:
-            return operand(self.evaluate(node))
-        except Refusal as refusal:
-            raise Refusal(refusal.cause, node.at if refusal.at is None else refusal.at) from None
 
     def _evaluate(self, node: Node) -> Value:
         match node.kind:
