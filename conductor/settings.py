@@ -19,7 +19,7 @@ from pydantic_settings import (
 
 from conductor.errors import InputError
 from conductor.records.run import MOST_ATTEMPTS, Budget, DialectName, Strategy
-from experts.mcp.tools import McpServer
+from experts.mcp.server import McpServer
 from experts.models.spec import ModelSpec
 from sandbox import Options
 

@@ -8,7 +8,8 @@ from typing import Any
 from conductor.errors import InputError, install_hint
 from conductor.settings import PersonaSettings, Settings
 from experts import Expert, ExpertError
-from experts.mcp.tools import McpConnection, McpServer
+from experts.mcp.server import McpServer
+from experts.mcp.tools import McpConnection
 from experts.models import Model
 from experts.persona import Persona
 from experts.plugins import load_plugins

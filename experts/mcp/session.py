@@ -5,20 +5,18 @@ from __future__ import annotations
 import asyncio
 import logging
 import os
-import re
 import threading
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, TextIO
 
+from experts.mcp.server import VARIABLE, McpServer
+
 if TYPE_CHECKING:
     from mcp import Client
     from mcp.types import CallToolResult, Tool
 
-    from experts.mcp.tools import McpServer
-
-VARIABLE = re.compile(r"\$\{(\w+)\}")
 _SDK_LOGGERS = ("mcp.", "client", "httpx2")
 _in_a_session = ContextVar("in_a_session", default=False)
 

@@ -11,7 +11,8 @@ from pydantic import ValidationError
 
 from conductor import Conductor
 from experts import ExpertError
-from experts.mcp.tools import McpConnection, McpServer
+from experts.mcp.server import McpServer
+from experts.mcp.tools import McpConnection
 from experts.testing import ScriptedModel, aconsult
 from tests.endpoint import call, final
 
@@ -202,5 +203,5 @@ def test_settings_do_not_show_secrets():
 
 
 def test_importing_does_not_import_the_sdk():
-    code = "import sys, experts.mcp_tools; print('mcp' in sys.modules)"
+    code = "import sys, experts.mcp.tools; print('mcp' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
