@@ -1,7 +1,9 @@
 """Runs untrusted Python in a throwaway sandbox."""
 
 from sandbox.doctor import Diagnosis, clean, diagnose
-from sandbox.protocol import Backend, Execution, Limits, Options, Sandbox, SandboxError, SandboxUnavailableError
+from sandbox.errors import SandboxError, SandboxUnavailableError
+from sandbox.limits import Limits
+from sandbox.protocol import Backend, Execution, Options, Sandbox
 from sandbox.selection import open_sandbox
 from sandbox.workspace import Workspace
 

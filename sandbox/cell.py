@@ -14,7 +14,8 @@ from functools import cache
 from pathlib import Path
 from typing import Generic, TypeVar
 
-from sandbox.protocol import Limits, SandboxError
+from sandbox.errors import SandboxError
+from sandbox.limits import Limits
 from sandbox.worker import bootstrap, frames
 
 Notify = Callable[[str], None]

@@ -13,8 +13,9 @@ from sandbox.backends.docker.engine import Engine, NoEngineError
 from sandbox.backends.docker.image import DEFAULT_BASE, has_image, image_name
 from sandbox.backends.local import check_kernel
 from sandbox.backends.process import owned_folders
+from sandbox.errors import SandboxError
 from sandbox.owner import is_dead
-from sandbox.protocol import Options, SandboxError
+from sandbox.protocol import Options
 from sandbox.selection import check_engine, unheld_limits
 
 

@@ -9,7 +9,9 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Field, ValidationError
 
 from sandbox.cell import START_SECONDS, Cell, printable
-from sandbox.protocol import Execution, Limits, SandboxError
+from sandbox.errors import SandboxError
+from sandbox.limits import Limits
+from sandbox.protocol import Execution
 from sandbox.transfer import Changes, Snapshot
 from sandbox.worker import frames
 from sandbox.worker.capture import Capture

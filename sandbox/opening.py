@@ -12,7 +12,7 @@ from typing import TypeVar
 import anyio
 
 from sandbox.cell import Notify
-from sandbox.protocol import SandboxError
+from sandbox.errors import SandboxError
 
 T = TypeVar("T")
 

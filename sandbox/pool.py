@@ -16,9 +16,11 @@ from contextlib import suppress
 from typing import Any
 
 from sandbox.cell import Cell, Cells
+from sandbox.errors import SandboxError
 from sandbox.exchange import Exchange, NeverStartedError, with_note
+from sandbox.limits import Limits
 from sandbox.opening import despite_cancelling
-from sandbox.protocol import Execution, Limits, Options, SandboxError
+from sandbox.protocol import Execution, Options
 from sandbox.transfer import Changes, Snapshot, on_host_disk
 from sandbox.workspace import Workspace
 

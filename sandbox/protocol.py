@@ -1,28 +1,13 @@
-"""What every back end takes, returns and raises."""
+"""What every back end takes and returns."""
 
-from __future__ import annotations
+from typing import Literal, Protocol
 
-from typing import TYPE_CHECKING, Literal, Protocol
+from pydantic import BaseModel, Field
 
-from pydantic import BaseModel, ConfigDict, Field
-
-if TYPE_CHECKING:
-    from sandbox.workspace import Workspace
+from sandbox.limits import Limits
+from sandbox.workspace import Workspace
 
 Backend = Literal["auto", "docker", "local", "restricted"]
-
-
-class Limits(BaseModel):
-    """What one execution may use."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
-    timeout: float = Field(default=30, gt=0, description="Seconds of wall time.")
-    memory_mib: int = Field(default=1024, ge=64)
-    cpus: float = Field(default=1, gt=0)
-    processes: int = Field(default=64, ge=1)
-    disk_mib: int = Field(default=512, ge=1)
-    output_bytes: int = Field(default=64 * 1024, ge=256, description="Kept of each stream: its head and its tail.")
 
 
 class Options(BaseModel):
@@ -48,14 +33,6 @@ class Execution(BaseModel):
     files: list[str] = Field(default=[], description="Files that it made or changed, by relative name.")
     backend: str
     seconds: float = 0
-
-
-class SandboxError(Exception):
-    """The sandbox failed, not the code. The message names the cause and the fix."""
-
-
-class SandboxUnavailableError(SandboxError):
-    """`auto` found no way to confine code on this machine."""
 
 
 class Sandbox(Protocol):

@@ -11,9 +11,10 @@ from sandbox.backends.docker.image import ensure_image
 from sandbox.backends.local import LocalCells
 from sandbox.backends.restricted import RestrictedCells
 from sandbox.cell import Cells, Notify
+from sandbox.errors import SandboxError, SandboxUnavailableError
 from sandbox.opening import Opening
 from sandbox.pool import Pool
-from sandbox.protocol import Options, Sandbox, SandboxError, SandboxUnavailableError
+from sandbox.protocol import Options, Sandbox
 
 _LIMITS = {"MemoryLimit": "memory", "PidsLimit": "processes", "CpuCfsQuota": "CPU"}
 

@@ -14,7 +14,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO
 
-from sandbox.protocol import Limits, SandboxError
+from sandbox.errors import SandboxError
+from sandbox.limits import Limits
 
 MAX_OUTPUT_BYTES = 2 << 30
 """What all the executions on one workspace may leave in it."""

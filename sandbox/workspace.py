@@ -15,7 +15,7 @@ from typing import Any
 
 from sandbox import attachments
 from sandbox.attachments import parents
-from sandbox.protocol import Limits
+from sandbox.limits import Limits
 from sandbox.transfer import MAX_OUTPUT_BYTES, Changes, Snapshot
 from sandbox.worker.files import is_safe_name
 

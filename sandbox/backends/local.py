@@ -12,8 +12,9 @@ from pathlib import Path
 
 from sandbox.backends.process import pip_advice, start_process
 from sandbox.cell import Cell, Cells
+from sandbox.errors import SandboxError
+from sandbox.limits import Limits
 from sandbox.opening import Opening
-from sandbox.protocol import Limits, SandboxError
 
 # Not all of /usr or /etc: projects live in /usr/src, and secrets in /etc.
 _SYSTEM = [

@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import IO
 
 from sandbox.cell import Cell, job_environment, launch, printable
+from sandbox.errors import SandboxError
 from sandbox.owner import owner
-from sandbox.protocol import SandboxError
 
 _PREFIX = "metaconductor-sandbox-"
 _SCIENCE = {"numpy", "scipy", "pandas", "matplotlib"}

@@ -6,7 +6,8 @@ import importlib.util
 
 from sandbox.backends.process import pip_advice, start_process
 from sandbox.cell import Cell, Cells
-from sandbox.protocol import Limits, SandboxError
+from sandbox.errors import SandboxError
+from sandbox.limits import Limits
 
 
 class RestrictedCells(Cells[float]):

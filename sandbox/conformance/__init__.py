@@ -10,8 +10,9 @@ from typing import Literal
 from sandbox.conformance.case import Case, UnmetError
 from sandbox.conformance.programs import PROGRAMS
 from sandbox.conformance.scenarios import SCENARIOS
+from sandbox.errors import SandboxError
 from sandbox.pool import Pool
-from sandbox.protocol import Sandbox, SandboxError
+from sandbox.protocol import Sandbox
 
 __all__ = ["CASES", "Case", "Finding", "check_case", "check_sandbox"]
 

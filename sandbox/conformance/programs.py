@@ -7,7 +7,8 @@ from collections.abc import Mapping
 from textwrap import dedent
 
 from sandbox.conformance.case import NO_PROCESSES, Case, expect
-from sandbox.protocol import Limits, Sandbox
+from sandbox.limits import Limits
+from sandbox.protocol import Sandbox
 
 
 def _program(

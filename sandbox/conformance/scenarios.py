@@ -17,9 +17,10 @@ from pathlib import Path
 
 from sandbox.conformance.case import NO_PROCESSES, Case, UnmetError, expect, require
 from sandbox.doctor import things_of
+from sandbox.limits import Limits
 from sandbox.owner import owner
 from sandbox.pool import Pool
-from sandbox.protocol import Limits, Options, Sandbox
+from sandbox.protocol import Options, Sandbox
 from sandbox.workspace import Workspace
 
 _ATTEMPT = """

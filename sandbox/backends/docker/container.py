@@ -12,8 +12,9 @@ from typing import Any, NamedTuple
 
 from sandbox.backends.docker.engine import Engine
 from sandbox.cell import Cell, Cells, job_environment, launch, printable
+from sandbox.errors import SandboxError
+from sandbox.limits import Limits
 from sandbox.owner import LABEL, is_dead, owner
-from sandbox.protocol import Limits, SandboxError
 from sandbox.worker import frames
 
 _MIB = 1 << 20

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from sandbox.cell import printable
-from sandbox.protocol import SandboxError
+from sandbox.errors import SandboxError
 
 if TYPE_CHECKING:
     from docker import APIClient

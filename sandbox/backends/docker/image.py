@@ -16,8 +16,9 @@ from typing import Any
 from sandbox.backends.docker import wheels
 from sandbox.backends.docker.engine import Engine, cause
 from sandbox.cell import printable
+from sandbox.errors import SandboxError
 from sandbox.opening import Opening
-from sandbox.protocol import Options, SandboxError
+from sandbox.protocol import Options
 
 DEFAULT_BASE = "python:3.12-slim"
 _REPOSITORY = "metaconductor-sandbox"

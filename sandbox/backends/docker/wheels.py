@@ -15,9 +15,10 @@ from pathlib import Path
 from sandbox.backends.docker.container import ContainerCells
 from sandbox.backends.docker.engine import Engine
 from sandbox.cell import printable
+from sandbox.errors import SandboxError
 from sandbox.exchange import Exchange
+from sandbox.limits import Limits
 from sandbox.opening import Opening
-from sandbox.protocol import Limits, SandboxError
 from sandbox.transfer import Changes, Snapshot
 
 _PROBE = """
