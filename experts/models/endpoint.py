@@ -1,10 +1,12 @@
-"""Any OpenAI-compatible endpoint, through the openai SDK, whose retries are the only ones."""
+"""Any OpenAI-compatible endpoint, through the openai SDK. It retries a request, and we a reply that breaks off."""
 
+import asyncio
 import errno
 import json
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import aiohttp
@@ -12,9 +14,10 @@ import httpx2
 import openai
 
 from experts.models.gbnf import to_gbnf
-from experts.models.images import data_url
-from experts.models.protocol import Completion, ContextOverflowError, ImagesRefusedError, Message, ModelError
-from experts.models.spec import ModelSpec
+from experts.models.options import ModelOptions
+from experts.models.protocol import Completion, ContextOverflowError, ImagesRefusedError, Message, ModelError, Query
+from experts.models.replies import MalformedReplyError, Reply, ReportedError
+from experts.models.wire import wire_message, wire_tool
 from experts.text import shorten
 
 _OVERFLOW = re.compile(r"context[ _](length|size|window)|prompt is too long|too many (input )?tokens", re.I)
@@ -26,105 +29,127 @@ _MOST_ADAPTATIONS = 6
 
 
 class EndpointModel:
-    def __init__(self, spec: ModelSpec) -> None:
+    def __init__(self, spec: ModelOptions, *, use_proxy: bool = True) -> None:
         self.name = spec.name
         self.guided = spec.guided
         self._spec = spec
         self._refused: set[str] = set()
         self._most_tokens: int | None = None
+        self._tokens_per_character = 0.25
         self._client = openai.AsyncOpenAI(
             base_url=spec.base_url,
             api_key=spec.api_key or "none",  # the SDK wants one even where the server doesn't
             max_retries=spec.retries,
             timeout=httpx2.Timeout(spec.timeout, connect=10),
             # With many calls at once, the default client's pool costs more than all the rest of a run.
-            http_client=openai.DefaultAioHttpClient(event_hooks={"response": [_never_retry_no_quota]}),
+            http_client=openai.DefaultAioHttpClient(
+                event_hooks={"request": [_note_time], "response": [_never_retry_no_quota]}, trust_env=use_proxy
+            ),
         )
         self._where = str(self._client.base_url.copy_with(userinfo=b"", query=None)).rstrip("/")
 
     async def complete(
         self, messages: Sequence[Message], *, max_tokens: int, stop: Sequence[str] = (), pattern: str | None = None
     ) -> Completion:
-        adaptations = 0
+        return await self.generate(Query(messages, max_tokens, stop, pattern))
+
+    async def generate(self, query: Query, on_text: Callable[[str], None] | None = None) -> Completion:
+        adaptations = breaks = 0
         while True:
-            body = self._body(messages, max_tokens, stop, pattern)
+            body, reply = self._body(query), Reply(on_text, strict=self.guided)
             try:
-                # The raw reply, as the SDK doesn't validate it and servers differ.
-                response = await self._client.post("/chat/completions", cast_to=httpx2.Response, body=body)
-                return self._completion(response.text)
-            except openai.APIStatusError as error:
-                adaptations += 1
-                failure = self._failure(error.status_code, error.body or error.message, messages)
-                refusal = error.status_code in (400, 422) and type(failure) is ModelError
-                if isinstance(failure, ContextOverflowError) and _ROOM.search(str(error.body)) and max_tokens > 256:
-                    max_tokens //= 2  # this server counts the room for the reply as used
-                elif not (refusal and adaptations <= _MOST_ADAPTATIONS and self._adapt(body, str(error.body))):
-                    raise failure from None
-            except openai.APIConnectionError as error:
+                await self._send(body, reply)
+                return self._completion(reply, query)
+            except ReportedError as error:
+                failure, complaint = self._failure(error.status, error.detail, query.messages), str(error.detail)
+                unexplained = type(failure) is ModelError and not failure.permanent
+                if isinstance(failure, ContextOverflowError) and _ROOM.search(complaint) and query.max_tokens > 256:
+                    query = replace(query, max_tokens=query.max_tokens // 2)  # it counts the reply's room as used
+                    continue
+                if unexplained and error.status in (400, 422) and adaptations < _MOST_ADAPTATIONS:
+                    adaptations += 1
+                    self._adapt(body, complaint, failure)
+                    continue
+                passing = unexplained and error.in_reply and (error.status == 429 or error.status >= 500)
+            except MalformedReplyError as error:
+                raise ModelError(
+                    f"{self._where} sent something that is not a whole chat completion: {self._quote(error)}. "
+                    "Check --base-url, which usually ends in /v1."
+                ) from None
+            except (openai.APIConnectionError, TimeoutError) as error:
                 raise self._connection_failure(error) from None
+            except (httpx2.RequestError, aiohttp.ClientError) as error:
+                failure, passing = self._connection_failure(error), not isinstance(error, httpx2.ReadTimeout)
+            if not passing or breaks == self._spec.retries:
+                raise failure
+            await asyncio.sleep(min(0.5 * 2**breaks, 8))
+            breaks += 1
 
     async def aclose(self) -> None:
         await self._client.close()
 
-    def _body(
-        self, messages: Sequence[Message], max_tokens: int, stop: Sequence[str], pattern: str | None
-    ) -> dict[str, Any]:
+    async def _send(self, body: dict[str, Any], reply: Reply) -> None:
+        try:
+            # The raw reply, as the SDK doesn't validate it and servers differ.
+            response = await self._client.post("/chat/completions", cast_to=httpx2.Response, body=body, stream=True)
+        except openai.APIStatusError as error:
+            raise ReportedError(error.status_code, error.body or error.message, in_reply=False) from None
+        try:
+            async with asyncio.timeout_at(response.request.extensions["sent_at"] + self._spec.timeout):
+                await reply.read(response.aiter_bytes())
+        finally:
+            await response.aclose()  # which is what stops the server, if it is still writing
+
+    def _body(self, query: Query) -> dict[str, Any]:
         # Ollama ignores the newer name silently, while those that refuse the older one say so.
-        room = "max_completion_tokens" if "max_tokens" in self._refused else "max_tokens"
+        newer = "max_tokens" in self._refused or "max_completion_tokens" in self._spec.request
+        room = min(query.max_tokens, self._most_tokens or query.max_tokens)
         optional: dict[str, Any] = {
-            room: min(max_tokens, self._most_tokens or max_tokens),
-            "temperature": self._spec.temperature,
-            "stop": list(stop) or None,
+            "max_completion_tokens" if newer else "max_tokens": room,
+            "temperature": self._spec.temperature if query.temperature is None else query.temperature,
+            "seed": query.seed,
+            "stop": list(query.stop) or None,
+            "tools": [wire_tool(tool) for tool in query.tools] or None,
         }
-        if pattern and self.guided:
+        if "stream" not in self._refused:
+            optional |= {"stream": True, "stream_options": {"include_usage": True}}
+        if (pattern := query.pattern) and self.guided:
             optional |= {"grammar": to_gbnf(pattern), "structured_outputs": {"regex": pattern}}  # llama.cpp, vLLM
         accepted = {name: value for name, value in optional.items() if value is not None and name not in self._refused}
-        return {"model": self.name, "messages": [_wire(message) for message in messages], **accepted}
+        messages = [wire_message(message) for message in query.messages]
+        return {"model": self.name, "messages": messages, **accepted, **self._spec.request}
 
-    def _adapt(self, body: dict[str, Any], complaint: str) -> bool:
-        """Learn from a refusal that names a parameter. False if it names none."""
-        named = [name for name in body.keys() - {"model", "messages"} if re.search(rf"\b{name}\b", complaint)]
-        for name in named:
+    def _adapt(self, body: dict[str, Any], complaint: str, failure: ModelError) -> None:
+        """Learn from a refusal that names a parameter which we can do without. Any other is raised."""
+        named = {name for name in body if re.search(rf"\b{re.escape(name)}\b", complaint)}
+        if "stream" in body and re.search(r"\bstreaming\b", complaint, re.I) and "stream_options" not in named:
+            named.add("stream")
+        if not (ours := named - {"model", "messages", "tools", *self._spec.request}):
+            if users := sorted(named & self._spec.request.keys()):
+                raise ModelError(f"{failure} Change or remove {' and '.join(users)} in [request].", permanent=True)
+            if "tools" in body and re.search(r"\btool", complaint, re.I):
+                raise ModelError(f"{failure} If it takes no tools, use --dialect text.")
+            raise failure from None
+        for name in ours:
             lower = [int(number.replace(",", "")) for number in _LIMIT.findall(complaint) if name.startswith("max_")]
             if lower := [number for number in lower if number < body[name] and number not in (400, 422)]:
                 self._most_tokens = max(lower)
             else:
                 self._refused.add(name)
-        return bool(named)
 
-    def _completion(self, text: str) -> Completion:
-        try:
-            reply = json.loads(text)
-            if error := reply.get("error") or reply["choices"][0].get("error"):
-                raise self._failure(200, error, ())
-            choice, usage = reply["choices"][0], reply.get("usage") or {}
-            if choice.get("finish_reason") in ("error", "content_filter"):
-                raise ModelError(f"{self._where} gave up on the reply: {choice['finish_reason']}.")
-            content = choice["message"].get("content") or choice["message"].get("refusal") or ""
-            if not isinstance(content, str):
-                content = "".join(part.get("text", "") for part in content if part.get("type") == "text")
-            cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens")
-            return Completion(
-                content,
-                cut_off=choice.get("finish_reason") == "length",
-                prompt_tokens=_count(usage.get("prompt_tokens")),
-                completion_tokens=_count(usage.get("completion_tokens")),
-                cached_tokens=_count(cached or usage.get("prompt_cache_hit_tokens")) or 0,
-                cost=self._cost(usage, _count(cached) or 0),
-            )
-        except (ValueError, LookupError, TypeError, AttributeError):
-            raise ModelError(
-                f"{self._where} sent something that is not a whole chat completion: {self._quote(text)}. "
-                "Check --base-url, which usually ends in /v1."
-            ) from None
-
-    def _cost(self, usage: dict[str, Any], cached: int) -> float | None:
-        if isinstance(usage.get("cost"), int | float):
-            return float(usage["cost"])
-        read, written = _count(usage.get("prompt_tokens")), _count(usage.get("completion_tokens"))
-        if read is None or written is None:
-            return None
-        return self._spec.cost(read, written, cached)
+    def _completion(self, reply: Reply, query: Query) -> Completion:
+        if reply.finish_reason in ("error", "content_filter"):
+            raise ModelError(f"{self._where} gave up on the reply: {reply.finish_reason}.")
+        completion = reply.completion()
+        read, written, size = completion.prompt_tokens, completion.completion_tokens, _characters(query)
+        if read is None and completion.looped:  # usage comes last, so a reply that we stopped has none
+            read = round(size * self._tokens_per_character)
+        elif read and size > 1000 and not any(message.images for message in query.messages):
+            self._tokens_per_character = read / size
+        cost = completion.cost
+        if cost is None and read is not None and written is not None:
+            cost = self._spec.cost(read, written, completion.cached_tokens)
+        return replace(completion, prompt_tokens=read, cost=cost)
 
     def _failure(self, status: int, detail: object, messages: Sequence[Message]) -> ModelError:
         said = self._quote(detail.get("message", detail) if isinstance(detail, dict) else detail)
@@ -143,9 +168,10 @@ class EndpointModel:
         return ModelError(f"{self._where} answered with an error ({status}): {said}.")
 
     def _connection_failure(self, error: BaseException) -> ModelError:
+        late = isinstance(error, TimeoutError)
         while error.__cause__ and not isinstance(error, aiohttp.ClientError):  # the SDK calls nearly all a time-out
             error = error.__cause__
-        if isinstance(error, aiohttp.SocketTimeoutError):
+        if late or isinstance(error, aiohttp.SocketTimeoutError):
             return ModelError(f"{self._where} did not answer in time. Check it, or raise model_timeout.")
         if isinstance(error, aiohttp.ClientPayloadError | aiohttp.ServerDisconnectedError):
             return ModelError(f"{self._where} hung up before its reply was whole. Check the server's log.")
@@ -163,12 +189,12 @@ async def _never_retry_no_quota(response: httpx2.Response) -> None:
         response.headers["x-should-retry"] = "false"
 
 
-def _wire(message: Message) -> dict[str, Any]:
-    if not message.images:
-        return {"role": message.role, "content": message.content}
-    images = [{"type": "image_url", "image_url": {"url": data_url(path)}} for path in message.images]
-    return {"role": message.role, "content": [{"type": "text", "text": message.content}, *images]}
+async def _note_time(request: httpx2.Request) -> None:
+    """The time limit is for one request, so it starts again with each of the SDK's retries."""
+    request.extensions["sent_at"] = asyncio.get_running_loop().time()
 
 
-def _count(value: object) -> int | None:
-    return value if isinstance(value, int) else None
+def _characters(query: Query) -> int:
+    texts = [message.content for message in query.messages]
+    texts += [call.arguments for message in query.messages for call in message.tool_calls]
+    return sum(map(len, texts + [json.dumps(wire_tool(tool)) for tool in query.tools]))

@@ -29,7 +29,7 @@ async def test_it_adapts_to_refused_parameters_and_remembers():
     with Endpoint(choosy) as endpoint:
         assert (await ask(endpoint, times=2)).text == "Hello"
     assert len(endpoint.requests) == 5
-    assert endpoint.requests[-1].keys() == {"model", "messages", "max_completion_tokens"}
+    assert endpoint.requests[-1].keys() == {"model", "messages", "max_completion_tokens", "stream", "stream_options"}
 
 
 @pytest.mark.parametrize(
