@@ -1,26 +1,30 @@
 """Reads a conductor's reply: `e_exp` finds its expert calls and `e_ret` its final answer."""
 
 import re
-import textwrap
+import unicodedata
 from bisect import bisect_left
 from dataclasses import dataclass
 from typing import Literal
 
-from experts.text import find_code, without_reasoning
+from experts.text import dedent, find_code, without_reasoning
 
 _OPENING = r'[*_ \t]{0,8}\s{0,40}"""'
-_NAME = r"(?:(?!\bExpert )[^\n:\"]){1,60}?"
+_COLONS = ":：﹕︓꞉∶։፦"
+_COLON = f"[{_COLONS}]"
+_NAME = rf"(?:(?!\bExpert\s)[^\n\"{_COLONS}]){{1,60}}?"
+_EXPERT = r"(?<![A-Za-z\d])Expert[ \u00a0\u3000]"  # some scripts put no space before it
 _HEADER = re.compile(
-    rf"(?P<invented>(?<![^\W_])Expert {_NAME}['’]s (?i:output|response|reply)[*_]{{0,3}}:(?P<shown>{_OPENING})?)"
-    rf"|(?<![^\W_])Expert (?P<name>{_NAME})[*_]{{0,3}}(?::|(?=[ \t\r]{{0,8}}\n)){_OPENING}"
-    rf"|(?P<answer>(?:>>[ *_]{{0,4}})?(?i:final answer)[*_]{{0,3}}:?{_OPENING})"
-    r"|(?P<bare>(?:>>[ *_]{0,4}(?i:final answer)|FINAL ANSWER)[*_]{0,3}:(?:\*\*|__)?)"
+    rf"(?P<invented>{_EXPERT}{_NAME}['’]s (?i:output|response|reply)[*_]{{0,3}}{_COLON}(?P<shown>{_OPENING})?)"
+    rf"|{_EXPERT}(?P<name>{_NAME})[*_]{{0,3}}(?:{_COLON}|(?=[ \t\r]{{0,8}}\n)){_OPENING}"
+    rf"|(?P<answer>(?:>>[ *_]{{0,4}})?(?i:final answer)[*_]{{0,3}}{_COLON}?{_OPENING})"
+    rf"|(?P<bare>(?:>>[ *_]{{0,4}}(?i:final answer)|FINAL ANSWER)[*_]{{0,3}}{_COLON}(?:\*\*|__)?)"
 )
 # Of four or more quotes the last three close, and '"""' is a string in code.
 _QUOTES = re.compile(r'"""(?!")(?:(?<!\'""")|(?!\'))')
 _ENDS_LINE = re.compile(r'"""[*_. \t]{0,40}(?:\n|\Z)')
 _OPENS_STRING = re.compile(r"[=(\[,] ?[rfb]{0,2}\Z")
 _NO_SOLUTION = re.compile(r"\W*(?:there is )?no (?:valid |possible )?solutions?(?: (?:was )?found| exists?)?\W*", re.I)
+_IN_QUOTES = re.compile(r'["“„«「]([^"“”«»「」]+)["”“»」]')
 _MOST_NESTED_HEADERS = 8  # keeps parsing linear
 
 
@@ -31,29 +35,30 @@ class Call:
 
 
 @dataclass(frozen=True)
-class _Block:
+class Block:
     kind: Literal["call", "answer", "invented"]
     name: str
     body: str
     start: int
     end: int
+    quoted: bool = False
 
 
 def e_exp(reply: str) -> list[Call]:
     """The expert calls, up to the first output that the conductor made up."""
-    return [Call(block.name, block.body) for block in _calls(_blocks(_clean(reply)))]
+    return [Call(block.name, block.body) for block in _calls(find_blocks(cleaned(reply)))]
 
 
 def e_ret(reply: str) -> str | None:
     """The last final answer."""
-    answers = [block.body for block in _blocks(_clean(reply)) if block.kind == "answer" and block.body]
+    answers = [block.body for block in find_blocks(cleaned(reply)) if block.kind == "answer" and block.body]
     return answers[-1] if answers else None
 
 
 def own_words(reply: str) -> str:
     """What may join the history: no reasoning, no invented output, and nothing after the last call."""
-    text = _clean(reply)
-    blocks = _blocks(text)
+    text = cleaned(reply)
+    blocks = find_blocks(text)
     end = calls[-1].end if (calls := _calls(blocks)) else len(text)
     kept, position = [], 0
     for block in blocks:
@@ -65,8 +70,8 @@ def own_words(reply: str) -> str:
 
 def remark(reply: str) -> str:
     """What the conductor said before its calls or its answer."""
-    text = _clean(reply)
-    blocks = _blocks(text)
+    text = cleaned(reply)
+    blocks = find_blocks(text)
     return text[: blocks[0].start].rstrip("#*_> \n") if blocks else text
 
 
@@ -74,12 +79,13 @@ def is_no_solution(answer: str) -> bool:
     return len(answer) < 80 and bool(_NO_SOLUTION.fullmatch(answer))
 
 
-def _clean(reply: str) -> str:
+def cleaned(reply: str) -> str:
+    """The reply without its reasoning, and with plain line ends."""
     return without_reasoning(reply.replace("\r\n", "\n"))
 
 
-def _calls(blocks: list[_Block]) -> list[_Block]:
-    calls: list[_Block] = []
+def _calls(blocks: list[Block]) -> list[Block]:
+    calls: list[Block] = []
     for block in blocks:
         if block.kind == "invented" and calls:
             break
@@ -88,11 +94,12 @@ def _calls(blocks: list[_Block]) -> list[_Block]:
     return calls
 
 
-def _blocks(text: str) -> list[_Block]:
+def find_blocks(text: str) -> list[Block]:
+    """The calls, answers and invented outputs in `cleaned` text."""
     headers = list(_HEADER.finditer(text))
     quotes = [match.start() for match in _QUOTES.finditer(text)]
     starts = [header.start() for header in headers] + [len(text)]
-    blocks: list[_Block] = []
+    blocks: list[Block] = []
     for index, header in enumerate(headers):
         if blocks and header.start() < blocks[-1].end:
             continue
@@ -104,14 +111,23 @@ def _blocks(text: str) -> list[_Block]:
         if header["invented"]:
             # In "From Expert X's output: ..." the conductor only refers to an output.
             if quoted or _opens_line(text, header.start(), "#*_> \t"):
-                blocks.append(_Block("invented", "", body, header.start(), end))
+                blocks.append(Block("invented", "", body, header.start(), end))
         elif not header["name"]:
             if header["bare"] and "*" not in header["bare"] and text.endswith("**", 0, header.start()):
                 body = body.removesuffix("**").rstrip()  # the bold takes in the answer too
-            blocks.append(_Block("answer", "", body, header.start(), end))
+            if header["bare"] and (inner := _IN_QUOTES.fullmatch(body)):
+                body = inner[1].strip()
+            blocks.append(Block("answer", "", body, header.start(), end, bool(quoted)))
         elif close is not None or _is_whole_prose(body):
-            blocks.append(_Block("call", header["name"].strip("*_ "), body, header.start(), end))
+            blocks.append(Block("call", _without_punctuation(header["name"]), body, header.start(), end))
     return blocks
+
+
+def _without_punctuation(name: str) -> str:
+    """A name without the marks around it, in any script. Those of `C#` and `Python (again)` belong to it."""
+    name = name.replace("（", " (").replace("）", ")")
+    marks = {mark for mark in name if mark.isspace() or unicodedata.category(mark).startswith("P")}
+    return name.strip("".join(marks - set("#()"))) or name
 
 
 def _is_whole_prose(body: str) -> bool:
@@ -142,4 +158,4 @@ def _opens_line(text: str, at: int, after: str) -> bool:
 
 
 def _trim(body: str) -> str:
-    return textwrap.dedent(body).strip()
+    return dedent(body).strip()

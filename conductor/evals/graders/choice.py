@@ -2,7 +2,7 @@
 
 import re
 
-from conductor.evals.graders.extract import undecorated
+from conductor.answers.decoration import undecorated
 from conductor.evals.graders.grade import Finding, UngradableError
 
 _OPTION_LINE = re.compile(r"^[ \t]*\(?([A-Za-z])[).:][ \t]+(\S.*)$", re.MULTILINE)

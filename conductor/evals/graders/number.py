@@ -2,9 +2,9 @@
 
 import re
 
-from conductor.evals.graders.extract import boxed, unbolded, undecorated
+from conductor.answers.decoration import boxed, unbolded, undecorated
+from conductor.answers.numerals import Numeral, lone_numeral, numerals, plain
 from conductor.evals.graders.grade import Finding
-from conductor.evals.graders.numerals import Numeral, lone_numeral, numerals, plain
 
 # Common words of the languages that write 1.250,5.
 _DECIMAL_COMMA = re.compile(

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from itertools import combinations
 
-from conductor.evals.graders.extract import undecorated
+from conductor.answers.decoration import undecorated
 from conductor.evals.graders.grade import Finding, UngradableError
 from conductor.evals.graders.pronunciation import rhymes, syllable_range
 

@@ -3,10 +3,10 @@
 import re
 import unicodedata
 
-from conductor.evals.graders.extract import unbolded, undecorated
+from conductor.answers.decoration import unbolded, undecorated
+from conductor.answers.numerals import lone_numeral, numerals, plain
 from conductor.evals.graders.grade import Finding, UngradableError
 from conductor.evals.graders.number import is_stated
-from conductor.evals.graders.numerals import lone_numeral, numerals, plain
 
 _LIST_MARK = re.compile(r"^[ \t]*(?:\d+[.)]|[-*•]) +", re.MULTILINE)
 _PUNCTUATION = re.compile(r"""[,;"“”`。、]|[.:](?!\d)|(?<!\d):|(?<!\w)'|'(?!\w)|(?<=[^\W\d]|\*)[!?]+|\*\*(?![\d(])""")

@@ -1,4 +1,4 @@
-"""The `math` grader. Math-Verify works in a process of its own, as only a process can be stopped mid-sum."""
+"""Compares formulas. Math-Verify works in a process of its own, as only a process can be stopped mid-sum."""
 
 import asyncio
 import json
@@ -8,31 +8,24 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Literal
 
-from conductor.evals.graders.extract import boxed, undecorated
-from conductor.evals.graders.grade import Finding, UngradableError
-from conductor.evals.graders.numerals import lone_numeral
+Finding = tuple[Literal["correct", "wrong", "undecided", "error"], str]
+"""A verdict and its reason."""
 
 _WORKER = Path(__file__).with_name("algebra_worker.py")
 _WALL_SECONDS = 120  # a backstop: the worker limits its own CPU time, which a busy machine doesn't stretch
-_MAX_LENGTH = 5000
 
 
 class Algebra:
     """Compares one pair at a time, for callers on any thread or event loop."""
 
     def __init__(self) -> None:
-        self._queue = ThreadPoolExecutor(max_workers=1, thread_name_prefix="math-grader")
+        self._queue = ThreadPoolExecutor(max_workers=1, thread_name_prefix="algebra")
         self._worker: subprocess.Popen[str] | None = None
 
-    async def grade(self, target: str, answer: str) -> Finding:
-        target, answer = (boxed(text) or undecorated(text) for text in (target, answer))
-        if max(len(target), len(answer)) > _MAX_LENGTH:
-            return "undecided", f"it is longer than {_MAX_LENGTH:,} characters"
-        wanted, stated = lone_numeral(target), lone_numeral(answer)
-        # Here 1,2 is more likely a pair than a decimal, so only a match is final.
-        if target == answer or (wanted and stated and stated.equals(wanted)):
-            return "correct", "it equals the target"
+    async def compare(self, target: str, answer: str, as_peers: bool) -> Finding:
+        """`as_peers`: neither is the authority, and a decimal may be a rounding of the other."""
         return await asyncio.wrap_future(self._queue.submit(self._ask, target, answer))
 
     async def aclose(self) -> None:
@@ -59,7 +52,7 @@ class Algebra:
         if not reply:
             if worker.wait() < 0:
                 return "undecided", "the comparison ran out of time"
-            raise UngradableError(f"the Math-Verify process ended with status {worker.returncode}")
+            return "error", f"the Math-Verify process ended with status {worker.returncode}"
         verdict, detail = json.loads(reply)
         return verdict, detail
 

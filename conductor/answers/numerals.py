@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
 
-from conductor.evals.graders.extract import undecorated
+from conductor.answers.decoration import undecorated
 
 _CURRENCY = "$€£¥₹₽฿৳"
 _SCALES = {"thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12, "万": 10**4, "亿": 10**8}
@@ -25,8 +25,8 @@ _GROUPED = r"[1-9]\d{{0,2}}(?:{0}\d{{2,3}})*{0}\d{{3}}"  # groups of two are Ind
 _LATEX = [
     (r"\\[dt]?frac\{(-?\d+)\}\{(\d+)\}", r" \1/\2"),
     (r"- (?=\d+/\d)", "-"),
-    (r"\\(?:text|textbf|mathrm|mathbf)\{([^{}]*)\}", r"\1"),
-    (r"\{,\}|,\\!", ","),
+    (r"\\(?:text|textbf|mathrm|mathbf|mbox)\{([^{}]*)\}", r"\1"),
+    (r"\{,\}|,\\! ?", ","),
     (r"\^\{?\\circ\}?", "°"),
     (r"\^\{([-+]?\d+)\}", r"^\1"),
     (r"\\(?:times|cdot)", "×"),
@@ -99,4 +99,4 @@ def _exactly(digits: str) -> Fraction:
 
 def _close(a: Fraction, b: Fraction) -> bool:
     """Equal to six decimal places and five significant digits, so that 0.333333 is 1/3 and no tiny number is 0."""
-    return abs(a - b) <= min(Fraction(1, 10**6), abs(b) / 10**5)
+    return abs(a - b) <= min(Fraction(1, 10**6), max(abs(a), abs(b)) / 10**5)

@@ -1,0 +1,106 @@
+"""The one notion of "the same answer", for evidence, votes and graders."""
+
+import re
+
+from conductor.answers.algebra import Algebra, Finding
+from conductor.answers.decoration import unstyled
+from conductor.answers.quantities import Quantity, quantity
+from conductor.answers.sentences import bare, bare_value, is_hedge, stated_value
+
+__all__ = ["Comparer", "bare_value"]
+
+_SAME: Finding = "correct", "it equals the target"
+_DIFFERENT: Finding = "wrong", "it differs from the target"
+_MATHEMATICS = re.compile(r"[\d\\=+*/^<>√π∞]|\w\(|\b(?:pi|oo|inf|infinity)\b|\b[a-zA-Z] ?- ?[a-zA-Z]\b|-[a-zA-Z]\b")
+_WORD_MARKS = re.compile(r"""[\s,;\[\](){}"“”]+|(?<!\w)'|'(?!\w)""")
+_LIST_MARK = re.compile(r"^[ \t]*+(?:\d+[.)]|[-*•]) +(?=[^\W\d]{2})", re.MULTILINE)
+_IN_BASE = re.compile(r"\(?([0-9A-Z]+(?:\.[0-9A-Z]+)?)\)?(?:_\{?(\d+)\}?| \(?(?:in )?base (\d+)\)?)")
+_DATE_OR_CODE = re.compile(r"\d+(?:[-:]\d+){2,}|\d+/\d+/\d{4}|\d+(?:\.\d+){2,}|0\d+-\d+")
+_PROGRAM = re.compile(r"^[ \t]*+(?:def|class|import|from|return|for|while) .*\n|```", re.MULTILINE)
+_MOST_CHARACTERS = 5000
+
+
+class Comparer:
+    """Numbers and words are compared at once. Formulas go to a process that starts when it is first needed."""
+
+    def __init__(self) -> None:
+        self._algebra = Algebra()
+
+    async def same(self, a: str, b: str) -> bool:
+        """Whether two answers state one value, of which either may be a rounding. False if that can't be told."""
+        first, second = sorted((a, b))
+        try:
+            verdict, _ = await self._compare(first, second, as_peers=True)
+        except Exception:  # no answer is lost for the sake of a comparison
+            return False
+        return verdict == "correct"
+
+    async def compare(self, target: str, answer: str) -> Finding:
+        """The verdict on an answer, which must be as precise as the target."""
+        return await self._compare(target, answer, as_peers=False)
+
+    async def aclose(self) -> None:
+        await self._algebra.aclose()
+
+    async def _compare(self, target: str, answer: str, as_peers: bool) -> Finding:
+        if target.strip() == answer.strip():
+            return _SAME if answer.strip() else _DIFFERENT
+        if _PROGRAM.search(target) or _PROGRAM.search(answer):  # in code, case and indentation matter
+            return _SAME if bare(target) == bare(answer) else _DIFFERENT
+        target, answer = _value(target), _value(answer)
+        if (same := _at_a_glance(target, answer, as_peers)) is not None:
+            return _SAME if same else _DIFFERENT
+        if max(len(target), len(answer)) > _MOST_CHARACTERS:
+            return "undecided", f"it is longer than {_MOST_CHARACTERS:,} characters"
+        return await self._algebra.compare(target, answer, as_peers)
+
+
+def _value(text: str) -> str:
+    text = _LIST_MARK.sub("", text) if "\n" in text else text
+    value = stated_value(text) or bare(text)
+    return re.sub(r"\A\((\w+)\)\Z", r"\1", value)  # (C) and (027), as contests print them
+
+
+def _at_a_glance(target: str, answer: str, as_peers: bool) -> bool | None:
+    """None where it takes algebra."""
+    if not target or not answer or is_hedge(target) != is_hedge(answer):
+        return False
+    if _words(target) == _words(answer) and not re.search(r"[\d\\=+*/^<>]|\boo\b", target):
+        return True
+    if target.split() == answer.split():
+        return True
+    if _DATE_OR_CODE.fullmatch(target) or _DATE_OR_CODE.fullmatch(answer):
+        return False
+    if (in_base := _same_digits(target, answer)) is not None:
+        return in_base
+    wanted, stated = quantity(target), quantity(answer)
+    if wanted and stated:
+        if _same_quantity(wanted, stated, as_peers):
+            return True
+        # 1,2 may be a pair as well as a decimal.
+        return None if "," in wanted.written and "," in stated.written and len(target + answer) < 12 else False
+    is_words = [not _MATHEMATICS.search(unstyled(text)) for text in (target, answer)]
+    if all(is_words) and re.search(r"[^\W\d]{3}", target + " " + answer):
+        return False
+    return None
+
+
+def _words(text: str) -> list[str]:
+    return [word for word in _WORD_MARKS.split(unstyled(text).casefold()) if word]
+
+
+def _same_digits(target: str, answer: str) -> bool | None:
+    """For numbers in another base. It may be left out, as the question names it, but it may not differ."""
+    matches = [_IN_BASE.fullmatch(unstyled(text)) if text[0] in "(0123456789" else None for text in (target, answer)]
+    if not any(matches):
+        return None
+    digits = {match[1] if match else text for match, text in zip(matches, (target, answer), strict=True)}
+    return len(digits) == 1 and len({match[2] or match[3] for match in matches if match}) == 1
+
+
+def _same_quantity(wanted: Quantity, stated: Quantity, as_peers: bool) -> bool:
+    if wanted.has_other_unit(stated):
+        return False
+    if stated.number.equals(wanted.number):
+        return True
+    return as_peers and (wanted.is_rounded_from(stated) or stated.is_rounded_from(wanted))
