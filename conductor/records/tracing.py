@@ -45,7 +45,7 @@ class _RunSpans:
                 _end(self._open.pop(event.step), event.at, event.reply.ok)
             case events.ModelCalled():
                 span = self._start("chat", event.model, event.step, event.at - event.seconds)
-                provider = "mistral.rs" if event.model.partition(":")[0] == "local" else "openai"
+                provider = "llama.cpp" if event.model.partition(":")[0] == "local" else "openai"
                 span.set_attributes({"gen_ai.provider.name": provider, "gen_ai.request.model": event.model})
                 for name, count in (("input", event.spend.prompt_tokens), ("output", event.spend.completion_tokens)):
                     if count is not None:

@@ -29,10 +29,12 @@ _MOST_ADAPTATIONS = 6
 
 
 class EndpointModel:
-    def __init__(self, spec: ModelOptions, *, use_proxy: bool = True) -> None:
+    def __init__(self, spec: ModelOptions, *, embedded: bool = False) -> None:
+        """An `embedded` model's server is our own: no proxy leads to it, and nothing that we send it is optional."""
         self.name = spec.name
         self.guided = spec.guided
         self._spec = spec
+        self._adapts = not embedded
         self._refused: set[str] = set()
         self._most_tokens: int | None = None
         self._tokens_per_character = 0.25
@@ -43,10 +45,11 @@ class EndpointModel:
             timeout=httpx2.Timeout(spec.timeout, connect=10),
             # With many calls at once, the default client's pool costs more than all the rest of a run.
             http_client=openai.DefaultAioHttpClient(
-                event_hooks={"request": [_note_time], "response": [_never_retry_no_quota]}, trust_env=use_proxy
+                event_hooks={"request": [_note_time], "response": [_never_retry_no_quota]}, trust_env=not embedded
             ),
         )
-        self._where = str(self._client.base_url.copy_with(userinfo=b"", query=None)).rstrip("/")
+        address = str(self._client.base_url.copy_with(userinfo=b"", query=None)).rstrip("/")
+        self._where = spec.name if embedded else address
 
     async def complete(
         self, messages: Sequence[Message], *, max_tokens: int, stop: Sequence[str] = (), pattern: str | None = None
@@ -124,7 +127,8 @@ class EndpointModel:
         named = {name for name in body if re.search(rf"\b{re.escape(name)}\b", complaint)}
         if "stream" in body and re.search(r"\bstreaming\b", complaint, re.I) and "stream_options" not in named:
             named.add("stream")
-        if not (ours := named - {"model", "messages", "tools", *self._spec.request}):
+        ours = named - {"model", "messages", "tools", *self._spec.request}
+        if not (ours and self._adapts):
             if users := sorted(named & self._spec.request.keys()):
                 raise ModelError(f"{failure} Change or remove {' and '.join(users)} in [request].", permanent=True)
             if "tools" in body and re.search(r"\btool", complaint, re.I):
@@ -165,7 +169,7 @@ class EndpointModel:
         if status in (404, 405) or "model_not_found" in str(detail):
             fix = "Check --model, and --base-url, which usually ends in /v1."
             return ModelError(f"{self._where} has no model {self.name} ({status}: {said}). {fix}", permanent=True)
-        return ModelError(f"{self._where} answered with an error ({status}): {said}.")
+        return ModelError(f"{self._where} answered with an error{'' if status == 200 else f' ({status})'}: {said}.")
 
     def _connection_failure(self, error: BaseException) -> ModelError:
         late = isinstance(error, TimeoutError)

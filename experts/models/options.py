@@ -24,6 +24,8 @@ class ModelOptions:
     """US dollars for a million tokens read, and written."""
     request: Mapping[str, Any] = field(default_factory=dict)
     """Sent with each call as it is."""
+    context_tokens: int | None = None
+    """The context that an embedded model is given."""
 
     def __post_init__(self) -> None:
         checked_request(self.request)

@@ -16,7 +16,7 @@ class ModelSpec(ModelOptions):
         if self.embedded:
             from experts.models.embedded import EmbeddedModel
 
-            return EmbeddedModel(self.name, notify)
+            return EmbeddedModel(self, notify)
         from experts.models.endpoint import EndpointModel
 
         return EndpointModel(self)

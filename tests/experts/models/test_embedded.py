@@ -1,19 +1,16 @@
 import json
-from importlib.util import find_spec
 
-import psutil
 import pytest
 
-from experts.models import Message
-from experts.models.embedded import EmbeddedModel, pending_download
+from experts.models.embedded import is_installed
 from tests.conductor.helpers import conductor
 from tests.endpoint import Endpoint
 
-pytestmark = [pytest.mark.embedded, pytest.mark.skipif(not find_spec("mistralrs"), reason="needs the `local` extra")]
+pytestmark = [pytest.mark.embedded, pytest.mark.skipif(not is_installed(), reason="needs the `local` extra")]
 
 
 def solve_with_tiny(*arguments):
-    done = conductor("solve", *arguments, "--model", "local:tiny", "--json")
+    done = conductor("solve", *arguments, "--model", "local:tiny", "--json", env={"OMP_NUM_THREADS": "1"})
     run = json.loads(done.stdout)
     if "Can't get the model" in done.stderr and "Download" not in done.stderr and "Loading" not in done.stderr:
         pytest.skip(run["reason"])
@@ -39,19 +36,3 @@ def test_a_model_that_cannot_be_had_names_the_cause_and_the_alternatives(tmp_pat
 def test_a_task_past_the_context_names_the_cause():
     run = solve_with_tiny("word " * 9000, "--strategy", "standard")
     assert (run["status"], "too long for the context" in run["reason"]) == ("exhausted", True)
-
-
-@pytest.mark.anyio
-async def test_a_process_that_has_grown_too_large_is_replaced_and_no_reply_is_lost(monkeypatch):
-    if pending_download("local:tiny"):
-        pytest.skip("the tiny model is not downloaded")
-    notices, before = [], set(psutil.Process().children())
-    model = EmbeddedModel("local:tiny", notices.append)
-    try:
-        for most_growth, loads, running in [(3, 1, 1), (0.001, 1, 0), (3, 2, 1)]:
-            monkeypatch.setattr("experts.models.embedded._MOST_GROWTH", most_growth)
-            reply = await model.complete([Message("user", f"Say {most_growth}.")], max_tokens=8, pattern="yes|no")
-            assert reply.text in ("yes", "no")
-            assert (len(notices), len(set(psutil.Process().children()) - before)) == (loads, running)
-    finally:
-        await model.aclose()
