@@ -7,13 +7,12 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from typing import Literal
 
-Finding = tuple[Literal["correct", "wrong", "undecided", "error"], str]
+Verdict = Literal["correct", "wrong", "undecided", "error"]
+Finding = tuple[Verdict, str]
 """A verdict and its reason."""
 
-_WORKER = Path(__file__).with_name("algebra_worker.py")
 _WALL_SECONDS = 120  # a backstop: the worker limits its own CPU time, which a busy machine doesn't stretch
 
 
@@ -26,7 +25,7 @@ class Algebra:
 
     async def compare(self, target: str, answer: str, as_peers: bool) -> Finding:
         """`as_peers`: neither is the authority, and a decimal may be a rounding of the other."""
-        return await asyncio.wrap_future(self._queue.submit(self._ask, target, answer))
+        return await asyncio.wrap_future(self._queue.submit(self._ask, target, answer, as_peers))
 
     async def aclose(self) -> None:
         self._queue.shutdown(wait=False, cancel_futures=True)
@@ -35,7 +34,7 @@ class Algebra:
         await asyncio.to_thread(self._queue.shutdown)
         self._discard_worker()
 
-    def _ask(self, target: str, answer: str) -> Finding:
+    def _ask(self, target: str, answer: str, as_peers: bool) -> Finding:
         if self._worker is None or self._worker.poll() is not None:
             self._discard_worker()
             self._worker = _start_worker()
@@ -45,7 +44,7 @@ class Algebra:
         backstop.daemon = True
         backstop.start()
         try:
-            print(json.dumps([target, answer]), file=worker.stdin, flush=True)
+            print(json.dumps([target, answer, as_peers]), file=worker.stdin, flush=True)
             reply = worker.stdout.readline()
         finally:
             backstop.cancel()
@@ -67,7 +66,7 @@ def _start_worker() -> "subprocess.Popen[str]":
     # It gets none of our keys, and ends when its input closes, even if we are killed.
     kept = ("PYTHONPATH", "PYTHONHOME", "HOME", "LD_LIBRARY_PATH", "SYSTEMROOT")
     return subprocess.Popen(
-        [sys.executable, "-P", str(_WORKER)],
+        [sys.executable, "-P", "-m", "conductor.answers.algebra_worker"],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,

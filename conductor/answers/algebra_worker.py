@@ -1,106 +1,138 @@
-"""A script that reads [target, answer] on each line and writes [verdict, detail]."""
+"""A program that reads [target, answer, as_peers] on each line and writes [verdict, detail]."""
 
 import json
 import re
 import signal
 import sys
+from dataclasses import replace
+from fractions import Fraction
 from typing import Any
 
 import sympy
 from math_verify import LatexExtractionConfig, parse, verify
+from sympy.core.evalf import PrecisionExhausted
+
+from conductor.answers.notation import as_latex, has_prose, last_formula, shaped_like
+from conductor.answers.quantities import is_rounding
 
 _CPU_SECONDS = 5
 _MEMORY_BYTES = 2 * 1024**3
-_FUNCTIONS = "sqrt|pi|sin|cos|tan|log|ln|exp"
-_PLAIN_TO_LATEX = [
-    (r"\*\*", "^"),
-    (r"[⁰¹²³⁴⁵⁶⁷⁸⁹]+", lambda power: "^" + power[0].translate(str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹", "0123456789"))),
-    (r"(?:\^-?\d+(?:\.\d+)?)+", lambda tower: tower[0].replace("^", "^{") + "}" * tower[0].count("^")),
-    (r"√(\d+|[a-z])", r"\\sqrt{\1}"),
-    ("√", "sqrt"),
-    ("π", r"\\pi "),
-    ("[×·]", "*"),
-    ("÷", "/"),
-    ("−", "-"),
-    (rf"(?<![\\a-z])({_FUNCTIONS})(?![a-z])", r"\\\1"),
-]
+_SAME = "correct", "it equals the target"
+_DIFFERENT = "wrong", "it differs from the target"
+# Only the LaTeX reader is used: the other one passes text to `eval`. Its list of units would take the t off `2t`.
+_READER = LatexExtractionConfig(normalization_config=replace(LatexExtractionConfig().normalization_config, units=False))
 
 
-def _compare(target: str, answer: str) -> tuple[str, str]:
-    if _words(target) == _words(answer):
-        return "correct", "it equals the target"
-    wanted, stated = _read(target), _read(answer)
+def _compare(target: str, answer: str, as_peers: bool) -> tuple[str, str]:
+    first, second = _formula(target, as_peers), _formula(answer, as_peers)
+    if first and first.replace(" ", "") == second.replace(" ", ""):
+        return _SAME
+    is_interval = first.count(",") == 1 and "matrix}" not in second  # as a target, [1, 2] is not a list
+    wanted = _read(first if is_interval and not as_peers else shaped_like(first, second))
+    stated = _read(shaped_like(second, first))
     if wanted is None:
-        if re.search(r"[\\^]", _words(target)):
-            return "undecided", "Math-Verify can't read the target"
-        return "wrong", "it differs from the target"
+        return ("undecided", "Math-Verify can't read the target") if re.search(r"[\\^]", first) else _DIFFERENT
     if stated is None:
         return "wrong", "it holds no expression that Math-Verify can read"
-    if verify(wanted, stated, timeout_seconds=None) and not _differ_in_scale(wanted, stated):
-        return "correct", "it equals the target"
-    return "wrong", "it differs from the target"
+    if as_peers:
+        same = _is_rounded(wanted, stated) or (_is_equal(wanted, stated) and _is_equal(stated, wanted))
+        return _SAME if same else _DIFFERENT
+    return _SAME if _is_equal(wanted, stated) else _DIFFERENT
 
 
-def _words(text: str) -> str:
-    return re.sub(r"\\text\{([^{}]*)\}", r"\1", text).strip().casefold() if re.search("[A-Za-z]{3}", text) else text
+def _formula(text: str, as_peers: bool) -> str:
+    """A grader must make something of prose. Two texts don't agree just because they end on the same number."""
+    latex = as_latex(text)
+    if has_prose(latex):
+        return "" if as_peers else as_latex(last_formula(text))
+    return latex
 
 
-def _read(text: str) -> Any:
-    """Only the LaTeX reader is used: Math-Verify's other one passes text to `eval`."""
-    if not re.search(r"\$.+\$|\\\(|\\\[", text.replace(r"\$", "")):
-        text = _without_prose(_latex(text))
-        if not text:
-            return None
-        text = f"${text}$"
-    if not re.search(r"_|\\text", text):  # where i is no index, it is the imaginary unit
-        text = re.sub(r"(?<![A-Za-z])i(?![A-Za-z])", "I", text)
-    found = parse(text, [LatexExtractionConfig()], fallback_mode="no_fallback", parsing_timeout=None)
+def _read(latex: str) -> Any:
+    if not re.search(r"_|\\text", latex):  # where i is no index, it is the imaginary unit
+        latex = re.sub(r"(?<![A-Za-z])i(?![A-Za-z])", "I", latex)
+    alternatives = [part.split(r"\land") for part in latex.split(r"\lor")]
+    if re.search(r"\\l(?:or|and)\b", latex) and re.search(r"[<>]|\\[lg]eq?\b", latex):
+        return _region([[_parse(part) for part in parts] for parts in alternatives])
+    return _parse(", ".join(part for parts in alternatives for part in parts))
+
+
+def _parse(latex: str) -> Any:
+    found = parse(f"${latex}$", [_READER], fallback_mode="no_fallback", parsing_timeout=None) if latex else None
     return found[0] if found else None
 
 
-def _latex(text: str) -> str:
-    text = re.sub(r"(?<![\w)*])\*\*([^*]+)\*\*(?![\d(])", r"\1", text)
-    text = re.sub(r"\\?\$", "", text).replace("\n", " ")
-    for pattern, replacement in _PLAIN_TO_LATEX:
-        text = re.sub(pattern, replacement, text)  # type: ignore[call-overload]
-    while opening := re.search(r"(?:\\sqrt|\^)\(", text):
-        depth = 0
-        for position in range(opening.end() - 1, len(text)):
-            depth += (text[position] == "(") - (text[position] == ")")
-            if depth == 0:
-                break
-        text = f"{text[: opening.end() - 1]}{{{text[opening.end() : position]}}}{text[position + 1 :]}"
-    return text
+def _region(alternatives: list[list[Any]]) -> Any:
+    """Conditions on one unknown, joined by "and" and "or", as a set."""
+    conditions = [condition for parts in alternatives for condition in parts]
+    if not all(isinstance(each, sympy.Rel | sympy.And) for each in conditions):
+        return None
+    if len(set().union(*(each.free_symbols for each in conditions))) > 1:
+        return sympy.Or(*(sympy.And(*(each.simplify() for each in parts)) for parts in alternatives))
+    return sympy.Union(*(sympy.Intersection(*(each.as_set() for each in parts)) for parts in alternatives))
 
 
-def _without_prose(text: str) -> str:
-    """The mathematics in a sentence. Left in, words would be products, and "listen" would equal "silent"."""
-    if "\\text" in text or "\\begin" in text:
-        return text
-    text = re.sub(r",? (?:or|and) ", ", ", re.sub(r",? not \S+", "", text))
-    parts = re.split(r"(?<![\\\w])(?:[A-Za-z]{3,}|is|of|to|so|be|we|it|in|cm|km|kg)(?![\w^])[:,]?", text)
-    if len(parts) == 1:
-        return text
-    return next((part.strip(" .,") for part in reversed(parts) if re.search(r"[\d\\]", part)), "")
-
-
-def _differ_in_scale(wanted: Any, stated: Any) -> bool:
-    """Math-Verify rounds to decimal places, which makes all tiny numbers equal."""
-    if isinstance(stated, sympy.Eq) and not isinstance(wanted, sympy.Eq):
-        stated = stated.rhs
-    if isinstance(wanted, sympy.Eq) and not isinstance(stated, sympy.Eq):
-        wanted = wanted.rhs
-    if type(wanted) is type(stated) and isinstance(wanted, (sympy.Tuple, sympy.Interval)):
-        return any(map(_differ_in_scale, wanted.args, stated.args))
-    if not all(isinstance(side, sympy.Expr) and side.is_number for side in (wanted, stated)):
+def _is_equal(wanted: Any, stated: Any) -> bool:
+    if _is_number(wanted) and _is_number(stated):
+        return _is_same_number(wanted, stated)
+    if not verify(wanted, stated, allow_set_relation_comp=True, timeout_seconds=None):
         return False
-    if wanted.has(sympy.UnevaluatedExpr) or stated.has(sympy.UnevaluatedExpr):  # a percentage
+    # Math-Verify rounds to decimal places, which makes all tiny numbers equal.
+    return all(_is_same_number(a, b) for a, b in _side_by_side(wanted, stated) if _is_number(a) and _is_number(b))
+
+
+def _is_number(value: Any) -> bool:
+    """A percentage holds an unevaluated part, and has two readings."""
+    return isinstance(value, sympy.Expr) and bool(value.is_number) and not value.has(sympy.UnevaluatedExpr)
+
+
+def _is_same_number(a: Any, b: Any) -> bool:
+    a, b = a.doit(), b.doit()
+    if a == b or a.is_finite is False or b.is_finite is False:
+        return bool(a == b) and a not in (sympy.zoo, sympy.nan)
+    if a.has(sympy.Float) or b.has(sympy.Float):
+        gap, size = abs((a - b).evalf(30)), abs(a.evalf(30))
+        return bool(gap.is_comparable and gap <= 1e-6 and gap <= size / 10**5)
+    try:
+        return bool((a - b).evalf(15, maxn=300, strict=True) == 0)
+    except PrecisionExhausted:  # to 300 digits it can't be told from zero, unless a part of it is what cancels
+        return bool(abs((a - b).evalf(15, maxn=300)) < sympy.Float("1e-100"))
+
+
+def _side_by_side(a: Any, b: Any) -> list[tuple[Any, Any]]:
+    """The matching parts of two values of one shape. Else the two values."""
+    if isinstance(a, sympy.Eq) != isinstance(b, sympy.Eq):
+        a, b = (side.rhs if isinstance(side, sympy.Eq) and side.lhs.is_Symbol else side for side in (a, b))
+    if isinstance(a, sympy.MatrixBase) and isinstance(b, sympy.MatrixBase) and a.shape == b.shape:
+        parts = list(a), list(b)
+    elif isinstance(a, sympy.FiniteSet) and isinstance(b, sympy.FiniteSet) and len(a) == len(b):
+        parts = sorted(a.args, key=_size), sorted(b.args, key=_size)
+    elif type(a) is type(b) and isinstance(a, sympy.Tuple | sympy.Interval | sympy.Eq) and len(a.args) == len(b.args):
+        parts = list(a.args), list(b.args)
+    else:
+        return [(a, b)]
+    return [pair for mine, theirs in zip(*parts, strict=True) for pair in _side_by_side(mine, theirs)]
+
+
+def _size(value: Any) -> Any:
+    value = value.rhs if isinstance(value, sympy.Eq) else value
+    return sympy.default_sort_key(value.evalf() if _is_number(value) else value)
+
+
+def _is_rounded(a: Any, b: Any) -> bool:
+    """Whether some decimals are roundings of their counterparts, and all else is equal."""
+    pairs = _side_by_side(a, b)
+    others = [(x, y) for x, y in pairs if not (_rounds(x, y) or _rounds(y, x))]
+    return len(others) < len(pairs) and all(x == y or _is_equal(x, y) for x, y in others)
+
+
+def _rounds(decimal: Any, exact: Any) -> bool:
+    if not (_is_number(decimal) and _is_number(exact)) or not (decimal := decimal.doit()).is_Float:
         return False
-    a, b = (side.doit().evalf(60, chop=False) for side in (wanted, stated))
-    if not (a.is_finite and b.is_finite) or sympy.simplify(wanted - stated) == 0:
-        return False
-    tolerance = 1e-5 if wanted.has(sympy.Float) or stated.has(sympy.Float) else 1e-50
-    return bool(abs(a - b) > tolerance * abs(a))
+    value = exact.doit().evalf(30)
+    return bool(
+        value.is_Float and abs(value) < 1e30 and is_rounding(repr(float(decimal)), Fraction(repr(float(value))))
+    )
 
 
 def _limit_cpu(seconds: float) -> None:
@@ -116,7 +148,7 @@ def _serve() -> None:
         if resource.getrlimit(resource.RLIMIT_AS)[1] == resource.RLIM_INFINITY:
             resource.setrlimit(resource.RLIMIT_AS, (_MEMORY_BYTES, _MEMORY_BYTES))
     replies, sys.stdout = sys.stdout, sys.stderr
-    _compare(r"\frac{1}{2}", "x + 1")  # loads the parser before any clock runs
+    _compare(r"\frac{1}{2}", "x + 1", False)  # loads the parser before any clock runs
     for line in sys.stdin:
         _limit_cpu(_CPU_SECONDS)
         try:

@@ -36,16 +36,10 @@ def boxes(text: str) -> list[Box]:
     return [Box(start, end, content) for start, inner, end in spans if (content := text[inner : end - 1].strip())]
 
 
-def boxed(text: str) -> str | None:
-    """What the last box holds."""
-    found = boxes(text)
-    return found[-1].content if found else None
-
-
-def unboxed(text: str) -> str:
-    """With each box replaced by what it holds."""
+def unboxed(text: str, only: list[Box] | None = None) -> str:
+    """With each box, or `only` these, replaced by what it holds."""
     parts, position = [], 0
-    for box in boxes(text):
+    for box in boxes(text) if only is None else only:
         parts += [text[position : box.start], box.content]
         position = box.end
     return "".join([*parts, text[position:]])

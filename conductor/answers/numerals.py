@@ -33,6 +33,10 @@ _LATEX = [
     (r"\\[,; ()\[\]]", " "),
     (r"\\([$%])", r"\1"),
 ]
+_WORDS = (
+    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen "
+    "eighteen nineteen twenty"
+)
 _MAX_DIGITS = 20_000
 
 
@@ -45,6 +49,12 @@ class Numeral:
 
     def equals(self, other: "Numeral") -> bool:
         return any(_close(mine, theirs) for mine in self.values for theirs in other.values)
+
+
+def in_digits(text: str) -> str:
+    """A small number that is spelt out, or else the text as it is."""
+    words = _WORDS.split()
+    return str(words.index(text.lower())) if text.lower() in words else text
 
 
 def plain(text: str) -> str:

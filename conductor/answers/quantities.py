@@ -50,6 +50,7 @@ _MEASURES = [
 ]
 _MEASURE = re.compile("|".join(rf"({spellings})(?![a-z])" for spellings in _MEASURES), re.IGNORECASE)
 _DECIMAL = re.compile(r"-?(\d*)\.(\d+)")
+_FLOAT = re.compile(r"-?(?=[\d.]{16})\d+\.\d+(?:e[-+]\d+)?")
 _MOST_CHARACTERS = 25_000
 
 
@@ -65,6 +66,9 @@ class Quantity:
         return bool(mine and theirs and mine.lastindex != theirs.lastindex)
 
     def is_rounded_from(self, other: "Quantity") -> bool:
+        if _FLOAT.fullmatch(self.written):  # a large float is out in its last digits
+            mine = self.number.values[0]
+            return any(abs(mine - value) <= abs(mine) / 10**14 for value in other.number.values)
         return any(is_rounding(self.written, value) for value in other.number.values)
 
 

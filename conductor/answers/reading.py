@@ -240,5 +240,5 @@ def _explanation(text: str, prose: str, found: _Found) -> str:
         kept = [(0, opener.start()), (found.start, len(text))]
     else:
         kept = [(0, len(text))]
-    parts = [text[a:b] if "\0" in prose[a:b] and not boxes(prose[a:b]) else unboxed(text[a:b]) for a, b in kept]
+    parts = [unboxed(text[a:b], boxes(prose[a:b])) for a, b in kept]
     return "\n\n".join(part.strip() for part in parts if part.strip()).removesuffix("---").strip()

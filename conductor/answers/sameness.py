@@ -4,6 +4,7 @@ import re
 
 from conductor.answers.algebra import Algebra, Finding
 from conductor.answers.decoration import unstyled
+from conductor.answers.numerals import in_digits
 from conductor.answers.quantities import Quantity, quantity
 from conductor.answers.sentences import bare, bare_value, is_hedge, stated_value
 
@@ -15,7 +16,8 @@ _MATHEMATICS = re.compile(r"[\d\\=+*/^<>√π∞]|\w\(|\b(?:pi|oo|inf|infinity)\
 _WORD_MARKS = re.compile(r"""[\s,;\[\](){}"“”]+|(?<!\w)'|'(?!\w)""")
 _LIST_MARK = re.compile(r"^[ \t]*+(?:\d+[.)]|[-*•]) +(?=[^\W\d]{2})", re.MULTILINE)
 _IN_BASE = re.compile(r"\(?([0-9A-Z]+(?:\.[0-9A-Z]+)?)\)?(?:_\{?(\d+)\}?| \(?(?:in )?base (\d+)\)?)")
-_DATE_OR_CODE = re.compile(r"\d+(?:[-:]\d+){2,}|\d+/\d+/\d{4}|\d+(?:\.\d+){2,}|0\d+-\d+")
+_DATE_OR_CODE = re.compile(r"\d+(?:[-:]\d+){2,}|\d+/\d+/\d{4}|\d+(?:\.\d+){2,}|0\d+-\d+|\d\d?:0\d")
+_PAIR = re.compile(r"-?\d+,\d\d?")  # 1,2 may be two roots as well as a decimal
 _PROGRAM = re.compile(r"^[ \t]*+(?:def|class|import|from|return|for|while) .*\n|```", re.MULTILINE)
 _MOST_CHARACTERS = 5000
 
@@ -57,8 +59,10 @@ class Comparer:
 
 def _value(text: str) -> str:
     text = _LIST_MARK.sub("", text) if "\n" in text else text
+    if (found := quantity(text)) and found.unit:
+        return text
     value = stated_value(text) or bare(text)
-    return re.sub(r"\A\((\w+)\)\Z", r"\1", value)  # (C) and (027), as contests print them
+    return re.sub(r"\A\(([A-Za-z])\)\Z", r"\1", in_digits(value))  # an option's letter
 
 
 def _at_a_glance(target: str, answer: str, as_peers: bool) -> bool | None:
@@ -77,12 +81,14 @@ def _at_a_glance(target: str, answer: str, as_peers: bool) -> bool | None:
     if wanted and stated:
         if _same_quantity(wanted, stated, as_peers):
             return True
-        # 1,2 may be a pair as well as a decimal.
-        return None if "," in wanted.written and "," in stated.written and len(target + answer) < 12 else False
+        return None if _PAIR.fullmatch(target) and _PAIR.fullmatch(answer) else False
+    if (in_order := _same_numbers(target, answer, as_peers)) is not None:
+        return in_order
     is_words = [not _MATHEMATICS.search(unstyled(text)) for text in (target, answer)]
-    if all(is_words) and re.search(r"[^\W\d]{3}", target + " " + answer):
+    if any(is_words) and (wanted or stated) and "e" not in (target, answer):
         return False
-    return None
+    may_be_product = len(target) == len(answer) == 2 and target == answer[::-1]  # xy and yx
+    return False if all(is_words) and not may_be_product else None
 
 
 def _words(text: str) -> list[str]:
@@ -96,6 +102,17 @@ def _same_digits(target: str, answer: str) -> bool | None:
         return None
     digits = {match[1] if match else text for match, text in zip(matches, (target, answer), strict=True)}
     return len(digits) == 1 and len({match[2] or match[3] for match in matches if match}) == 1
+
+
+def _same_numbers(target: str, answer: str, as_peers: bool) -> bool | None:
+    """For lists of three or more plain numbers. Order counts between brackets, and algebra decides the rest."""
+    rows = [re.split(r"[,\s]+", text.strip("[]() ")) for text in (target, answer)]
+    if min(map(len, rows)) < 3 or not all(re.fullmatch(r"-?\d+(?:\.\d+)?", cell) for row in rows for cell in row):
+        return None
+    pairs = ((quantity(a), quantity(b)) for a, b in zip(*rows, strict=False) if a != b)
+    if len(rows[0]) == len(rows[1]) and all(a and b and _same_quantity(a, b, as_peers) for a, b in pairs):
+        return True
+    return False if all(text[0] in "[(" or "," not in text for text in (target, answer)) else None
 
 
 def _same_quantity(wanted: Quantity, stated: Quantity, as_peers: bool) -> bool:

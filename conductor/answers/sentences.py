@@ -9,7 +9,8 @@ _FUNCTIONS = (
     "sqrt|cbrt|a?(?:sin|cos|tan|sec|csc|cot)h?|arc(?:sin|cos|tan)|log|exp|abs|inf|mod|gcd|lcm|floor|ceil|factorial"
     "|binomial|Matrix|Rational|Fraction|Decimal|Interval|Union|array"
 )
-_WORD = re.compile(rf"(?<![\\\w{{'\"])(?!(?:{_FUNCTIONS}|and)\b)[^\W\d_]{{3,}}(?![\w(])")
+_WORD = re.compile(rf"(?<![\\\w{{'\"])(?!(?:{_FUNCTIONS}|and)\b)(?:[^\W\d_]{{3,}}|i[stn]|of|to|so|be|we)(?![\w(])")
+_SET_AS_TEXT = re.compile(r"\\(?:text|mbox)\{[^{}]*\}")
 _BOLD = re.compile(r"(?<![\w)*])\*\*(?! )((?:[^*\n]|\*(?!\*))+)\*\*(?![\d(])")
 _MATHS = re.compile(r"\$\$(.+?)\$\$|(?<!\\)\$((?:\\\$|[^$])+?)(?<![\\ ])\$(?!\d)|\\\((.+?)\\\)|\\\[(.+?)\\\]")
 _LINK = re.compile(r"\b(?:is|are|was|were|be|equals?(?: to)?)\b:? |[:：](?: |(?<=[^\W\d].))")
@@ -31,12 +32,15 @@ def is_hedge(answer: str) -> bool:
 
 def is_value(text: str) -> bool:
     """A number with its unit, or a formula: something with no prose in it."""
-    return bool(quantity(text) or (re.search(r"[\d\\=+^π√]", text) and not _WORD.search(text)))
+    if quantity(text):
+        return True
+    text = _SET_AS_TEXT.sub("", text)
+    return bool(re.search(r"[\d\\=+^π√]", text) and not _WORD.search(text))
 
 
 def bare(answer: str) -> str:
     r"""Without decoration, and without LaTeX or a dollar sign where it is a plain number: `24 apples`, `1,250`."""
-    answer = undecorated(answer)
+    answer = re.sub(r"\A\((\d+)\)\Z", r"\1", undecorated(answer))  # contests print (027)
     simple = re.sub(r"\\[,; ]|~", " ", unstyled(answer.replace(r"\text{", r" \text{")))
     simple = re.sub(r"\{,\}|,\\! ?", ",", simple).replace(r"\%", "%").replace(r"\$", "$")
     simple = re.sub(r"\A(-?)\$ ?", r"\1", " ".join(simple.split()))
@@ -89,7 +93,7 @@ def _only_value(sentence: str) -> str | None:
     prose = _MATHS.sub("…", sentence)
     if NOT_A_UNIT.search(re.sub(r"\b(?:and|pi)\b|\w+\(", "", prose)):
         return None
-    for part in re.split(r"(?<![\\\w])[^\W\d_]{2,}(?![\w(])(?<!pi)|…", prose):
+    for part in re.split(r"(?<![\\\w])[^\W\d_]{2,}(?![\w(])(?<!pi)| a |…", prose):
         if re.search(r"\d", part):
             values.append(part.strip(" ,"))
     if len(values) != 1 or re.search(r"\w [A-Z]\w* " + re.escape(values[0]), sentence):  # "World War 2" is a name

@@ -1,6 +1,7 @@
 """Tells a result that code worked out from one that its author typed in. Nothing is executed."""
 
 import ast
+import math
 import re
 from collections import defaultdict
 
@@ -55,6 +56,8 @@ class _Program:
         self._known: dict[str, bool] = {}
         for node in ast.walk(tree):
             self._note(node)
+        for call in [call for calls in self._calls.values() for call in calls]:
+            self._note_changes(call)
         for function in self._functions.values():
             self._note_arguments(function)
 
@@ -87,7 +90,6 @@ class _Program:
         return any(_states(constant, value) for constant in self._constants(last))
 
     def _note(self, node: ast.AST) -> None:
-        parent = self._parents.get(node)
         match node:
             case ast.FunctionDef(name):
                 self._functions[name] = node
@@ -97,11 +99,19 @@ class _Program:
                 self._sources[name].append(None)
             case ast.Call():
                 self._calls[_name(node)].append(node)
-                if _name(node) not in _CONVERSIONS and isinstance(parent, ast.Expr):  # called for its effect
-                    touched = [node.func, *node.args] if isinstance(node.func, ast.Attribute) else node.args
-                    for each in (each for part in touched for each in ast.walk(part) if isinstance(each, ast.Name)):
-                        if any(isinstance(source, _LITERAL_PARTS) for source in self._sources[each.id]):
-                            self._sources[each.id].append(None)
+
+    def _note_changes(self, call: ast.Call) -> None:
+        """`words.sort()` and `shuffle(words)` change a list that began as a constant."""
+        if _name(call) in _CONVERSIONS:
+            return
+        if isinstance(call.func, ast.Attribute):
+            for owner in ast.walk(call.func):
+                if isinstance(owner, ast.Name):
+                    self._sources[owner.id].append(None)
+        if isinstance(self._parents[call], ast.Expr) or _name(call) in self._functions:
+            for sources in (self._sources[each.id] for each in call.args if isinstance(each, ast.Name)):
+                if any(isinstance(source, ast.List | ast.Dict | ast.Set) for source in sources):
+                    sources.append(None)
 
     def _assigned(self, target: ast.expr) -> ast.AST | None:
         match self._parents[target]:
@@ -172,10 +182,13 @@ class _Program:
         return False
 
     def _does_work(self, call: ast.Call) -> bool:
-        """`int("ff", 16)` and `sympify("6*7")` do work."""
+        """`int("ff", 16)`, `Fraction(84, 2)` and `sympify("6*7")` do work."""
         texts = [node.value for node in call.args if isinstance(node, ast.Constant) and isinstance(node.value, str)]
         if _name(call) in ("S", "sympify"):
             return any(not quantity(text) for text in texts)
+        if _name(call) in ("Fraction", "Rational") and len(call.args) == 2:
+            top, bottom = (getattr(node, "value", None) for node in call.args)
+            return not (isinstance(top, int) and isinstance(bottom, int) and math.gcd(top, bottom) == 1)
         return _name(call) == "int" and len(call.args) > 1
 
     def _is_top_level(self, source: ast.AST | None) -> bool:

@@ -1,7 +1,7 @@
 """Gives a result its verdict: by a grader where there is a target, else by the task's own check."""
 
 import re
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable
 
 from conductor.answers.blocks import is_no_solution
 from conductor.errors import InputError
@@ -18,6 +18,8 @@ _OPTION = re.compile(r"\([A-Za-z]\)")
 _FORMULA = re.compile(r"\\[a-zA-Z]|[\^√π]|\b(?:sqrt|pi)\b|\d\*\*\d")
 _WORD = re.compile(r"\b(?!(?:sqrt|sin|cos|tan|log|exp|and)\b)[^\W\d_]{3}")
 _ALGEBRA = re.compile(r"[\d=+*/<>]")
+_PAIR = re.compile(r"-?\d+,\d\d?")  # -2,1 is two roots or one decimal
+_SEVERAL = re.compile(r"\d(?:, ?|,? (?:and|or) )(?:\w ?= ?)?-?\d")
 # Read as algebra, two dates or codes could come out equal.
 _DATE_OR_CODE = re.compile(r"\d+(?:[-/:]\d+){2,}|\d\d?\.\d\d?\.\d+|[^\W\d]+-?\d\w*")
 
@@ -34,19 +36,11 @@ class Marker:
         if name != AUTO:
             self._grader(name)
 
-    def require_auto(self, targets: Iterable[str]) -> None:
-        """Find a library that `auto` will miss for these targets, before their answers are paid for."""
-        try:
-            self._grader("math")
-        except InputError as error:
-            if formula := next((target for target in targets if _suited_to(target, "") == "math"), None):
-                raise InputError(f"A target is a formula: {formula[:80]}. {error}") from None
-
     async def mark(self, row: Row, grader: str) -> Row:
         """The row's `answer`, `verdict`, `detail` and `grader`."""
         try:
             answer, verdict, detail = await self._judge(row, grader)
-        except InputError as error:  # the grader that `auto` chose needs an extra
+        except InputError as error:  # a stored row names a grader that is unknown or needs an extra
             answer, verdict, detail = extract_answer(as_text(row.get("output"))), "error", str(error)
         return {"answer": answer or None, "verdict": verdict, "detail": detail, "grader": grader}
 
@@ -82,6 +76,8 @@ def _suited_to(target: str, output: str) -> str:
         return "choice"
     if not target or _DATE_OR_CODE.fullmatch(target):
         return "exact"
+    if _PAIR.fullmatch(target) and _SEVERAL.search(extract_answer(output)):
+        return "math"
     if WHOLE_NUMBER.fullmatch(target) or target_number(target):
         return "math" if _FORMULA.search(output) and _FORMULA.search(extract_answer(output)) else "number"
     if _FORMULA.search(target) or (_ALGEBRA.search(target) and not _WORD.search(target)):

@@ -20,6 +20,8 @@ from conductor.inputs import read_text, require_text
 # In JSON, `\frac` and `\times` are valid: a form feed and "rac", a tab and "imes".
 _SWALLOWED_BACKSLASH = re.compile(r"[\f\x08][a-z]{2}|\t(?:imes\b|heta\b|ext\{|frac\{)|\r(?:ight|ho)\b")
 _DECIMAL_COMMA = re.compile(r"[-−]?(?:0,\d+|\d[\d.]*,(?:\d\d?|\d{4,}))")
+# Beside targets such as these, -2,1 is a pair and not a decimal.
+_POINT_NOTATION = re.compile(r"\d,\\!\d|\(-?\d+,-?\d+\)|\A[-−]?(?:0?\.\d+|\d+\.\d\d?)\Z")
 _TWO_READINGS = re.compile(r"[-−]?[1-9]\d{0,2}[.,]\d{3}")
 
 
@@ -98,7 +100,7 @@ def read_tasks(
     """Each task with its line. Some row must have the `required` role, and each role that the user mapped."""
     missing = {required} | {role for role, name in columns.mapped.items() if name}
     first_row: dict[str, Any] | None = None
-    has_decimal_commas, two_readings = False, []
+    has_decimal_commas, has_other_notation, two_readings = False, False, []
     read_check = cache(lambda name: read_text(folder / name, "the check"))
     for number, (line, fields) in enumerate(read_records(lines, columns, notify), 1):
         first_row = first_row or fields
@@ -114,10 +116,11 @@ def read_tasks(
         except InputError as error:
             task = Task(fields, roles, number, fault=str(lines.error(line, str(error))))
         has_decimal_commas |= bool(_DECIMAL_COMMA.fullmatch(target := task.text("target")))
+        has_other_notation |= bool(_POINT_NOTATION.search(target))
         if _TWO_READINGS.fullmatch(target):
             two_readings.append(f"{target} on line {line}")
         yield line, task
-    if has_decimal_commas and two_readings:
+    if has_decimal_commas and two_readings and not has_other_notation:
         notify(
             f"Warning: {lines.name} has decimal commas, so these targets have two readings, and may be graded by the "
             f"wrong one: {', '.join(two_readings[:10])}. Write a thousand as 1234, and a decimal as 1,2340."

@@ -1,29 +1,61 @@
+import asyncio
+
 import pytest
 
-from conductor.checks.evidence import computed_by
+from conductor.answers.sameness import Comparer
+from conductor.checks.evidence import computed_by, is_computed
 from experts import Reply
 
 
-def is_computed(code, printed, answer):
-    return bool(computed_by(answer, [Reply(expert="Python", ok=True, output=printed, code=code)]))
+def ran(code, printed, ok=True):
+    return Reply(expert="Python", ok=ok, output=printed, value=printed, code=code)
+
+
+@pytest.fixture(scope="module")
+def source_of():
+    comparer = Comparer()
+    yield lambda answer, *replies: asyncio.run(computed_by(answer, replies, comparer))
+    asyncio.run(comparer.aclose())
 
 
 @pytest.mark.parametrize(
-    ("code", "printed", "answer"),
+    ("code", "printed"),
     [
-        ("# worked out by hand\nprint(42)", "42", "42"),
-        ("import math\nanswer = -42\nprint(answer)", "-42", "-42"),
-        ("move = 'Qh7#'\nbest = move\nprint(f'{best}')", "Qh7#", "Qh7#"),
-        ("print(6 * 8)\nprint(42)", "48\n42", "42"),
-        ("x = 42\nprint('x =', x)", "x = 42", "42"),
-        ("print('a\\nb')", "a\nb", "a\nb"),
-        ("x = [1, 2]\nx", "[1, 2]", "[1, 2]"),
-        ("1 / 3", "1/3", "1/3"),
-        ("print(100 + 1)", "101", "0101"),
+        ("# 6 * 7 = 42\nprint(42)", "42"),
+        ("import math\nanswer = -42\nprint(answer)", "-42"),
+        ("move = 'Qh7#'\nbest = move\nprint(f'{best}')", "Qh7#"),
+        ("print(6 * 8)\nprint(42)", "48\n42"),
+        ("x = 42\nprint('x =', x)", "x = 42"),
+        ("print('a\\nb')", "a\nb"),
+        ("x = [1, 2]\nx", "[1, 2]"),
+        ("def main():\n    print(42)\nif __name__ == '__main__':\n    main()", "42"),
+        ("def solve():\n    total = 42\n    return total\nprint(solve())", "42"),
+        ("def solve():\n    return 42\nsolve()", "42"),
+        ("def show(x):\n    print(x)\nshow(42)", "42"),
+        ("x: int = 42\nprint(x)", "42"),
+        ("x = 42\nprint('It is ' + str(x))", "It is 42"),
+        ("print('{} eggs'.format(42))", "42 eggs"),
+        ("print('%d' % 42)", "42"),
+        ("x = 42\nprint(f'Total: ${x:.2f}')", "Total: $42.00"),
+        ("x = 6 * 8\nx = 42\nprint(x)", "42"),
+        ("a, b = 6 * 8, 42\nprint(b)", "42"),
+        ("n = 2 * 3\nprint(f'For {n} people: {42}')", "For 6 people: 42"),
+        ("import sys\nsys.stdout.write('42')", "42"),
+        ("try:\n    print(42)\nexcept ValueError:\n    pass", "42"),
+        ("words = ['ant', 'bee']\nprint(' '.join(words))", "ant bee"),
+        ("from fractions import Fraction\nprint(Fraction(3, 4))", "3/4"),
+        ("x = 6 * 8\nif x > 0:\n    print(x)\nprint('The answer is 42')", "48\nThe answer is 42"),
+        ("x = 2.666\nprint(round(x, 2))", "2.67"),
+        ("1 / 3", "1/3"),
+        ("x = 42", "42"),
+        ("x = 42; x", "42"),
+        ("1,234", "1234"),
+        ("$1,234.50", "1234.5"),
     ],
 )
-def test_what_was_typed_out_is_not_computed(code, printed, answer):
-    assert not is_computed(code, printed, answer)
+def test_what_was_typed_out_is_not_computed(source_of, code, printed):
+    assert not is_computed(ran(code, printed))
+    assert not source_of(printed.splitlines()[-1], ran(code, printed))
 
 
 @pytest.mark.parametrize(
@@ -31,11 +63,36 @@ def test_what_was_typed_out_is_not_computed(code, printed, answer):
     [
         ("n = 0\nfor i in (1, -1):\n    n += i\nprint(n)", "0", "0"),
         ("found = []\nfound.append(6 * 7)\nprint(found)", "[42]", "[42]"),
+        ("words = ['bee', 'ant']\nwords.sort()\nprint(words)", "['ant', 'bee']", "ant bee"),
+        ("def f():\n    w = ['b', 'a']\n    return w\nw = f()\nw.sort()\nprint(w)", "['a', 'b']", "a, b"),
         ("for i in range(2):\n    print(i, end=' ')\nprint()", "0 1", "0 1"),
         ("if 6 * 7 > 1:\n    print(6 * 7)\n    exit()\nprint('None')", "42", "42"),
+        ("if 91 % 7:\n    print('yes')\nelse:\n    print('no')", "no", "No"),
+        ("def odd(n):\n    if n % 2:\n        return True\n    return False\nprint(odd(4))", "False", "False"),
+        ("def double(n):\n    return 2 * n\nprint(double(21))", "42", "42"),
         ("print(f'x = {1 / 2}')", "x = 0.5", "1/2"),
         ("print(6 * 7)\nprint('Done')", "42\nDone", "42\nDone"),
+        ("print(int('ff', 16))", "255", "255"),
+        ("from fractions import Fraction\nprint(Fraction(84, 2))", "42", "42"),
+        ("84 / 2", "42", "42"),
+        ("15% of 80", "12", "12"),
+        ("1/4 + 1/2", "3/4", r"\frac{3}{4}"),
+        ("sqrt(3)/4 * 5^2", "25*sqrt(3)/4", r"$\frac{25\sqrt{3}}{4}$"),
+        ("print('Sum:', sum(primes))", "Sum: 1060", r"\boxed{1060}"),
+        ("print(100 * 2**0.5)", "141.4213562373095", "141.42"),
+        ("print(400 * 3)", "1200", "1200 m"),
     ],
 )
-def test_what_was_worked_out_is_computed(code, printed, answer):
-    assert is_computed(code, printed, answer)
+def test_what_was_worked_out_is_computed(source_of, code, printed, answer):
+    assert source_of(answer, reply := ran(code, printed)) is reply
+
+
+def test_the_latest_output_that_gives_the_answer_is_its_source(source_of):
+    replies = [ran("print(6 * 7)", "42"), ran("print(40 + 2)", "42"), ran("print(42)", "42"), ran("6 * 8", "48")]
+    assert source_of("42", *replies) is replies[1]
+    assert source_of("41", *replies) is None
+
+
+def test_a_failure_or_a_reply_with_no_code_is_not_computed():
+    assert not is_computed(ran("print(6 * 7); 1 / 0", "42", ok=False))
+    assert not is_computed(ran(None, "42"))

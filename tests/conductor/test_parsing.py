@@ -27,6 +27,12 @@ DOCSTRINGS = [
         ('Expert Poet:\r\n"""\r\nRhyme.\r\n"""\r\n', "Poet"),
         ('Expert Proof-Reader 2:\n"""\nRhyme.\n"""', "Proof-Reader 2"),
         ('Expert Poet: """Rhyme."""', "Poet"),
+        ('Expert calculator：\n"""\nRhyme.\n"""', "calculator"),
+        ('我来问Expert Poet："""Rhyme."""', "Poet"),
+        ('Expert 「Poet」。\n"""\nRhyme.\n"""', "Poet"),
+        ('Expert Poet؛\n"""\nRhyme.\n"""', "Poet"),
+        ('Expert Python（again）：\n"""\nRhyme.\n"""', "Python (again)"),
+        ('Expert C#:\n"""\nRhyme.\n"""', "C#"),
         ('Expert Poet: """\nRhyme."""', "Poet"),
         ('Expert Critic failed, so I ask Expert Poet:\n"""\nRhyme.\n""" and wait.', "Poet"),
         ('```\nExpert Poet:\n"""\nRhyme.\n"""\n```', "Poet"),
@@ -42,6 +48,11 @@ def test_a_docstring_is_kept_whole(code):
     assert e_exp(f"{call('Python', code)}\n\n{call('Poet', 'Go.')}") == [Call("Python", code), Call("Poet", "Go.")]
     assert e_exp(call("Python", code) + "\nNow I wait.") == [Call("Python", code)]
     assert e_ret(final(code)) == code
+
+
+def test_a_line_of_spaces_in_a_string_is_kept():
+    code = "print(len('''a\n   \nb'''))"
+    assert e_exp(call("Python", code)) == [Call("Python", code)]
 
 
 def test_all_after_a_call_that_the_conductor_made_up_is_dropped():
@@ -82,6 +93,8 @@ def test_a_program_whose_call_never_closes_is_no_call(body):
         '>> FINAL ANSWER: """42"""',
         "**>> FINAL ANSWER:**\n42",
         "FINAL ANSWER: 42",
+        '>> FINAL ANSWER:\n"42"',
+        ">> FINAL ANSWER：「42」",
         "**>> FINAL ANSWER: 42**",
         final("41") + final("42"),
     ],

@@ -1,13 +1,10 @@
 """What a grader returns."""
 
-from typing import Literal
-
 from pydantic import BaseModel
 
-Verdict = Literal["correct", "wrong", "undecided", "error"]
+from conductor.answers.algebra import Finding, Verdict
 
-Finding = tuple[Verdict, str]
-"""A verdict and its reason."""
+__all__ = ["Finding", "Grade", "UngradableError", "Verdict"]
 
 
 class Grade(BaseModel):

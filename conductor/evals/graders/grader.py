@@ -8,6 +8,7 @@ from importlib.util import find_spec
 from typing import TypeVar
 
 from conductor.answers.sameness import Comparer
+from conductor.answers.sentences import is_hedge
 from conductor.errors import InputError, needs_extra
 from conductor.evals.graders.choice import grade_choice
 from conductor.evals.graders.extract import extract_answer
@@ -69,6 +70,16 @@ class Grader:
                 self._sandbox = self._sandbox or await self._open_sandbox()
             async with self._cores:
                 return await grade_puzzle(self._sandbox, task, answer)
+        if not self.needs_target:
+            return await asyncio.to_thread(_judge_text, self.name, task, target, answer)
+        verdict, detail = await self._against_target(task, target, answer)
+        if verdict == "correct" and is_hedge(answer) and not is_hedge(target):
+            return "undecided", "it offers several answers"
+        return verdict, detail
+
+    async def _against_target(self, task: str, target: str, answer: str) -> Finding:
+        if self.name in ("number", "math"):
+            target = await _off_the_loop(len(target), extract_answer, target)  # it may be a worked solution
         if self.name == "number" and (finding := grade_whole_number(target, answer)):
             return finding
         if self.name == "number" and (wanted := target_number(target)):

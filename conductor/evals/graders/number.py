@@ -2,8 +2,8 @@
 
 import re
 
-from conductor.answers.decoration import boxed, unbolded, undecorated
-from conductor.answers.numerals import Numeral, lone_numeral, numerals, plain
+from conductor.answers.decoration import unbolded, undecorated
+from conductor.answers.numerals import Numeral, in_digits, lone_numeral, numerals, plain
 from conductor.evals.graders.grade import Finding
 
 # Common words of the languages that write 1.250,5.
@@ -27,10 +27,6 @@ _CONCLUSION = re.compile(r"\b(?:so|therefore|thus|hence)\b", re.IGNORECASE)
 _ASIDE = re.compile(r"\([^()]*\)")
 WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,99}")
 _NOT_THE_TARGET = "it states {}, which is not the target"
-_WORDS = (
-    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen "
-    "eighteen nineteen twenty"
-)
 
 
 def target_number(target: str) -> Numeral | None:
@@ -64,9 +60,7 @@ def grade_number(task: str, wanted: Numeral, answer: str) -> Finding:
 
 def _statement(answer: str) -> str:
     """The part of an answer that gives its result."""
-    answer = undecorated(boxed(answer) or answer)
-    if answer.lower() in (words := _WORDS.split()):
-        return str(words.index(answer.lower()))
+    answer = in_digits(undecorated(answer))
     first_line = answer.partition("\n\n")[0]
     if lone_numeral(first_line):
         return plain(undecorated(first_line))

@@ -7,8 +7,6 @@ import pytest
 from conductor.evals.graders import Grader
 from tests.conductor.evals.graders.helpers import no_sandbox
 
-pytest.importorskip("math_verify")
-
 
 @pytest.fixture(scope="module")
 def verdict():

@@ -17,7 +17,7 @@ POEM = "\n".join(["The question lingers on the evening air"] * 13 + ["And still 
         (r"So $\boxed{1}$, no, $\boxed{\frac{1}{2}}$.", r"\frac{1}{2}"),
         ("6 * 7 = 42\n#### 42", "42"),
         ("6 * 7\nAnswer: 42", "42"),
-        ("We add 40 and 2.\nSo the answer is 42.", "42."),
+        ("We add 40 and 2.\nSo the answer is 42.", "42"),
         ("<think>\nFinal answer: 1\n</think>\n42", "42"),
         ("<think>\nFinal answer: 1", ""),
         (" 42\n", "42"),

@@ -23,7 +23,6 @@ CASES = [
 @pytest.mark.anyio
 @pytest.mark.parametrize("name", ["exact", "soft", "number", "math"])
 async def test_every_grader_of_values_agrees_on_the_hard_cases(name):
-    pytest.importorskip("math_verify")
     each = Grader(name, no_sandbox)
     grades = [await each.grade(input="", target=target, output=answer) for answer, target, _ in CASES]
     await each.aclose()
