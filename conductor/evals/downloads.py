@@ -1,8 +1,10 @@
-"""The paper's tasks, fetched once from its authors' repository (MIT; Mirac Suzgun and Adam Tauman Kalai)."""
+"""Published tasks, fetched once from their authors' repositories at pinned commits. All are under the MIT licence."""
 
+import hashlib
 import json
 import os
 import tempfile
+from dataclasses import dataclass
 from http.client import HTTPException
 from pathlib import Path
 from typing import Any
@@ -10,57 +12,96 @@ from urllib.request import urlopen
 
 from conductor.errors import InputError
 
-_REPOSITORY = "https://raw.githubusercontent.com/suzgunmirac/meta-prompting"
-_COMMIT = "40422564938d772c3e3e6b9614b1df48b8dd6a08"
-# These have no file under data/, but the published runs hold each input and target.
-_ONLY_IN_RUNS = {"CheckmateInOne", "geometric_shapes", "multistep_arithmetic_two", "word_sorting"}
 _MAX_BYTES = 32 * 1024 * 1024
 
 
-def paper_rows(task: str, cache: Path) -> list[dict[str, Any]]:
-    file = cache / f"paper-{_COMMIT[:7]}" / f"{task}.jsonl"
+@dataclass(frozen=True)
+class Source:
+    name: str
+    """Its folder in the cache, and its mirror's variable: CONDUCTOR_NAME_URL."""
+    repository: str
+    commit: str
+    path: str
+    text_fields: tuple[str, ...]
+    """What every row must have."""
+    sha256: str | None = None
+
+
+GSM8K = Source(  # Cobbe et al., OpenAI
+    "gsm8k",
+    "https://raw.githubusercontent.com/openai/grade-school-math",
+    "3101c7d5072418e28b9008a6636bde82a006892c",
+    "grade_school_math/data/test.jsonl",
+    ("question", "answer"),
+    "3730d312f6e3440559ace48831e51066acaca737f6eabec99bccb9e4b3c39d14",
+)
+MATH500 = Source(  # Hendrycks et al.; split by Lightman et al., OpenAI
+    "math500",
+    "https://media.githubusercontent.com/media/openai/prm800k",  # it is in Git LFS, where raw gives only a pointer
+    "7ecc794703b2877f63226f2477a49b34f9b25163",
+    "prm800k/math_splits/test.jsonl",
+    ("problem", "answer"),
+    "35dc41080a3680858b27fa7e0533d2d547825316fc5dafe5d316f4ccc5a06132",
+)
+
+
+def paper_source(task: str) -> Source:
+    """By Mirac Suzgun and Adam Tauman Kalai."""
+    repository = "https://raw.githubusercontent.com/suzgunmirac/meta-prompting"
+    return Source("paper", repository, "40422564938d772c3e3e6b9614b1df48b8dd6a08", f"data/{task}.jsonl", ("input",))
+
+
+def published_rows(source: Source, cache: Path) -> list[dict[str, Any]]:
+    file = cache / f"{source.name}-{source.commit[:7]}" / Path(source.path).name
     try:
-        rows = _parse(file.read_bytes())
+        return _parse(source, file.read_bytes())
     except (OSError, ValueError):  # absent or damaged
-        rows = _download(task, file)
-        _store(rows, file)
-    return [{"id": f"{task}-{number}", **row} for number, row in enumerate(rows, 1)]
-
-
-def _download(task: str, file: Path) -> list[dict[str, Any]]:
-    path = f"outputs/Standard/{task}-zero-shot-cot.jsonl" if task in _ONLY_IN_RUNS else f"data/{task}.jsonl"
-    url = f"{(os.environ.get('CONDUCTOR_PAPER_URL') or _REPOSITORY).rstrip('/')}/{_COMMIT}/{path}"
+        pass
+    mirror = os.environ.get(f"CONDUCTOR_{source.name.upper()}_URL")
+    url = f"{(mirror or source.repository).rstrip('/')}/{source.commit}/{source.path}"
     try:
-        with urlopen(url, timeout=60) as response:
-            content = response.read(_MAX_BYTES + 1)
-            if len(content) > _MAX_BYTES:
-                raise ValueError(f"it is larger than {_MAX_BYTES >> 20} MiB")
-            if len(content) < int(response.headers.get("Content-Length", 0)):
-                raise ValueError("the transfer was cut short")
-        return _parse(content)
+        content = _download(url)
+        rows = _parse(source, content)
     except (OSError, HTTPException, ValueError) as error:
         raise InputError(
-            f"Can't download {task} from {url}: {error}. Save that file as {file}, or use a generate: suite offline."
+            f"Can't download {url}: {error}. Save that file as {file}, or use a generate: suite offline."
         ) from error
+    _store(content, file)
+    return rows
 
 
-def _parse(content: bytes) -> list[dict[str, Any]]:
+def _download(url: str) -> bytes:
+    with urlopen(url, timeout=60) as response:
+        content: bytes = response.read(_MAX_BYTES + 1)
+        if len(content) > _MAX_BYTES:
+            raise ValueError(f"it is larger than {_MAX_BYTES >> 20} MiB")
+        if len(content) < int(response.headers.get("Content-Length", 0)):
+            raise ValueError("the transfer was cut short")
+    return content
+
+
+def _parse(source: Source, content: bytes) -> list[dict[str, Any]]:
+    if content.startswith(b"version https://git-lfs"):
+        raise ValueError("it is a Git LFS pointer, and not the file")
     try:
         rows = [json.loads(line) for line in content.splitlines() if line.strip()]
     except ValueError:
         rows = []
-    if not rows or not all(isinstance(row, dict) and isinstance(row.get("input"), str) for row in rows):
+    is_task = (isinstance(row, dict) and isinstance(row.get(name), str) for row in rows for name in source.text_fields)
+    if not rows or not all(is_task):
         raise ValueError("it is not a JSON Lines file of tasks")
-    return [{"input": row["input"], "target": row.get("target") or None} for row in rows]
+    if source.sha256 and (found := hashlib.sha256(content).hexdigest()) != source.sha256:
+        raise ValueError(f"its SHA-256 is {found}, and the published file's is {source.sha256}")
+    return rows
 
 
-def _store(rows: list[dict[str, Any]], file: Path) -> None:
+def _store(content: bytes, file: Path) -> None:
     """All or nothing, as another batch may be reading."""
     try:
         file.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=file.parent) as folder:
             draft = Path(folder, file.name)
-            draft.write_text("".join(json.dumps(row) + "\n" for row in rows), encoding="utf-8")
+            draft.write_bytes(content)
             draft.replace(file)
     except OSError as error:
         raise InputError(f"Can't write the cache file {file}: {error.strerror}.") from error

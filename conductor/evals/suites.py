@@ -1,4 +1,4 @@
-"""Tasks by name: the paper's, and generated ones. Also the rules that turn a bare input into a task."""
+"""Tasks by name: published ones, and generated ones. Also the rules that turn a bare input into a task."""
 
 import re
 from collections.abc import Iterable
@@ -51,6 +51,18 @@ _GENERATED = {
 }
 
 
+def _gsm8k_task(row: dict[str, Any]) -> dict[str, Any]:
+    return {"input": row["question"], "target": row["answer"].rpartition("####")[2].strip()}
+
+
+def _math500_task(row: dict[str, Any]) -> dict[str, Any]:
+    return {"input": row["problem"], "target": row["answer"], "subject": row.get("subject"), "level": row.get("level")}
+
+
+# These get no rules, so that their figures compare with those that others publish.
+_PUBLISHED = {"gsm8k": ("number", downloads.GSM8K, _gsm8k_task), "math500": ("math", downloads.MATH500, _math500_task)}
+
+
 @dataclass(frozen=True)
 class Suite:
     grader: str
@@ -64,12 +76,17 @@ class Suite:
 
 
 def load_suite(name: str, cache: Path) -> Suite | None:
-    """`paper:TASK` or `generate:KIND[:COUNT[:SEED]]`. None for any other name, which may be a file's."""
+    """`gsm8k`, `math500`, `paper:TASK` or `generate:KIND[:COUNT[:SEED]]`. None for any other name, or a file's."""
+    if name.lower() in _PUBLISHED and not Path(name).is_file():
+        grader, published, as_task = _PUBLISHED[name.lower()]
+        return Suite(grader, _numbered(name.lower(), map(as_task, downloads.published_rows(published, cache))), "")
     source, colon, rest = name.partition(":")
     if colon and source == "paper":
         task = _one_of(_PAPER, rest, "The paper has no task")
         grader, rules = _PAPER[task]
-        return Suite(grader, downloads.paper_rows(task, cache), rules)
+        rows = downloads.published_rows(downloads.paper_source(task), cache)
+        tasks = ({"input": row["input"], "target": row.get("target") or None} for row in rows)
+        return Suite(grader, _numbered(task, tasks), rules)
     if colon and source == "generate":
         parts = re.fullmatch(r"([^:]*)(?::([0-9]{1,9})(?::([0-9]{1,20}))?)?", rest)
         if not parts or int(parts[2] or 1) == 0:
@@ -83,6 +100,10 @@ def load_suite(name: str, cache: Path) -> Suite | None:
 def with_rules(grader: str, input: str) -> str:
     """The task for a bare input such as `4 5 6 10`. A grader with no rules of its own leaves the input as it is."""
     return _joined(_RULES.get(grader, ""), input)
+
+
+def _numbered(name: str, tasks: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
+    return [{"id": f"{name}-{number}", **task} for number, task in enumerate(tasks, 1)]
 
 
 def _joined(rules: str, input: str) -> str:

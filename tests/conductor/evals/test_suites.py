@@ -1,11 +1,15 @@
+import hashlib
 import json
 import threading
+from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from itertools import permutations, product
 
 import pytest
 
 from conductor.errors import InputError
+from conductor.evals import suites
+from conductor.evals.downloads import MATH500
 from conductor.evals.suites import load_suite, with_rules
 
 COMMIT = "40422564938d772c3e3e6b9614b1df48b8dd6a08"
@@ -32,7 +36,8 @@ def repository(home, monkeypatch):
     server = HTTPServer(("127.0.0.1", 0), Handler)
     server.files, server.requests, server.missing_bytes = {GAME24: ROWS}, [], 0
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-    monkeypatch.setenv("CONDUCTOR_PAPER_URL", f"http://127.0.0.1:{server.server_port}")
+    for name in ("PAPER", "GSM8K", "MATH500"):
+        monkeypatch.setenv(f"CONDUCTOR_{name}_URL", f"http://127.0.0.1:{server.server_port}")
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     yield server
     server.shutdown()
@@ -48,12 +53,45 @@ def test_a_papers_task_is_fetched_once_at_the_pinned_commit(repository, tmp_path
     assert repository.requests == [GAME24]
 
 
-def test_only_inputs_and_targets_are_kept_from_a_published_run(repository, tmp_path):
-    row = {"input": "(1 + 2) =", "target": "3", "output": "3", "message_log": []}
-    path = f"/{COMMIT}/outputs/Standard/multistep_arithmetic_two-zero-shot-cot.jsonl"
-    repository.files[path] = json.dumps(row).encode()
-    [loaded] = load_suite("paper:multistep_arithmetic_two", tmp_path).rows
-    assert loaded == {"id": "multistep_arithmetic_two-1", "input": "(1 + 2) =", "target": "3"}
+@pytest.fixture
+def published(repository, monkeypatch):
+    """Serves rows of our own in place of a published file, with their checksum as the pinned one."""
+
+    def publish(name, row):
+        grader, source, as_task = suites._PUBLISHED[name]
+        repository.files[f"/{source.commit}/{source.path}"] = content = json.dumps(row).encode()
+        pinned = replace(source, sha256=hashlib.sha256(content).hexdigest())
+        monkeypatch.setitem(suites._PUBLISHED, name, (grader, pinned, as_task))
+
+    return publish
+
+
+def test_gsm8k_and_math500_are_fetched_once_and_bring_their_graders(published, repository, tmp_path):
+    published("gsm8k", {"question": "Four bags of 6?", "answer": "4 * 6 = <<4*6=24>>24\n#### 24"})
+    published("math500", {"problem": "Halve 1.", "solution": "…", "answer": "0.5", "subject": "Algebra", "level": 1})
+    words, maths = load_suite("gsm8k", tmp_path), load_suite("math500", tmp_path)
+    assert (words.grader, words.rows) == ("number", [{"id": "gsm8k-1", "input": "Four bags of 6?", "target": "24"}])
+    task = {"id": "math500-1", "input": "Halve 1.", "target": "0.5", "subject": "Algebra", "level": 1}
+    assert (maths.grader, maths.rows, maths.task("Halve 1.")) == ("math", [task], "Halve 1.")
+    assert (load_suite("GSM8K", tmp_path), load_suite("math500", tmp_path)) == (words, maths)
+    assert len(repository.requests) == 2
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [(b'{"problem": "a", "answer": "1"}', "SHA-256"), (b"version https://git-lfs.github.com/spec/v1", "LFS pointer")],
+)
+def test_a_file_that_is_not_the_published_one_is_refused(repository, tmp_path, content, cause):
+    repository.files[f"/{MATH500.commit}/{MATH500.path}"] = content
+    with pytest.raises(InputError, match=cause):
+        load_suite("math500", tmp_path)
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_file_named_like_a_suite_is_read_as_a_file(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "gsm8k").touch()
+    assert load_suite("gsm8k", tmp_path) is None
 
 
 def test_a_damaged_cache_is_fetched_again(repository, tmp_path):
