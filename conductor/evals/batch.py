@@ -7,7 +7,7 @@ import shlex
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain, islice
 from typing import Literal, NamedTuple
 
@@ -16,7 +16,7 @@ from conductor.evals.concurrency import for_each
 from conductor.evals.ledger import Earlier, Ledger, grading_digest
 from conductor.evals.marking import Marker
 from conductor.evals.progress import Progress
-from conductor.evals.results import BATCH_FIELDS, RUN_FIELDS, Row, own_fields
+from conductor.evals.results import BATCH_FIELDS, RUN_FIELDS, Identity, Row, own_fields, variant_key
 from conductor.evals.solver import Job, Solves, failure
 from conductor.evals.tasks import Task, as_text
 from conductor.records.run import Strategy
@@ -37,6 +37,7 @@ class Plan:
     grader: str
     check: str | None = None
     limit: int | None = None
+    variant: Row = field(default_factory=dict)
 
 
 class _Step(NamedTuple):
@@ -84,7 +85,7 @@ class Batch:
 
     async def _take(self, step: _Step, progress: Progress) -> None:
         job = step.job
-        row = own_fields(step.task, BATCH_FIELDS) | {"strategy": job.strategy, "model": self._plan.model}
+        row = own_fields(step.task, BATCH_FIELDS) | self._what_ran(job)
         if step.task.fault:
             fields = failure(step.task.fault, job.grader)
         elif step.earlier and step.need == "regrading":
@@ -97,6 +98,9 @@ class Batch:
         progress.add(row)
         if step.need == "solving" and not self._reached and len(self._unreachable) >= _GIVE_UP_AFTER:
             raise UnreachableError(self._unreachable[-1])
+
+    def _what_ran(self, job: Job) -> Row:
+        return {"strategy": job.strategy, "model": self._plan.model, "variant": self._plan.variant}
 
     async def _solve(self, job: Job) -> Row:
         attempt = await self._solver.solve(job)
@@ -121,12 +125,12 @@ class Batch:
             yield digest.hexdigest()[:24], prompt, task
 
     def _steps(self) -> Iterator[_Step]:
-        plan = self._plan
+        plan, variant = self._plan, variant_key(self._plan.variant)
         for key, prompt, task in self._keyed(plan.limit):
             for strategy in plan.strategies:
                 check = task.check or plan.check
                 job = Job(key, strategy, prompt, check, task.text("input"), task.text("target"), plan.grader)
-                earlier = self._ledger.earlier.get((key, strategy, plan.model))
+                earlier = self._ledger.earlier.get(Identity(key, strategy, plan.model, variant))
                 yield _Step(self._need(task, earlier), job, task, earlier)
 
     def _steps_that_need(self, need: str) -> Iterator[_Step]:
@@ -144,7 +148,7 @@ class Batch:
         ledger = self._ledger
         if not ledger.earlier:
             return
-        gone = {key: row.id for (key, _, _), row in ledger.earlier.items()}
+        gone = {key.task_key: row.id for key, row in ledger.earlier.items()}
         stored, stored_ids, reused_ids = len(gone), set(gone.values()), set()
         for key, _, task in self._keyed(None):
             gone.pop(key, None)
@@ -164,8 +168,10 @@ class Batch:
             say(f"{ledger.path} also holds the results of {kept:,} other tasks, which stay as they are.")
 
     def _announce(self, needs: Counter[str]) -> None:
-        if others := sorted({model for _, _, model in self._ledger.earlier} - {self._plan.model}):
+        if others := sorted({key.model for key in self._ledger.earlier} - {self._plan.model}):
             say(f"{self._ledger.path} also holds results of {', '.join(others)}, which stay as they are.")
+        if any(key.variant != variant_key(self._plan.variant) for key in self._ledger.earlier):
+            say(f"{self._ledger.path} also holds results of other attempts, dialect or instructions, which stay.")
         if needs["solving"] < needs.total():
             words = {"nothing": "done", "regrading": "to regrade", "retrying": "to retry", "solving": "to solve"}
             say(

@@ -14,6 +14,7 @@ from distributed import Client, KilledWorker
 from conductor.errors import ConductorError, InputError, UnreachableError
 from conductor.evals import cluster_worker
 from conductor.evals.cluster_worker import Brief, Refusal
+from conductor.evals.results import VARIANT_SETTINGS
 from conductor.evals.solver import Attempt, Job, failure
 from conductor.records.run import Budget, Strategy
 from conductor.settings import Settings
@@ -24,7 +25,9 @@ _TRAVELS = {
     *("model", "temperature", "max_output_tokens", "context_tokens", "model_timeout", "retries", "guided", "prices"),
     *("self_check", "allowed_experts", "expert_timeout", "namespace", "store", "sandbox", "limits"),
     *Budget.model_fields,
+    *VARIANT_SETTINGS,
 }
+_STAYS = ("personas", "mcp_servers", "options", "request")
 _CONNECT_SECONDS = 15
 _CLOSE_SECONDS = 60
 
@@ -38,7 +41,7 @@ class Cluster:
 
     async def prepare(self, strategies: Iterable[Strategy]) -> None:
         self._brief = brief_for(self._settings, strategies)
-        if at_home := [name for name in ("personas", "mcp_servers", "options") if getattr(self._settings, name)]:
+        if at_home := [name for name in _STAYS if getattr(self._settings, name)]:
             say(f"These settings don't travel, so each worker uses its own: {', '.join(at_home)}.")
         try:
             self._client = await Client(

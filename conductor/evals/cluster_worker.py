@@ -11,9 +11,10 @@ from distributed import Worker, WorkerPlugin
 from conductor.engine import Engine
 from conductor.errors import ConductorError, InputError
 from conductor.evals.marking import Marker
+from conductor.evals.results import VARIANT_SETTINGS
 from conductor.evals.solver import Attempt, Job, Solver
 from conductor.records.run import Strategy
-from conductor.settings import load_settings
+from conductor.settings import Settings, load_settings
 
 _IDLE_SECONDS = 10
 """A batch that was killed never says that it is over."""
@@ -42,10 +43,18 @@ class Refusal:
     exit_status: int
 
 
+def settings_for(brief: Brief) -> Settings:
+    settings = load_settings(**brief.settings)
+    settings.base_url = settings.base_url or brief.spare_url
+    # Each row names the batch's values of these, so the worker's own must not fill in.
+    for name in set(VARIANT_SETTINGS) - brief.settings.keys():
+        setattr(settings, name, Settings.model_fields[name].default)
+    return settings
+
+
 class _Station:
     def __init__(self, brief: Brief) -> None:
-        settings = load_settings(**brief.settings)
-        settings.base_url = settings.base_url or brief.spare_url
+        settings = settings_for(brief)
         if brief.needs_url and not settings.base_url:
             raise InputError(
                 "The endpoint's address may hold a secret, so it doesn't travel. Set OPENAI_BASE_URL there."

@@ -25,7 +25,7 @@ _Columns = Annotated[
 
 
 def batch(
-    file: Annotated[str, Argument(help="JSON Lines, JSON, CSV or plain lines; or paper:TASK or generate:KIND:COUNT.")],
+    file: Annotated[str, Argument(help="A file of tasks; or gsm8k, math500, paper:TASK or generate:KIND:COUNT.")],
     more: Annotated[list[str] | None, Argument(hidden=True, metavar="")] = None,
     out: Annotated[Path | None, Option(help="The results file; NAME.results.jsonl unless set.")] = None,
     strategy: Annotated[list[str] | None, Option(help="One or more strategies, or all.")] = None,
@@ -39,6 +39,9 @@ def batch(
     base_url: flags.BaseUrl = None,
     sandbox: flags.Sandbox = None,
     self_check: flags.SelfCheck = None,
+    attempts: flags.Attempts = None,
+    dialect: flags.Dialect = None,
+    instructions: flags.Instructions = None,
     max_rounds: flags.MaxRounds = None,
     max_tokens: flags.MaxTokens = None,
     max_cost: flags.MaxCost = None,
@@ -56,6 +59,9 @@ def batch(
         base_url=base_url,
         sandbox=sandbox,
         self_check=self_check,
+        attempts=attempts,
+        dialect=dialect,
+        instructions=instructions,
         max_rounds=max_rounds,
         max_tokens=max_tokens,
         max_cost=max_cost,

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from contextlib import AsyncExitStack, aclosing
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
 from pathlib import Path
 from typing import get_args
 
@@ -16,6 +15,7 @@ from conductor.evals.columns import TASK_ROLES, Columns
 from conductor.evals.ledger import open_ledger
 from conductor.evals.marking import AUTO, Marker
 from conductor.evals.outputs import require_apart
+from conductor.evals.results import variant_of
 from conductor.evals.solver import Solver, Solves
 from conductor.evals.suites import load_suite, with_rules
 from conductor.evals.tasks import open_tasks, suite_tasks
@@ -68,8 +68,6 @@ async def run_batch(order: Order, engine: Engine) -> Counter[str]:
             tasks = suite_tasks(suite.rows)
         else:
             tasks = stack.enter_context(open_tasks(order.source, Columns(TASK_ROLES, order.columns), say))
-        if grader == AUTO and not order.scheduler:  # a cluster's workers grade
-            marker.require_auto(task.text("target") for task in islice(tasks, order.limit))
         plan = Plan(
             tasks,
             prompt=suite.task if suite else partial(with_rules, grader),
@@ -78,6 +76,7 @@ async def run_batch(order: Order, engine: Engine) -> Counter[str]:
             grader=grader,
             check=read_text(order.check, "The check") if order.check else None,
             limit=order.limit,
+            variant=variant_of(settings),
         )
         solver: Solves = Solver(engine, marker)
         if order.scheduler:

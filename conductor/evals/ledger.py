@@ -9,7 +9,7 @@ from typing import IO, NamedTuple
 
 from conductor.errors import InputError
 from conductor.evals.outputs import replacing, sole_writer
-from conductor.evals.results import BATCH_FIELDS, Row, encode, identity, scan
+from conductor.evals.results import BATCH_FIELDS, Identity, Row, encode, identity, scan, upgraded
 from conductor.evals.tasks import as_text
 
 
@@ -33,7 +33,7 @@ class Ledger:
     def __init__(self, path: Path, file: IO[bytes]) -> None:
         self.path = path
         self.aside = path.with_name(f"{path.name}.replaced")
-        self.earlier: dict[tuple[str, str, str], Earlier] = {}
+        self.earlier: dict[Identity, Earlier] = {}
         self._file = file
         self._obsolete: set[int] = set()
         self._set_aside: set[int] = set()
@@ -41,7 +41,7 @@ class Ledger:
 
     def read(self, start: int) -> Row:
         self._file.seek(start)
-        return dict(json.loads(self._file.readline()))
+        return upgraded(json.loads(self._file.readline()))
 
     def append(self, row: Row) -> None:
         self._file.write(encode(row))
@@ -51,7 +51,7 @@ class Ledger:
 
     def set_aside(self, task_keys: Set[str]) -> None:
         """These tasks have changed. Their answers were paid for, so they are moved, not dropped."""
-        self._set_aside = {row.start for (task_key, _, _), row in self.earlier.items() if task_key in task_keys}
+        self._set_aside = {row.start for key, row in self.earlier.items() if key.task_key in task_keys}
 
     def tidy(self) -> None:
         """Leave one row a task and strategy."""

@@ -4,11 +4,13 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from conductor.errors import InputError
 from conductor.evals.columns import plain_name
 from conductor.evals.tasks import Task, as_text
+from conductor.records.redaction import redact
+from conductor.settings import Settings
 
 Row = dict[str, Any]
 
@@ -16,11 +18,26 @@ FORMAT = 1
 OPENING = b'{"results_format":'
 VERDICTS = ("correct", "wrong", "undecided", "error")
 GRADE_FIELDS = ("answer", "verdict", "detail", "grader", "graded_from")
-RUN_FIELDS = ("output", "status", "reason", "evidence", "backing", "rounds", "usage", "experts", "seconds", "run_id")
-BATCH_FIELDS = ("results_format", "task_key", "strategy", "model", *GRADE_FIELDS, *RUN_FIELDS)
+RUN_FIELDS = (
+    *("output", "status", "reason", "evidence", "backing", "rounds", "usage", "experts", "seconds", "run_id"),
+    *("explanation", "agreement"),
+)
+BATCH_FIELDS = ("results_format", "task_key", "strategy", "model", "variant", *GRADE_FIELDS, *RUN_FIELDS)
+VARIANT_SETTINGS = ("attempts", "dialect", "instructions")
+"""Runs that differ in one of these are kept apart, like those of two strategies."""
+_LATER_FIELDS = ("variant", "explanation", "agreement")
 
 # Valid in JSON, but some readers break lines at them, or can't encode them.
 _UNSAFE = re.compile("[\x7f-\x9f\u2028\u2029\ud800-\udfff]")
+
+
+class Identity(NamedTuple):
+    """Of two rows of a batch with one identity, the later one holds."""
+
+    task_key: str
+    strategy: str
+    model: str
+    variant: str
 
 
 def own_fields(task: Task, reserved: Iterable[str]) -> Row:
@@ -40,11 +57,30 @@ def own_fields(task: Task, reserved: Iterable[str]) -> Row:
     return row
 
 
-def identity(row: Row) -> tuple[str, str, str] | None:
-    """Of two rows of a batch with one identity, the later one holds."""
+def variant_of(settings: Settings) -> Row:
+    """Those of `VARIANT_SETTINGS` that are not at their default."""
+    variant = settings.model_dump(include=set(VARIANT_SETTINGS), exclude_defaults=True)
+    if "instructions" in variant:
+        variant["instructions"] = redact(variant["instructions"], settings.secrets())
+    return variant
+
+
+def variant_key(variant: Row | None) -> str:
+    return json.dumps(variant, sort_keys=True) if variant else ""
+
+
+def identity(row: Row) -> Identity | None:
     if not row.get("task_key"):
         return None
-    return as_text(row["task_key"]), as_text(row.get("strategy")), as_text(row.get("model"))
+    variant = variant_key(row.get("variant"))
+    return Identity(as_text(row["task_key"]), as_text(row.get("strategy")), as_text(row.get("model")), variant)
+
+
+def upgraded(row: Row) -> Row:
+    """In a row from before a field was ours, a field of that name is the task's own."""
+    if not row.get("task_key") or all(name in row for name in _LATER_FIELDS):
+        return row
+    return {f"original_{name}" if name in _LATER_FIELDS else name: value for name, value in row.items()}
 
 
 def encode(row: Row) -> bytes:
@@ -72,7 +108,7 @@ def scan(lines: Iterable[bytes], name: str | Path) -> Iterator[tuple[int, int, R
         if row.get("results_format", FORMAT) != FORMAT:
             raise InputError(f"{name}, line {number}: it was written by a later release. Upgrade metaconductor.")
         rows += 1
-        yield start, end, row
+        yield start, end, upgraded(row)
 
 
 def latest(rows: Iterable[Row]) -> list[Row]:

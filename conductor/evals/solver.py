@@ -9,6 +9,7 @@ from conductor.errors import InputError, UnreachableError
 from conductor.evals.marking import Marker
 from conductor.evals.results import RUN_FIELDS, Row
 from conductor.records.events import Event, Notice
+from conductor.records.redaction import redact
 from conductor.records.run import Request, Run, Strategy
 
 _EXECUTING = {"conductor", "paper", "python"}
@@ -73,19 +74,14 @@ class Solver:
         except UnreachableError as error:
             if error.permanent:
                 raise
-            return Attempt(failure(self._redact(str(error)), job.grader, error.run), unreachable=True)
+            return Attempt(failure(redact(str(error), self._engine.secrets), job.grader, error.run), unreachable=True)
         except Exception as error:
             reason = str(error) if isinstance(error, InputError) else repr(error)
-            return Attempt(failure(self._redact(reason), job.grader))
+            return Attempt(failure(redact(reason, self._engine.secrets), job.grader))
         fields = _run_fields(run)
         row = {"task_key": job.key, "input": job.input, "target": job.target, **fields}
         warnings = tuple(event.message for event in events if isinstance(event, Notice) and event.level == "warning")
         return Attempt({**await self._marker.mark(row, job.grader), **fields}, warnings=warnings)
-
-    def _redact(self, text: str) -> str:
-        for secret in self._engine.secrets:
-            text = text.replace(secret, "[secret]")
-        return text
 
 
 def _run_fields(run: Run) -> Row:

@@ -1,5 +1,6 @@
 """Results as a report reads them. A graded row may lack any field of a run, or mean something else by it."""
 
+import hashlib
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,11 +13,11 @@ from conductor.evals.lines import open_lines
 from conductor.evals.marking import NO_TARGET
 from conductor.evals.results import Row, latest, scan
 from conductor.evals.tasks import as_text
-from conductor.records.run import EVIDENCE_MEANS, Backing, Evidence, Spend
+from conductor.records.run import EVIDENCE_MEANS, Agreement, Backing, Evidence, Spend
 from conductor.terminal import say
 
-Outcome = Literal["correct", "wrong", "undecided", "no answer", "error", "ungraded"]
-TO_REVIEW: tuple[Outcome, ...] = ("wrong", "undecided", "no answer", "error")
+Outcome = Literal["correct", "wrong", "undecided", "unaccepted", "no answer", "error", "ungraded"]
+TO_REVIEW: tuple[Outcome, ...] = ("wrong", "undecided", "unaccepted", "no answer", "error")
 
 
 def _or_none(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
@@ -50,6 +51,8 @@ class Result(BaseModel):
     status: _Text = ""
     reason: _Text = ""
     run_id: _Text = ""
+    explanation: _Text = ""
+    agreement: _Maybe[Agreement] = None
     evidence: _Maybe[Evidence] = None
     backing: _Maybe[Backing] = None
     usage: _Maybe[Spend] = None
@@ -62,13 +65,17 @@ class Result(BaseModel):
     def outcome(self) -> Outcome:
         if self.verdict == "undecided" and self.detail == NO_TARGET:
             return "ungraded"
-        gave_none = self.status in ("no_solution", "exhausted") or (
-            not self.answer and "answer" in self.model_fields_set
-        )
+        if self.verdict == "correct" and (self.status == "exhausted" or self.evidence == "refuted"):
+            return "unaccepted"
+        gave_up = self.status in ("no_solution", "exhausted") and self.evidence != "refuted"
+        gave_none = gave_up or (not self.answer and "answer" in self.model_fields_set)
         return "no answer" if self.verdict == "wrong" and gave_none else self.verdict
 
     @property
     def why(self) -> str:
+        if self.outcome == "unaccepted":
+            ending = "refuted" if self.evidence == "refuted" else self.status
+            return f"the text is right, but the run ended {ending}" + (f": {self.reason}" if self.reason else "")
         return self.reason if self.outcome == "no answer" and self.reason else self.detail
 
 
@@ -115,12 +122,23 @@ def _read(path: Path) -> list[Row]:
     return rows
 
 
+def _variant(row: Row) -> str:
+    """The end of a label, such as ` · attempts=5`. Instructions are known by a digest."""
+    variant = row.get("variant") if row.get("task_key") else None
+    if not isinstance(variant, dict):
+        return ""
+    shown = {name: _printable(value) for name, value in sorted(variant.items())}
+    if "instructions" in shown:
+        shown["instructions"] = hashlib.sha256(shown["instructions"].encode()).hexdigest()[:6]
+    return "".join(f" · {name}={value}" for name, value in shown.items())
+
+
 def _results(path: Path, rows: list[Row], by: str | None) -> list[Result]:
     results = []
     seen: dict[tuple[str, str, str], int] = defaultdict(int)
     # Rows end in any order, and those that `grade` numbered have another id under each strategy.
     for row in sorted(rows, key=lambda row: _natural(as_text(row.get("id")))):
-        label = _printable(row.get("strategy") or row.get("method") or path.stem)
+        label = _printable(row.get("strategy") or row.get("method") or path.stem) + _variant(row)
         result = Result.model_validate(row | {"label": label, "section": row.get(by or ""), "pair": ("", 0)})
         task = result.input or result.id
         seen[label, result.model, task] += 1

@@ -7,7 +7,10 @@ from collections.abc import Sequence
 
 from conductor.evals.report.rows import Result
 
-_HEADER = ["id", "strategy", "outcome", "input", "target", "answer", "evidence", "code", "code_output", "why", "run_id"]
+_HEADER = [
+    *("id", "strategy", "outcome", "input", "target", "answer", "evidence", "code", "code_output", "why", "run_id"),
+    *("attempts", "agreeing", "written_tokens", "explanation"),
+]
 _NUMBER = re.compile(r"[-+]?[0-9]+(?:\.[0-9]+)?")
 _FORMULA = re.compile(r"\s*[-+=@＝＋－＠]")
 # A spreadsheet would make a date of 1/2, and drop digits from 007 or from a long integer.
@@ -21,7 +24,10 @@ def to_csv(results: Sequence[Result]) -> bytes:
     for result in results:
         code, output = (result.backing.code, result.backing.output) if result.backing else ("", "")
         cells = [result.id, result.label, result.outcome, result.input, result.target, result.answer]
-        writer.writerow(map(_as_text, [*cells, result.evidence or "", code, output, result.why, result.run_id]))
+        cells += [result.evidence or "", code, output, result.why, result.run_id]
+        votes = (result.agreement.attempts, result.agreement.agreeing) if result.agreement else (None, None)
+        written = result.usage.completion_tokens if result.usage else None
+        writer.writerow([*map(_as_text, cells), *votes, written, _as_text(result.explanation)])
     return text.getvalue().encode("utf-8-sig", "replace")  # without the mark, Excel guesses another encoding
 
 

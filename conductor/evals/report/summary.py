@@ -1,7 +1,7 @@
 """Each strategy's figures."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Set
 from dataclasses import dataclass
 from statistics import fmean
 
@@ -9,6 +9,8 @@ from conductor.errors import InputError
 from conductor.evals.report.intervals import Estimate, mcnemar, paired_difference, proportion
 from conductor.evals.report.rows import Result
 from conductor.records.run import Spend
+
+_USUAL_BASELINE = "standard"
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,9 @@ class Difference:
     lost: int
     pairs: int
     p: float
+    written: float | None
+    baseline_written: float | None
+    """The mean tokens that each wrote for one of those tasks."""
 
 
 class Summary:
@@ -44,21 +49,34 @@ class Summary:
         if pairs:
             gained, lost = pairs.count((True, False)), pairs.count((False, True))
             estimate = paired_difference(gained, lost, len(pairs))
-            self.difference = Difference(estimate, gained, lost, len(pairs), mcnemar(gained, lost))
+            shared = self.right.keys() & baseline.right.keys()
+            written = (side._mean(lambda usage: usage.completion_tokens, shared) for side in (self, baseline))
+            self.difference = Difference(estimate, gained, lost, len(pairs), mcnemar(gained, lost), *written)
 
     def by_evidence(self, level: str) -> tuple[int, int]:
-        """How many such answers are correct, and how many there are."""
+        """How many such answers have the right text, and how many there are."""
         outcomes = [result.outcome for result in self.results if result.evidence == level]
-        return outcomes.count("correct"), len(outcomes) - outcomes.count("ungraded") - outcomes.count("error")
+        right = outcomes.count("correct") + outcomes.count("unaccepted")
+        return right, len(outcomes) - outcomes.count("ungraded") - outcomes.count("error")
+
+    def by_agreement(self) -> dict[tuple[int, int], list[bool]]:
+        """Whether each answer is correct, by how many attempts agreed on it and how many were made."""
+        groups = defaultdict(list)
+        for result in self.results:
+            if result.outcome not in ("ungraded", "error"):
+                votes = (result.agreement.agreeing, result.agreement.attempts) if result.agreement else (1, 1)
+                groups[votes].append(result.outcome == "correct")
+        return groups
 
     def consulted(self, outcome: str) -> Counter[str]:
         """For each expert, in how many runs with this outcome."""
         runs = (result.experts or () for result in self.results if result.outcome == outcome)
         return Counter(expert for experts in runs for expert in dict.fromkeys(experts))
 
-    def _mean(self, figure: Callable[[Spend], float | None]) -> float | None:
+    def _mean(self, figure: Callable[[Spend], float | None], tasks: Set[tuple[str, int]] | None = None) -> float | None:
         """Over the runs that called the model. Unknown for one is unknown for all."""
-        figures = [figure(result.usage) for result in self.results if result.usage and result.usage.calls]
+        results = (result for result in self.results if tasks is None or result.pair in tasks)
+        figures = [figure(result.usage) for result in results if result.usage and result.usage.calls]
         known = [figure for figure in figures if figure is not None]
         return fmean(known) if known and len(known) == len(figures) else None
 
@@ -84,7 +102,7 @@ def compare(results: Sequence[Result], baseline: str | None) -> list[Comparison]
 
 def _comparison(title: str, groups: dict[str, list[Result]], wanted: str | None) -> Comparison:
     summaries = [Summary(label, results) for label, results in sorted(groups.items())]
-    named = [summary for summary in summaries if _is_named(summary.label, wanted or "standard")]
+    named = [summary for summary in summaries if _is_named(summary.label, wanted or _USUAL_BASELINE)]
     baseline = None
     if len(summaries) > 1 and (named or not wanted):
         baseline = named[0] if named else min(summaries, key=lambda summary: (summary.calls or 0, summary.tokens or 0))

@@ -2,13 +2,17 @@
 
 from dataclasses import dataclass
 
-from conductor.evals.report.intervals import Estimate
+from conductor.evals.report.intervals import Estimate, proportion
 from conductor.evals.report.rows import Outcome
 from conductor.evals.report.summary import Comparison, Summary
 from conductor.records.run import EVIDENCE_MEANS
 
 UNKNOWN = "–"
 _MOST_EXPERTS = 6
+_NOTES = {
+    "unaccepted": "Unaccepted answers are right, but their runs ended exhausted or refuted, so they don't count.",
+    "ungraded": "Ungraded tasks have no target, and are left out of accuracy.",
+}
 
 
 @dataclass(frozen=True)
@@ -21,7 +25,7 @@ class Table:
 
 
 def tables(comparison: Comparison) -> list[Table]:
-    made = (make(comparison) for make in (_accuracy, _differences, _evidence, _spend, _experts))
+    made = (make(comparison) for make in (_accuracy, _differences, _evidence, _agreement, _spend, _experts))
     return [table for table in made if table.rows]
 
 
@@ -41,7 +45,7 @@ def dollars(value: float | None) -> str:
 
 def _accuracy(comparison: Comparison) -> Table:
     summaries = comparison.summaries
-    rare: list[Outcome] = ["undecided", "ungraded"]
+    rare: list[Outcome] = ["undecided", "unaccepted", "ungraded"]
     shown: list[Outcome] = ["correct", "wrong", "no answer", "error"]
     shown += [outcome for outcome in rare if any(summary.outcomes[outcome] for summary in summaries)]
     rows = [
@@ -53,7 +57,7 @@ def _accuracy(comparison: Comparison) -> Table:
         ]
         for summary in summaries
     ]
-    note = "Ungraded tasks have no target, and are left out of accuracy." if "ungraded" in shown else ""
+    note = " ".join(_NOTES[outcome] for outcome in shown if outcome in _NOTES)
     return Table("Accuracy", ["Strategy", "Accuracy", "95% CI", "Tasks", *map(str.capitalize, shown)], rows, note)
 
 
@@ -65,15 +69,19 @@ def _differences(comparison: Comparison) -> Table:
             f"{difference.estimate.low * 100:+.1f} to {difference.estimate.high * 100:+.1f}",
             *(f"{count:,}" for count in (difference.pairs, difference.gained, difference.lost)),
             "<0.001" if difference.p < 0.001 else f"{difference.p:.3f}",
+            _number(difference.written, 0),
+            _number(difference.baseline_written, 0),
+            _ratio(difference.written, difference.baseline_written),
         ]
         for summary in comparison.summaries
         if (difference := summary.difference)
     ]
     return Table(
         f"Paired difference from {comparison.baseline.label if comparison.baseline else ''}",
-        ["Strategy", "Points", "95% CI", "Tasks", "Gained", "Lost", "p"],
+        ["Strategy", "Points", "95% CI", "Tasks", "Gained", "Lost", "p", "Written", "Baseline", "Ratio"],
         rows,
-        "On the tasks that both have. Where the interval spans zero, these tasks can't tell the two apart.",
+        "On the tasks that both have. Where the interval spans zero, these tasks can't tell the two apart. "
+        "The last three columns are the tokens written for a task, the baseline's, and their ratio.",
     )
 
 
@@ -85,6 +93,22 @@ def _evidence(comparison: Comparison) -> Table:
     levels = [level for level in EVIDENCE_MEANS if any(row[level][1] for row in counts.values())]
     rows = [[label, *(_share(*row[level]) for level in levels)] for label, row in counts.items() if levels]
     return Table("Accuracy by evidence", ["Strategy", *levels], rows)
+
+
+def _agreement(comparison: Comparison) -> Table:
+    rows = []
+    for summary in comparison.summaries:
+        groups = summary.by_agreement()
+        if set(groups) <= {(1, 1)}:
+            continue
+        by_strength = sorted(groups, key=lambda votes: (-votes[0], votes[1]))
+        named = {f"{agreeing} of {made}": groups[agreeing, made] for agreeing, made in by_strength}
+        if len(agreed := [groups[votes] for votes in groups if votes[0] > 1]) > 1:
+            named = {"2 or more": [right for group in agreed for right in group]} | named
+        for name, right in named.items():
+            hits, count = sum(right), len(right)
+            rows.append([summary.label, name, _share(hits, count), interval(proportion(hits, count))])
+    return Table("Accuracy by agreement", ["Strategy", "Attempts agreeing", "Correct", "95% CI"], rows, text_columns=2)
 
 
 def _spend(comparison: Comparison) -> Table:
@@ -125,6 +149,10 @@ def _total_cost(summary: Summary) -> float | None:
 
 def _share(hits: int, count: int) -> str:
     return f"{hits / count:.0%} ({hits:,}/{count:,})" if count else UNKNOWN
+
+
+def _ratio(value: float | None, base: float | None) -> str:
+    return f"{value / base:.2f}×" if value is not None and base else UNKNOWN
 
 
 def _number(value: float | None, decimals: int) -> str:

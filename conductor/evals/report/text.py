@@ -40,6 +40,8 @@ def show_rows(results: Sequence[Result]) -> None:
             "Answer": result.answer,
             "Why": result.why,
             "Evidence": f"{result.evidence} ({backing.source})" if backing else result.evidence,
+            "Agreement": result.agreement and str(result.agreement),
+            "Working": result.explanation,
             "Code": backing and backing.code,
             "Output": backing and backing.output,
             "Run": result.run_id,

@@ -2,7 +2,6 @@ import json
 import os
 import shutil
 import subprocess
-import sys
 import threading
 from pathlib import Path
 
@@ -48,15 +47,33 @@ def test_several_strategies_and_a_limit(conductor, flags):
     assert done == [("t0", "cot"), ("t0", "standard"), ("t1", "cot"), ("t1", "standard")]
 
 
-def test_a_formula_that_cant_be_graded_is_refused_before_any_model_call(conductor, endpoint, monkeypatch):
-    monkeypatch.setitem(sys.modules, "math_verify", None)
-    write_tasks(TASKS, 3)
-    edit('"target": 4', '"target": "x^2"')
-    refused = conductor(BATCH)
-    assert (refused.status, endpoint.requests, OUT.exists()) == (2, [], False)
-    assert "x^2" in refused.err
-    assert "`eval` extra" in refused.err
-    assert conductor(f"{BATCH} --limit 2").status == 0
+def test_other_attempts_dialect_or_instructions_are_kept_apart(conductor, endpoint):
+    write_tasks(TASKS, 1)
+    flags = ["", "--attempts 1", "--dialect text", "--instructions Hurry.", "--instructions Ponder."]
+    for flag in flags * 2:
+        assert conductor(f"{BATCH} {flag}").status == 0
+    assert times_asked(endpoint) == {0: 5}
+    variants = [{}, {"attempts": 1}, {"dialect": "text"}, {"instructions": "Hurry."}, {"instructions": "Ponder."}]
+    assert [row["variant"] for row in read_rows(OUT)] == variants
+    assert "standard · attempts=1" in conductor(f"report {OUT}").out
+
+
+def test_a_row_keeps_its_explanation_and_agreement_when_regraded(conductor, endpoint):
+    endpoint.replies = [lambda body: f"Twice nothing is nothing.\n{doubling(body)}"]
+    write_tasks(TASKS, 1)
+    conductor(f"{BATCH} --strategy conductor --attempts 2")
+    conductor(f"{BATCH} --strategy conductor --attempts 2 --grader exact")
+    [row] = read_rows(OUT)
+    assert (row["grader"], row["explanation"]) == ("exact", "Twice nothing is nothing.")
+    assert row["agreement"] == {"attempts": 2, "agreeing": 2}
+
+
+def test_an_old_row_keeps_a_column_whose_name_has_since_become_ours(conductor, endpoint):
+    own = {"explanation": "Double it.", "variant": "B"}
+    OUT.write_text(before := json.dumps(read_rows(HERE / "format_1.jsonl")[0] | own) + "\n")
+    TASKS.write_text(json.dumps(read_rows(write_tasks(TASKS, 1))[0] | own))
+    assert conductor(f"{BATCH} --strategy conductor").status == 0
+    assert (endpoint.requests, OUT.read_text()) == ([], before)
 
 
 def test_a_suite_brings_its_rules_and_its_grader(conductor, endpoint):

@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 
 from conductor.evals.cluster import brief_for
+from conductor.evals.cluster_worker import settings_for
+from conductor.evals.results import variant_of
 from conductor.settings import load_settings
 from tests.conductor.evals.batches import harness
 from tests.conductor.evals.batches.harness import asked, doubling, read_rows, times_asked, write_tasks
@@ -30,6 +32,13 @@ def test_no_secret_travels(url):
     brief = brief_for(settings, ["standard"])
     assert b"SECRET" not in pickle.dumps(brief)
     assert (brief.settings, brief.needs_url) == ({"model": "m", "max_rounds": 3}, True)
+
+
+@pytest.mark.parametrize("chosen", [{}, {"attempts": 3, "dialect": "tools", "instructions": "Be brief."}])
+def test_a_worker_takes_attempts_dialect_and_instructions_only_from_the_batch(chosen, monkeypatch):
+    brief = brief_for(load_settings(model="m", **chosen), ["standard"])
+    monkeypatch.setenv("CONDUCTOR_ATTEMPTS", "9")
+    assert variant_of(settings_for(brief)) == chosen
 
 
 def test_two_workers_use_their_own_key_close_their_engines_and_outlive_a_death(

@@ -61,12 +61,42 @@ def test_the_paired_interval_covers_the_true_difference(gain, loss):
 def test_the_tables(conductor, results):
     shown = lines(conductor("report r.jsonl").out)
     assert "conductor 66.7% 35.4–87.9 10 6 1 1 1 1" in shown
-    assert "conductor +44.4 -9.2 to +81.9 9 5 1 0.219" in shown
+    assert "conductor +44.4 -9.2 to +81.9 9 5 1 0.219 10 10 1.00×" in shown
     assert "conductor 86% (6/7) –" in shown
     assert "standard 2.0 100 $0.0100 3.0 $0.0900" in shown
     assert "conductor Python 100% (6/6) 100% (1/1)" in shown
     assert "standard -44.4" in " ".join(lines(conductor("report r.jsonl --baseline conductor").out))
     assert conductor("report r.jsonl --baseline cot").status == 2
+
+
+def test_agreement_written_tokens_and_unaccepted_answers(conductor):
+    def ours(number, verdict, agreeing, attempts, **more):
+        votes = {"attempts": attempts, "agreeing": agreeing}
+        return result(
+            number, "conductor", verdict, agreement=votes, usage={"calls": 2, "completion_tokens": 25}, **more
+        )
+
+    write(
+        "r.jsonl",
+        *(result(number, "cot", "wrong") for number in range(6)),
+        result(7, "cot", "wrong", usage={"calls": 1, "completion_tokens": 9000}),  # no pair, so not in the ratio
+        ours(0, "correct", 2, 2),
+        ours(1, "correct", 2, 2),
+        ours(2, "wrong", 2, 3, explanation="Half of four."),
+        ours(3, "correct", 1, 3),
+        result(4, "conductor", "correct", status="exhausted", usage=None),
+        result(5, "conductor", "correct", evidence="refuted", usage=None),
+    )
+    shown = lines(conductor("report r.jsonl --baseline cot --html r.html --csv r.csv").out)
+    assert "conductor 50.0% 18.8–81.2 6 3 1 0 0 2" in shown
+    assert any(line.startswith("conductor +50.0") and line.endswith(" 25 10 2.50×") for line in shown)
+    assert {"conductor 2 or more 67% (2/3) 20.8–93.9", "conductor 2 of 2 100% (2/2) 34.2–100.0"} <= set(shown)
+    page = Path("r.html").read_text()
+    assert all(text in page for text in ("Accuracy by agreement", "2.50×", "ended refuted", "Half of four."))
+    with Path("r.csv").open(encoding="utf-8-sig", newline="") as file:
+        rows = {row["id"]: row for row in csv.DictReader(file) if row["strategy"] == "conductor"}
+    assert [rows["2"][name] for name in ("attempts", "agreeing", "written_tokens")] == ["3", "2", "25"]
+    assert [rows[id]["outcome"] for id in "45"] == ["unaccepted"] * 2
 
 
 def test_an_unknown_cost_is_not_zero(conductor):
