@@ -6,10 +6,12 @@ import inspect
 import re
 from collections.abc import Callable
 from concurrent.futures import Future
+from dataclasses import asdict
 from typing import Any, overload
 
 from experts.protocol import Context, Expert
 from experts.threads import in_daemon_thread
+from experts.traits import Traits
 
 _Function = Callable[..., Any]
 _CONTEXT_NAMES = ("context", "ctx")
@@ -18,16 +20,14 @@ _CONTEXT_NAMES = ("context", "ctx")
 class FunctionExpert:
     """A function that is an expert. Calling it still calls the function."""
 
-    def __init__(
-        self, name: str, description: str, function: _Function, timeout: float | None = None, ordered: bool = False
-    ) -> None:
+    def __init__(self, name: str, description: str, function: _Function, timeout: float | None, traits: Traits) -> None:
         functools.update_wrapper(self, function, updated=())
         _context_parameter(function)
         self.name = name
         self.description = description
         self.function = function
         self.timeout = timeout
-        self.ordered = ordered
+        vars(self).update(asdict(traits))
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self.function(*args, **kwargs)
@@ -40,7 +40,14 @@ class FunctionExpert:
 def expert(name: _Function, /) -> FunctionExpert: ...
 @overload
 def expert(
-    name: str | None = None, *, description: str | None = None, timeout: float | None = None, ordered: bool = False
+    name: str | None = None,
+    *,
+    description: str | None = None,
+    timeout: float | None = None,
+    ordered: bool = False,
+    pure: bool = False,
+    runs_code: bool = False,
+    exact: bool = False,
 ) -> Callable[[_Function], FunctionExpert]: ...
 def expert(
     name: str | _Function | None = None,
@@ -48,11 +55,14 @@ def expert(
     description: str | None = None,
     timeout: float | None = None,
     ordered: bool = False,
+    pure: bool = False,
+    runs_code: bool = False,
+    exact: bool = False,
 ) -> FunctionExpert | Callable[[_Function], FunctionExpert]:
     """Make an expert of `function(instruction)` or `function(instruction, context)`, sync or async.
 
     Its docstring tells the conductor what it is for. With no name given, `word_counter` becomes Word Counter.
-    `timeout` is in seconds. An `ordered` expert's calls within a round run one after another.
+    `timeout` is in seconds. The other keywords are its traits, which `experts.traits` explains.
     """
     if callable(name):
         return expert()(name)
@@ -64,7 +74,8 @@ def expert(
             )
         plain = function.func if isinstance(function, functools.partial) else function
         title = _title(getattr(plain, "__name__", type(plain).__name__)) if name is None else name
-        return FunctionExpert(title, description or inspect.getdoc(plain) or "", function, timeout, ordered)
+        traits = Traits(ordered, pure, runs_code, exact)
+        return FunctionExpert(title, description or inspect.getdoc(plain) or "", function, timeout, traits)
 
     return decorate
 

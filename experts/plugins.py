@@ -3,6 +3,7 @@
 import asyncio
 import threading
 from collections.abc import Awaitable, Callable, Collection
+from dataclasses import asdict
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any
 
@@ -10,6 +11,7 @@ from experts.function import RemoteContext, as_expert, call_expert
 from experts.protocol import Context, Expert
 from experts.registry import Registry, close_expert, describe_error, name_key
 from experts.threads import in_daemon_thread
+from experts.traits import traits_of
 
 GROUP = "conductor.experts"
 LOAD_SECONDS = 20.0
@@ -63,7 +65,7 @@ class _Plugin:
         self.name = expert.name
         self.description = expert.description
         self.timeout = getattr(expert, "timeout", None)
-        self.ordered = getattr(expert, "ordered", False)
+        vars(self).update(asdict(traits_of(expert)))
         self._expert = expert
         self._loop: asyncio.AbstractEventLoop | None = None
 

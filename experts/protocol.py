@@ -37,6 +37,8 @@ class Output:
 
     It makes an answer that equals the result `computed`, and `conductor runs rerun` sends it back.
     """
+    partial: bool = False
+    """Some of the result was left out for its length, so no reference may stand for it."""
 
 
 class Reply(BaseModel):
@@ -47,6 +49,7 @@ class Reply(BaseModel):
     output: str
     value: str | None = None
     code: str | None = None
+    partial: bool = False
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -106,8 +109,8 @@ class Context(Protocol):
 class Expert(Protocol):
     """Anything with a name, a description for the conductor's roster, and `consult`.
 
-    Optional: `ordered = True` keeps its calls within a round in order, `timeout` sets its time limit in seconds,
-    and `async def aclose()` is called at shutdown.
+    Optional: the traits `ordered`, `pure`, `runs_code` and `exact`, which `experts.traits` explains; `timeout`, its
+    time limit in seconds; and `async def aclose()`, which is called at shutdown.
     """
 
     @property

@@ -8,6 +8,7 @@ from experts.text import find_code, shorten
 from sandbox import Execution
 
 _REPAIRS = 2
+_GAP = " bytes left out ...]"  # how the sandbox marks a cut
 PROGRAM_PATTERN = r"```python\n[^`]{1,1900}\n```"  # llama.cpp ignores a grammar with over 2,000 repeats
 
 
@@ -17,6 +18,7 @@ class Python:
         "Runs Python in an offline sandbox and returns what it prints. Send a complete program, or say in words what "
         "to compute. Each call is a new interpreter: files in the working directory persist, variables don't."
     )
+    pure = runs_code = built_in = True
 
     async def consult(self, instruction: str, context: Context) -> Output:
         code = find_code(instruction) or (instruction if _is_broken_program(instruction) else None)
@@ -56,7 +58,7 @@ def _output(text: str, code: str, execution: Execution) -> Output:
     printed = execution.stdout.strip()
     if execution.status != "ok":
         return Output(text, ok=False)
-    return Output(text, value=printed, code=code if printed else None)
+    return Output(text, value=printed, code=code if printed else None, partial=execution.truncated and _GAP in printed)
 
 
 def _is_broken_program(instruction: str) -> bool:

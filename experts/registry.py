@@ -7,6 +7,7 @@ import re
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from experts.persona import Persona
 from experts.protocol import Context, Expert, ExpertError, Output, Reply, StopRun
 from experts.text import shorten
 from experts.threads import in_daemon_thread
+from experts.traits import Traits, traits_of
 from sandbox import SandboxError, SandboxUnavailableError
 
 _CLOSE_SECONDS = 10
@@ -34,6 +36,10 @@ class Entry:
     """Why it is unavailable."""
     source: str = ""
     """Where it came from, for messages."""
+
+    @cached_property
+    def traits(self) -> Traits:
+        return traits_of(self.expert)
 
 
 class Registry:
@@ -79,11 +85,17 @@ class Registry:
             self._report(f"No expert is named {name}, so a model plays it. Was {self._entries[near].name} meant?")
         return Entry(name, expert=Persona(name=name))
 
+    def interpreter(self) -> Entry:
+        """Where a bare program goes: to the first expert that runs code."""
+        missing = self._entries.get("python") or Entry("Python", problem="it is not installed")
+        return next((entry for entry in self.entries if entry.traits.runs_code), missing)
+
     async def consult(self, entry: Entry, instruction: str, context: Context) -> Reply:
         """Only a failure of the model, the sandbox or the budget is raised."""
         output = await self._output(entry, instruction, context)
         value, code = (part and _encodable(part) for part in (output.value, output.code))
-        return Reply(expert=entry.name, ok=bool(output.ok), output=_encodable(output.text), value=value, code=code)
+        ok, partial = bool(output.ok), bool(output.partial)
+        return Reply(expert=entry.name, ok=ok, output=_encodable(output.text), value=value, code=code, partial=partial)
 
     def warm(self) -> None:
         for entry in self.entries:

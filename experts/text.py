@@ -4,6 +4,8 @@ import ast
 import os
 import re
 import warnings
+from itertools import accumulate
+from typing import NamedTuple
 
 _THINK = re.compile(r"(?:^|(?<=\n)|(?<=</think>))[ \t]{0,8}<think(?:ing)?>.*?(?:</think(?:ing)?>|\Z)", re.S)
 _LONE_CLOSE = re.compile(r"(?<![\"'`])</think(?:ing)?>(?![\"'`])")
@@ -11,6 +13,13 @@ _FENCE = re.compile(r"[ \t]*+(?P<marks>`{3,}+|~{3,}+)[ \t]*+(?P<tag>[\w+#-]*+)[^
 _INLINE_FENCE = re.compile(r"```py(?:thon)?\s(.*?)```", re.S | re.I)
 _PYTHON_TAGS = {"python", "python3", "py", "py3", "ipython"}
 _MOST_INNER_FENCES = 8
+
+
+class Fence(NamedTuple):
+    tag: str
+    body: str
+    start: int
+    end: int
 
 
 def without_reasoning(text: str) -> str:
@@ -31,7 +40,8 @@ def shorten(text: str, limit: int) -> str:
 def dedent(text: str) -> str:
     """Like `textwrap.dedent`, but a line of spaces keeps those past the margin: it may be part of a string."""
     lines = text.split("\n")
-    margin = os.path.commonprefix([line[: len(line) - len(line.lstrip(" \t"))] for line in lines if line.strip()])
+    indents = [line[: len(line) - len(line.lstrip(" \t"))] for line in lines if line.strip()]
+    margin = os.path.commonprefix(indents)  # noqa: RUF071 - by character is what is meant
     return "\n".join(line.removeprefix(margin) for line in lines)
 
 
@@ -47,15 +57,19 @@ def parse_python(source: str) -> ast.Module | None:
 def find_code(text: str) -> str | None:
     """The Python in `text`: all of it if it is a program, else its fenced blocks, joined."""
     first_line, _, rest = text.partition("\n")  # models tag triple quotes as they would a fence
-    if _is_program(whole := dedent(rest if first_line.strip().lower() in _PYTHON_TAGS else text).strip()):
+    if is_program(whole := dedent(rest if first_line.strip().lower() in _PYTHON_TAGS else text).strip()):
         return whole
-    blocks = _fenced_blocks(text)
-    code = [body for tag, body in blocks if tag in _PYTHON_TAGS]
-    code = code or [body for tag, body in blocks if not tag and _is_program(body)]
+    code = [fence.body for fence in python_fences(fences(text))]
     return "\n\n".join(code or [body.strip() for body in _INLINE_FENCE.findall(text)]) or None
 
 
-def _is_program(source: str) -> bool:
+def python_fences(blocks: list[Fence]) -> list[Fence]:
+    """Those tagged as Python, or else the untagged ones that hold a program."""
+    tagged = [fence for fence in blocks if fence.tag in _PYTHON_TAGS]
+    return tagged or [fence for fence in blocks if not fence.tag and is_program(fence.body)]
+
+
+def is_program(source: str) -> bool:
     tree = parse_python(source)
     return tree is not None and not all(_reads_as_words(statement) for statement in tree.body)
 
@@ -69,17 +83,18 @@ def _reads_as_words(statement: ast.stmt) -> bool:
     return not any(isinstance(node, ast.Call | ast.BinOp) for node in ast.walk(statement))
 
 
-def _fenced_blocks(text: str) -> list[tuple[str, str]]:
-    """Each closed block's tag and body. One that is never closed was cut off."""
+def fences(text: str) -> list[Fence]:
+    """Each closed block. One that is never closed was cut off."""
     lines = text.replace("\r\n", "\n").split("\n")
-    fences = [(number, match) for number, line in enumerate(lines) if (match := _FENCE.fullmatch(line))]
+    offsets = [0, *accumulate(len(line) + 1 for line in lines)]
+    marks = [(number, match) for number, line in enumerate(lines) if (match := _FENCE.fullmatch(line))]
     blocks, closed_at = [], -1
-    for index, (start, opening) in enumerate(fences):
+    for index, (start, opening) in enumerate(marks):
         if start <= closed_at:
             continue
         bodies = [
             (end, dedent("\n".join(lines[start + 1 : end])).strip("\n"))
-            for end, fence in fences[index + 1 : index + 2 + _MOST_INNER_FENCES]
+            for end, fence in marks[index + 1 : index + 2 + _MOST_INNER_FENCES]
             if fence["marks"].startswith(opening["marks"]) and not fence["tag"]
         ]
         if bodies:
@@ -87,5 +102,5 @@ def _fenced_blocks(text: str) -> list[tuple[str, str]]:
             # A fence inside a string leaves the code before it unfinished.
             whole = (found for found in bodies if tag not in _PYTHON_TAGS or parse_python(found[1]))
             closed_at, body = next(whole, bodies[0])
-            blocks.append((tag, body))
+            blocks.append(Fence(tag, body, offsets[start], offsets[closed_at + 1] - 1))
     return blocks

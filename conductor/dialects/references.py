@@ -40,6 +40,10 @@ def _value(reference: re.Match[str], task: str, outputs: Sequence[Reply]) -> str
     if reference["task"]:
         return task
     reply = _reply(reference, outputs)
+    if reply.partial:
+        raise BadReferenceError(
+            f"{reference[0]} was too long to keep whole, so it can't be passed on. Print less, or write it to a file."
+        )
     return reply.output if reply.value is None else reply.value
 
 

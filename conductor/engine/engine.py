@@ -2,25 +2,27 @@
 
 import asyncio
 import logging
-import shutil
 import tempfile
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, asynccontextmanager, contextmanager
 from pathlib import Path
 from typing import Any, Self
 
+from conductor.checks import UserChecks
 from conductor.checks.gate import Gate
 from conductor.engine.resources import Resources
-from conductor.engine.runner import run_session
+from conductor.engine.runner import run_session, strategy_of
 from conductor.errors import InputError, needs_extra, unreachable
 from conductor.inputs import open_workspace, require_text
-from conductor.records.events import Event
+from conductor.records.events import Event, ModelCalled
 from conductor.records.journal import Journal, Listener, TextListener
+from conductor.records.redaction import redact
 from conductor.records.run import Budget, Request, Run
 from conductor.records.store import RunStore, StoreError
 from conductor.session import Session
 from conductor.session.context import consult
 from conductor.settings import Settings
+from conductor.strategies.attempts import copy_run_folder
 from experts import Reply
 from experts.models import Model, ModelError
 from experts.models.images import is_image
@@ -29,7 +31,6 @@ from experts.registry import Entry
 from sandbox import Execution, Limits, Sandbox, SandboxError
 
 _log = logging.getLogger("conductor")
-_EXECUTES = ("conductor", "paper", "python")
 
 
 class Engine:
@@ -66,6 +67,9 @@ class Engine:
         if self._tracing:
             await asyncio.to_thread(self._tracing.close)
 
+    def redact(self, text: str) -> str:
+        return redact(text, self.secrets)
+
     def model(self) -> Model:
         return self._resources.model()
 
@@ -87,18 +91,23 @@ class Engine:
         require_text(request.task, "The task")
         require_text(request.background, "The conversation", may_be_empty=True)
         settings = self.settings
+        instructions = settings.instructions if request.instructions is None else request.instructions
+        require_text(instructions, "The text of the instructions", may_be_empty=True)
         request = request.model_copy(
             update={
                 "strategy": request.strategy or settings.strategy,
                 "budget": request.budget or settings.budget,
                 "self_check": settings.self_check if request.self_check is None else request.self_check,
                 "namespace": request.namespace or settings.namespace,
+                "dialect": request.dialect or settings.dialect,
+                "instructions": instructions,
+                "attempts": request.attempts or settings.attempts,
                 "files": [file.absolute() for file in request.files],
                 "tests": request.tests and request.tests.absolute(),
                 "out": request.out and request.out.absolute(),
             }
         )
-        return await self._run(self._follow_up(request) if request.follows else request, on_event)
+        return await self._run(self._follow_up(request) if request.follows else request, on_event, on_text)
 
     async def resume(
         self,
@@ -114,7 +123,7 @@ class Engine:
         if stored.run and stored.run.status in ("answered", "no_solution"):
             return stored.run
         limits = Budget.model_validate({**dict(stored.request.budget or Budget()), **budget})
-        return await self._run(stored.request.model_copy(update={"budget": limits}), on_event, stored.events)
+        return await self._run(stored.request.model_copy(update={"budget": limits}), on_event, on_text, stored.events)
 
     async def rerun(self, run_id: str) -> tuple[bool, str]:
         """Execute again what backs a stored run's answer, with no model: whether it holds, and its output."""
@@ -164,16 +173,21 @@ class Engine:
                 await asyncio.to_thread(workspace.export, out)
             return execution
 
-    async def _run(self, request: Request, on_event: Listener | None, earlier: Sequence[Event] = ()) -> Run:
+    async def _run(
+        self, request: Request, on_event: Listener | None, on_text: TextListener | None, earlier: Sequence[Event] = ()
+    ) -> Run:
         listeners = [listener for listener in (on_event, self._tracing and self._tracing.listener()) if listener]
         self.model()
         keep = self.settings.store or bool(earlier)
-        async with self._session(request, listeners, earlier, keep, None if earlier else request.follows) as session:
-            gate = Gate(session)
-            if request.strategy in _EXECUTES:
+        async with self._session(request, listeners, earlier, keep, request.follows, on_text) as session:
+            for event in earlier:
+                if isinstance(event, ModelCalled):
+                    session.spending.count(event, characters=len(event.text))
+            user_checks = UserChecks(session)
+            if strategy_of(request).executes:
                 await self._resources.warm_for_run()
-            await gate.user_checks.load()
-            return await run_session(session, gate)
+            await user_checks.load()
+            return await run_session(session)
 
     @asynccontextmanager
     async def _session(
@@ -183,6 +197,7 @@ class Engine:
         earlier: Sequence[Event] = (),
         keep: bool = False,
         copy_of: str | None = None,
+        on_text: TextListener | None = None,
     ) -> AsyncIterator[Session]:
         """`copy_of` is a run whose files and notes this one starts with."""
         with ExitStack() as stack, _reachable():
@@ -194,17 +209,20 @@ class Engine:
                 store = None
                 self._notify(f"This run goes on without being stored. {error}")
             folder = store.folder(request.id) if store else stack.enter_context(_temporary_folder())
-            if copy_of and self.store.folder(copy_of).exists():
-                await asyncio.to_thread(shutil.copytree, self.store.folder(copy_of), folder, dirs_exist_ok=True)
+            inherited = self.store.folder(copy_of) if copy_of else None
+            if inherited and inherited.exists() and not earlier:
+                await asyncio.to_thread(copy_run_folder, inherited, folder)
             yield Session(
                 request=request,
                 settings=self.settings,
-                journal=Journal(request.id, store, listeners, self.secrets, earlier),
+                journal=Journal(request.id, store, listeners, self.secrets, earlier, on_text),
                 workspace=open_workspace(folder, request.files, request.out),
                 registry=await self._resources.registry(),
                 folder=folder,
                 get_model=self._resources.model,
                 get_sandbox=self._resources.sandbox,
+                comparer=self._resources.comparer,
+                inherited=inherited,
             )
 
     def _follow_up(self, request: Request) -> Request:

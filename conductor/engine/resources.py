@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack, suppress
 from typing import Any
 
+from conductor.answers.sameness import Comparer
 from conductor.errors import InputError, install_hint
 from conductor.settings import PersonaSettings, Settings
 from experts import Expert, ExpertError
@@ -33,6 +34,8 @@ class Resources:
         self._warm = False
         self._warming: asyncio.Task[None] | None = None
         self._closing = AsyncExitStack()
+        self.comparer = Comparer()
+        self._closing.push_async_callback(self.comparer.aclose)
         self.model_was_chosen = bool(model or settings.model)
 
     def model(self) -> Model:
@@ -61,7 +64,7 @@ class Resources:
         first, self._warm = not self._warm, True
         if first:
             registry.warm()
-        if registry.find("Python").expert:
+        if registry.interpreter().expert:
             try:
                 (await self.sandbox()).warm()
             except SandboxUnavailableError as error:

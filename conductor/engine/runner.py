@@ -4,27 +4,25 @@ import asyncio
 import time
 from dataclasses import replace
 
-from conductor.checks.gate import Gate
 from conductor.errors import UnreachableError, unreachable
 from conductor.records.events import CodeExecuted, ExpertCalled, RoundStarted, RunFinished, RunStarted
-from conductor.records.run import Outcome, Run
-from conductor.session import CutOffError, Session
-from conductor.strategies.baselines import answer_alone, answer_with_interpreter
-from conductor.strategies.loop import conduct
-from experts.models import ContextOverflowError, ModelError
-from experts.protocol import StopRun
+from conductor.records.run import Outcome, Request, Run
+from conductor.session import Session
+from conductor.strategies import STRATEGIES
+from conductor.strategies.attempts import Attempts
+from conductor.strategies.strategy import Strategy
+from experts.models import ModelError
 from sandbox import SandboxError
 
 _CANCELLED = "It was cancelled."
-_STRATEGIES = {"conductor": conduct, "paper": conduct, "paper-no-python": conduct, "python": answer_with_interpreter}
 
 
-async def run_session(session: Session, gate: Gate) -> Run:
+async def run_session(session: Session) -> Run:
     url = session.settings.base_url
     plain_url = url if url and "@" not in url and "?" not in url else None
     session.journal.emit(RunStarted(request=session.request, model=session.get_model().name, base_url=plain_url))
     try:
-        outcome = await _within_budget(session, gate)
+        outcome = await _within_budget(session)
     except (ModelError, SandboxError) as error:
         failure: UnreachableError = unreachable(error)
         failure.run = await _finish(session, replace(session.best, status="failed", reason=str(error)))
@@ -38,17 +36,22 @@ async def run_session(session: Session, gate: Gate) -> Run:
     return await _finish(session, outcome)
 
 
-async def _within_budget(session: Session, gate: Gate) -> Outcome:
-    strategy = _STRATEGIES.get(session.request.strategy or "", answer_alone)
+async def _within_budget(session: Session) -> Outcome:
+    attempts = Attempts(session, strategy_of(session.request))
     try:
         async with asyncio.timeout(session.budget.max_seconds) as limit:
-            return await strategy(session, gate)
-    except (StopRun, CutOffError, ContextOverflowError) as error:
-        return replace(session.best, reason=str(error))
+            outcome = await attempts.solve()
     except TimeoutError:
         if not limit.expired():
             raise
-        return replace(session.best, reason=f"The budget of {session.budget.max_seconds:g} s is spent.")
+        outcome = replace(session.best, reason=f"The budget of {session.budget.max_seconds:g} s is spent.")
+    attempts.keep_winners_files()
+    return outcome
+
+
+def strategy_of(request: Request) -> Strategy:
+    assert request.strategy, "the engine fills it in"
+    return STRATEGIES[request.strategy]
 
 
 async def _finish(session: Session, outcome: Outcome) -> Run:
@@ -78,12 +81,14 @@ def _record(session: Session, outcome: Outcome, files: list[str]) -> Run:
         backing=outcome.backing,
         reason=outcome.reason and journal.redact(outcome.reason),
         rounds=sum(isinstance(event, RoundStarted) for event in journal.events),
-        usage=session.usage,
+        usage=session.spending.usage,
         experts=[event.expert for event in journal.events if isinstance(event, ExpertCalled)],
         files=files,
         backend=backends[-1] if backends else None,
         seconds=time.monotonic() - session.started,
         stored=journal.is_stored,
+        explanation=outcome.explanation,
+        agreement=outcome.agreement,
     )
     journal.emit(RunFinished(run=run))
     return run

@@ -12,6 +12,7 @@ from pydantic import BaseModel, Field
 
 from conductor.records.run import Evidence, Request, Run, Spend
 from experts import Reply
+from experts.models import ToolCall
 from sandbox import Execution
 
 
@@ -45,6 +46,8 @@ class ModelCalled(_Event):
     cut_off: bool = False
     spend: Spend
     seconds: float
+    tool_calls: tuple[ToolCall, ...] = ()
+    looped: bool = Field(default=False, description="It was stopped for repeating itself.")
 
 
 class ConductorReplied(_Event):

@@ -126,6 +126,8 @@ class Outcome:
     reason: str | None = None
     explanation: str | None = None
     agreement: Agreement | None = None
+    is_prose: bool = False
+    """The answer states no one value, so there is nothing to vote on."""
 
 
 class Run(BaseModel):

@@ -27,6 +27,8 @@ MIGRATIONS = {
             run_id TEXT NOT NULL REFERENCES runs ON DELETE CASCADE, seq INTEGER NOT NULL, json TEXT NOT NULL,
             PRIMARY KEY (run_id, seq))""",
     ],
+    # No table changes, but an earlier release can't read these events, and must say so.
+    "attempts and tool calls": [],
 }
 _EVENT: TypeAdapter[Event] = TypeAdapter(Event)
 _SUMMARY_CHARACTERS = 300

@@ -21,22 +21,23 @@ async def consult(session: Session, step: str, entry: Entry, instruction: str, k
     instruction = session.journal.redact(instruction)  # an expert may store it, or send it on
     session.journal.emit(ExpertCalled(step=step, expert=entry.name, instruction=instruction))
     began = time.monotonic()
-    reply = known or await session.registry.consult(entry, instruction, _Context(session, step, entry.name))
+    reply = known or await session.registry.consult(entry, instruction, _Context(session, step, entry))
     reply = Reply(**{name: session.journal.redact(part) if isinstance(part, str) else part for name, part in reply})
     session.journal.emit(ExpertReplied(step=step, reply=reply, seconds=time.monotonic() - began))
     return reply
 
 
 class _Context:
-    def __init__(self, session: Session, step: str, expert: str) -> None:
+    def __init__(self, session: Session, step: str, entry: Entry) -> None:
         self._session = session
-        self._expert = expert
+        self._expert = entry.name
+        self._traits = entry.traits
         self._steps = (f"{step}/{number}" for number in count(1))
 
     @property
     def options(self) -> Mapping[str, Any]:
         tables = {name.casefold(): table for name, table in self._session.settings.options.items()}
-        no_added_calls = {"repairs": 0} if self._session.plain and self._expert == "Python" else {}
+        no_added_calls = {"repairs": 0} if self._traits.runs_code and not self._session.repairs else {}
         return {**tables.get(self._expert.casefold(), {}), **no_added_calls}
 
     @property
@@ -76,7 +77,8 @@ class _Context:
     ) -> str:
         question = Message("user", prompt, tuple(self.files[name] for name in images))
         messages = [Message("system", system), question] if system else [question]
-        return await self._session.ask(next(self._steps), self._expert, messages, pattern=pattern, model=model)
+        reply = await self._session.ask(next(self._steps), self._expert, messages, pattern=pattern, model=model)
+        return reply.text
 
     async def execute(self, code: str, *, timeout: float | None = None) -> Execution:
         return await self._session.execute(next(self._steps), self._expert, code, timeout)

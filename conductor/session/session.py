@@ -1,29 +1,30 @@
-"""One run's way to the model, the sandbox and the experts. Each call is limited, counted, and recorded once."""
+"""One attempt's way to the model, the sandbox and the experts. Each call is limited, counted, and recorded once."""
 
 import time
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
+from conductor.answers.sameness import Comparer
 from conductor.records.events import CodeExecuted, ModelCalled
 from conductor.records.journal import Journal
-from conductor.records.run import Budget, Outcome, Request, Spend, Usage
+from conductor.records.run import Budget, Outcome, Request, Spend
+from conductor.session.spending import CHARACTERS_PER_TOKEN, Spending
 from conductor.settings import Settings
 from experts import ExpertError
-from experts.models import Completion, Message, Model
-from experts.protocol import StopRun
+from experts.models import Completion, Message, Model, Query, Tool, ToolCall
+from experts.models.protocol import generate
 from experts.registry import Registry
 from experts.text import without_reasoning
 from sandbox import Execution, Limits, Sandbox, Workspace
 
-CHARACTERS_PER_TOKEN = 4
 _MORE_ROOM = 4
-_BOUNDED_TEXT = r"[^\x00]{1,1900}"  # left alone, a small model may never stop
+_BOUNDED_TEXT = r"[^\x00]{1,1900}"  # left alone, a guided model may never stop
 
 
 class CutOffError(ExpertError):
-    """The model ran out of room twice."""
+    """The model ran out of room, and no more is to be had."""
 
 
 @dataclass
@@ -36,18 +37,20 @@ class Session:
     folder: Path
     get_model: Callable[[], Model]
     get_sandbox: Callable[[], Awaitable[Sandbox]]
+    comparer: Comparer
+    inherited: Path | None = None
+    """The folder of the run whose files and notes this one began with."""
     has_model: bool = True
+    repairs: bool = True
+    """Whether an expert that writes a program may spend more calls on mending it."""
+    temperature: float | None = None
+    seed: int | None = None
+    has_side_effects: bool = False
+    """It has called an expert that isn't pure, which no other attempt may do again."""
     best: Outcome = field(default_factory=lambda: Outcome("exhausted"))
-    """What to keep if the run is cut short."""
-    usage: Usage = field(default_factory=Usage)
+    """What to keep if it is cut short."""
+    spending: Spending = field(default_factory=Spending)
     started: float = field(default_factory=time.monotonic)
-    _tokens: int = 0
-    _dollars: float = 0
-
-    def __post_init__(self) -> None:
-        for event in self.journal.events:
-            if isinstance(event, ModelCalled):
-                self._count(event, unreported=len(event.text))
 
     @property
     def budget(self) -> Budget:
@@ -57,11 +60,6 @@ class Session:
     def limits(self) -> Limits:
         return self.workspace.fit(self.settings.limits)
 
-    @property
-    def plain(self) -> bool:
-        """The paper's strategies add nothing of ours to the loop."""
-        return self.request.strategy in ("paper", "paper-no-python")
-
     async def ask(
         self,
         step: str,
@@ -70,36 +68,26 @@ class Session:
         *,
         stop: Sequence[str] = (),
         pattern: str | None = None,
+        tools: Sequence[Tool] = (),
         model: Model | None = None,
-    ) -> str:
+    ) -> Completion:
         """The model's whole reply, without its reasoning."""
-        if done := self.journal.done(ModelCalled, step):
-            return done.text
-        model = model or self.get_model()
-        pattern = pattern or _BOUNDED_TEXT
-        sent = sum(len(message.content) for message in messages)
-        for room in (self.settings.max_output_tokens, self.settings.max_output_tokens * _MORE_ROOM):
-            self._check_budget()
-            began = time.monotonic()
-            completion = await model.complete(messages, max_tokens=room, stop=stop, pattern=pattern)
-            event = ModelCalled(
-                step=step,
-                expert=asker,
-                model=model.name,
-                text=self.journal.redact(without_reasoning(completion.text)),
-                cut_off=completion.cut_off,
-                spend=_spend(completion),
-                seconds=time.monotonic() - began,
+        event = self.journal.done(ModelCalled, step)
+        room = self.settings.max_output_tokens
+        query = Query(messages, room, stop, pattern or _BOUNDED_TEXT, tools, self.temperature, self.seed)
+        event = event or await self._call(step, asker, query, model or self.get_model())
+        fixed_room = self.settings.request.keys() & {"max_tokens", "max_completion_tokens"}
+        if event.cut_off and fixed_room and not model:
+            raise CutOffError(f"The model's reply was cut off. Raise {min(fixed_room)} in [request].")
+        if event.cut_off:
+            query = replace(query, max_tokens=room * _MORE_ROOM)
+            event = await self._call(step, asker, query, model or self.get_model())
+        if event.cut_off:
+            raise CutOffError(
+                f"The model's reply was cut off, even with room for {query.max_tokens:,} tokens. "
+                "Raise max_output_tokens, or the server's context size."
             )
-            self._count(event, unreported=sent + len(completion.text))
-            self.journal.emit(event)
-            self._warn_of_blind_spots(completion, sent)
-            if not completion.cut_off:
-                return event.text
-        raise CutOffError(
-            f"The model's reply was cut off, even with room for {room:,} tokens. Raise max_output_tokens, "
-            "or the server's context size."
-        )
+        return Completion(event.text, tool_calls=event.tool_calls, looped=event.looped)
 
     async def execute(self, step: str, asker: str, code: str, timeout: float | None = None) -> Execution:
         if done := self.journal.done(CodeExecuted, step):
@@ -112,19 +100,29 @@ class Session:
         self.journal.emit(CodeExecuted(step=step, expert=asker, code=code, execution=execution))
         return execution
 
-    def _check_budget(self) -> None:
-        budget = self.budget
-        if budget.max_tokens and self._tokens >= budget.max_tokens:
-            raise StopRun(f"The budget of {budget.max_tokens:,} tokens is spent.")
-        if budget.max_cost and self._dollars >= budget.max_cost:
-            raise StopRun(f"The budget of ${budget.max_cost:g} is spent.")
-
-    def _count(self, event: ModelCalled, unreported: int) -> None:
-        """Where the endpoint reports no usage, the budget goes by the `unreported` number of characters."""
-        self.usage.add(event.spend)
-        self.usage.by_expert.setdefault(event.expert, Spend()).add(event.spend)
-        self._tokens += event.spend.total_tokens or unreported // CHARACTERS_PER_TOKEN
-        self._dollars += event.spend.cost or 0
+    async def _call(self, step: str, asker: str, query: Query, model: Model) -> ModelCalled:
+        self.spending.require_room(self.budget)
+        began, redact = time.monotonic(), self.journal.redact
+        with self.journal.writing(step, asker) as on_text:
+            completion = await generate(model, query, on_text)
+        event = ModelCalled(
+            step=step,
+            expert=asker,
+            model=model.name,
+            text=redact(without_reasoning(completion.text)),
+            cut_off=completion.cut_off,
+            spend=_spend(completion),
+            seconds=time.monotonic() - began,
+            tool_calls=tuple(
+                ToolCall(redact(call.id), redact(call.name), redact(call.arguments)) for call in completion.tool_calls
+            ),
+            looped=completion.looped,
+        )
+        sent = sum(len(message.content) for message in query.messages)
+        self.spending.count(event, characters=sent + len(completion.text))
+        self.journal.emit(event)
+        self._warn_of_blind_spots(completion, sent)
+        return event
 
     def _warn_of_blind_spots(self, completion: Completion, sent: int) -> None:
         if completion.cost is None and self.budget.max_cost:

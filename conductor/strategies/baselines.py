@@ -2,65 +2,86 @@
 
 from dataclasses import replace
 
-from conductor.answers.blocks import e_ret, remark
+from conductor.answers.reading import read_answer
 from conductor.checks.gate import Gate
-from conductor.dialects.guidance import ANSWER
-from conductor.dialects.prompts import LAST_ROUND_NOTICE, brief, prompt
+from conductor.dialects.briefing import brief, with_instructions
+from conductor.dialects.paper import ANSWER_PATTERN
+from conductor.dialects.prompts import LAST_ROUND_NOTICE, prompt
+from conductor.dialects.text import TextDialect, next_step
+from conductor.dialects.turn import Answer
 from conductor.records.events import ConductorReplied, RoundStarted
 from conductor.records.run import Outcome
 from conductor.session import Session
 from conductor.session.context import consult
-from conductor.strategies.history import CONDUCTOR
+from conductor.strategies.conversation import CONDUCTOR, briefing_for, is_guided
+from conductor.strategies.progress import StuckError
+from conductor.strategies.strategy import Strategy
 from experts import Reply
-from experts.models import Message
+from experts.models import Completion, Message
 from experts.protocol import StopRun
 from experts.python import PROGRAM_PATTERN
-from experts.text import find_code
 
 _THOUGHTS = r"(?:[^>\n][^\n]{0,200}\n{1,2}){1,8}"
 
 
-async def answer_alone(session: Session, gate: Gate) -> Outcome:
-    strategy = session.request.strategy or "standard"
-    task, identity = Message("user", brief(session)), ""
-    if strategy == "expert-dynamic":
-        request = [Message("system", prompt("identity")), task]
-        identity = await session.ask("identity", CONDUCTOR, request, pattern=r"You are [^\n]{1,300}")
-    system = prompt(strategy, identity=identity, answer_format=prompt("answer_format"))
-    pattern = _THOUGHTS + ANSWER if strategy in ("cot", "multipersona") else ANSWER
-    reply = await _speak(session, 1, [Message("system", system), task], pattern)
-    return await _conclude(session, gate, 1, reply, [])
+async def answer_alone(
+    session: Session, strategy: Strategy, *, system: str, reasons: bool = False, identity: str = ""
+) -> Outcome:
+    """`system` names its prompt."""
+    pattern = _THOUGHTS + ANSWER_PATTERN if reasons else ANSWER_PATTERN
+    messages = _opening(session, system, identity=identity)
+    if reasons:  # after the task, or one that asks for the answer alone would have the last word
+        messages[-1] = Message("user", f"{messages[-1].content}\n\n{prompt('think_first')}")
+    reply = await _speak(session, 1, messages, pattern)
+    stated = read_answer(reply.text)
+    answer = Answer(stated.answer, stated.explanation) if stated else None
+    session.journal.emit(ConductorReplied(round=1, text=reply.text, remark=answer.explanation if answer else ""))
+    return await _conclude(session, 1, reply, answer, [])
 
 
-async def answer_with_interpreter(session: Session, gate: Gate) -> Outcome:
-    system = prompt("python", answer_format=prompt("answer_format"))
-    messages = [Message("system", system), Message("user", brief(session))]
+async def answer_as_ideal_expert(session: Session, strategy: Strategy) -> Outcome:
+    request = [Message("system", prompt("identity")), Message("user", brief(session.request, session.workspace))]
+    identity = await session.ask("identity", CONDUCTOR, request, pattern=r"You are [^\n]{1,300}")
+    return await answer_alone(session, strategy, system="expert-dynamic", identity=identity.text)
+
+
+async def answer_with_interpreter(session: Session, strategy: Strategy) -> Outcome:
+    messages, interpreter = _opening(session, "python"), session.registry.interpreter()
+    reader = TextDialect(replace(briefing_for(session, strategy), roster=[interpreter]))
     outputs: list[Reply] = []
     for number in range(1, session.budget.max_rounds + 1):
         if number == session.budget.max_rounds:
             messages[-1] = Message("user", f"{messages[-1].content}\n\n{LAST_ROUND_NOTICE}")
-        reply = await _speak(session, number, messages, f"(?:{PROGRAM_PATTERN})|(?:{ANSWER})")
-        said = remark(reply)  # code within the final answer is not for running
-        code = find_code(said) if "```" in said else None
-        if code is None or (outputs and e_ret(reply)):
-            return await _conclude(session, gate, number, reply, outputs)
-        outputs.append(
-            await consult(session, f"{number}.1", session.registry.find("Python"), f"```python\n{code}\n```")
-        )
-        messages += [Message("assistant", said), Message("user", outputs[-1].tmid)]
+        reply = await _speak(session, number, messages, f"(?:{PROGRAM_PATTERN})|(?:{ANSWER_PATTERN})")
+        turn = reader.read(reply, [])
+        session.journal.emit(ConductorReplied(round=number, text=turn.words, remark=turn.remark))
+        programs = [call.instruction for call in turn.calls if call.expert == interpreter.name]
+        if not programs or (outputs and turn.answer):
+            return await _conclude(session, number, reply, turn.answer, outputs)
+        outputs.append(await consult(session, f"{number}.1", interpreter, programs[0]))
+        told = f"{outputs[-1].tmid}\n\n{next_step(outputs[-1:])}"
+        messages += [Message("assistant", turn.words), Message("user", told)]
     raise StopRun(f"No answer came within the limit of {session.budget.max_rounds} rounds.")
 
 
-async def _speak(session: Session, number: int, messages: list[Message], pattern: str) -> str:
+def _opening(session: Session, name: str, **values: str) -> list[Message]:
+    answer_format = prompt("guided_answer_format" if is_guided(session) else "answer_format")
+    system = with_instructions(prompt(name, answer_format=answer_format, **values), session.request.instructions)
+    return [Message("system", system), Message("user", brief(session.request, session.workspace))]
+
+
+async def _speak(session: Session, number: int, messages: list[Message], pattern: str) -> Completion:
     session.journal.emit(RoundStarted(round=number))
-    reply = await session.ask(str(number), CONDUCTOR, messages, pattern=pattern)
-    session.journal.emit(ConductorReplied(round=number, text=reply, remark=remark(reply)))
-    return reply
+    return await session.ask(str(number), CONDUCTOR, messages, pattern=pattern if is_guided(session) else None)
 
 
-async def _conclude(session: Session, gate: Gate, number: int, reply: str, outputs: list[Reply]) -> Outcome:
+async def _conclude(
+    session: Session, number: int, reply: Completion, answer: Answer | None, outputs: list[Reply]
+) -> Outcome:
     """A baseline gets one try, and its whole reply is its answer if it marked none."""
-    if not (answer := e_ret(reply) or reply):
-        raise StopRun("The model's reply was empty.")
-    verdict = await gate.judge(number, answer, outputs, last=True)
-    return verdict if isinstance(verdict, Outcome) else replace(session.best, reason="Its one answer was rejected.")
+    if not (answer or reply.text):
+        raise StuckError("The model's reply was empty.")
+    if reply.looped and not answer:
+        raise StuckError("The model was repeating itself, and gave no answer.")
+    verdict = await Gate(session).judge(number, answer or Answer(reply.text, is_prose=True), outputs)
+    return verdict.accepted or replace(verdict.refuted or session.best, reason="Its one answer was rejected.")

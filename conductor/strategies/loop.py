@@ -1,42 +1,41 @@
 """Meta-Prompting's loop (Suzgun and Kalai, arXiv 2401.12954, Algorithm 1)."""
 
-from conductor.answers.blocks import e_exp, e_ret
 from conductor.checks.gate import Gate
-from conductor.dialects.prompts import ERROR_MESSAGE, LAST_ROUND_NOTICE, t_init
+from conductor.dialects.prompts import LAST_ROUND_NOTICE
 from conductor.records.run import Outcome
 from conductor.session import Session
+from conductor.strategies.conversation import Conversation
 from conductor.strategies.dispatch import Dispatcher
-from conductor.strategies.history import History
+from conductor.strategies.progress import Progress
+from conductor.strategies.strategy import Strategy
 from experts.protocol import StopRun
 
-MOST_REMINDERS = 2
 
-
-async def conduct(session: Session, gate: Gate) -> Outcome:
-    history = History(session, t_init(session))
-    experts = Dispatcher(session)
+async def conduct(session: Session, strategy: Strategy, approach: str = "compute") -> Outcome:
+    conversation = Conversation(session, strategy, approach)
+    history = conversation.history  # it starts as t_init(task)
+    experts = Dispatcher(session, strategy)
+    gate = Gate(session, strategy.references)
+    progress = Progress(session, history, strategy.shortcuts)
     round_limit = session.budget.max_rounds
-    reminders = 0
 
     for round_number in range(1, round_limit + 1):
         if last := round_number == round_limit:
             history.add_note(LAST_ROUND_NOTICE)
-        reply = await history.next_reply(round_number, last)
+        turn = await conversation.next_turn(round_number, last)  # the dialect's e_exp and e_ret
 
-        if calls := e_exp(reply):
+        if turn.calls:
             # A persona gets its instruction through t_exp, and every output comes back through t_mid.
-            history.add_outputs(await experts.dispatch(round_number, calls))
-            reminders = 0
-        elif answer := e_ret(reply):
-            verdict = await gate.judge(round_number, answer, experts.outputs, last)
-            if isinstance(verdict, Outcome):
-                return verdict
-            history.add_note(verdict)
-            reminders = 0
-        else:
-            gate.keep_unformatted(reply)
-            if (reminders := reminders + 1) > MOST_REMINDERS:
-                raise StopRun(f"The model gave neither a call nor a final answer, {reminders} times in a row.")
-            history.add_note(ERROR_MESSAGE)
+            history.add_results(await experts.dispatch(round_number, turn.calls))
+        elif not turn.answer:
+            history.add_reminder()
+
+        if answer := await progress.answer():
+            verdict = await gate.judge(round_number, answer, experts.outputs)
+            if verdict.accepted:
+                return verdict.accepted
+            session.best = verdict.refuted or session.best
+            history.add_note(verdict.feedback)
+        progress.require_some()
 
     raise StopRun(f"No acceptable answer came within the limit of {round_limit} rounds.")

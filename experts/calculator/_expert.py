@@ -50,6 +50,7 @@ class Calculator:
         "Exact arithmetic, algebra, calculus, matrices and number theory. Send mathematics only, plain or LaTeX, "
         "such as `(17*23 - 4)/6`, `solve(x^2 - 5x + 6 = 0, x)`, `integrate(x^2, x, 0, 1)` or `gcd(84, 36)`."
     )
+    pure = exact = built_in = True
 
     def __init__(self) -> None:
         self._pool = Pool()

@@ -16,7 +16,7 @@ class Memory:
     description = (
         "Keeps notes. One command a line: `store KEY = VALUE`, `recall KEY`, `search WORDS`, `list` or `forget KEY`."
     )
-    ordered = True
+    ordered = built_in = True
 
     async def consult(self, instruction: str, context: Context) -> Output:
         folder = context.home if context.namespace else context.run_folder

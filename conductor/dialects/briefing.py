@@ -1,0 +1,63 @@
+"""What a model is told of a task, in any dialect."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from conductor.dialects.prompts import prompt
+from conductor.records.run import Request
+from experts.models.images import is_image
+from experts.registry import Entry
+from sandbox import Workspace
+
+_ASKS_FOR_CODE = re.compile(
+    r"\b(?:write|implement|complete|give me) (?:an?|the following|this) "
+    r"(?:(?:python|short|simple|small|recursive|efficient) ){0,3}(?:function|class|method|script|program)\b",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class Briefing:
+    task: str
+    """With all else that the user gave."""
+    roster: Sequence[Entry]
+    interpreter: Entry
+    """Where a bare program goes."""
+    instructions: str = ""
+    approach: str = "compute"
+    """The name of the prompt that says how to go about it."""
+    guided: bool = False
+    """The model obeys patterns."""
+    wants_code: bool = False
+
+    def system(self, text: str) -> str:
+        return with_instructions(text, self.instructions)
+
+
+def with_instructions(system: str, instructions: str | None) -> str:
+    return f"{system}\n\n{prompt('instructions', instructions=instructions)}" if instructions else system
+
+
+def brief(request: Request, workspace: Workspace) -> str:
+    """The task, with all else that the user gave."""
+    parts = [
+        prompt("background", background=request.background, task=request.task) if request.background else request.task
+    ]
+    if listing := workspace.describe():
+        parts.append(prompt("files", listing=listing))
+        if any(map(is_image, workspace.files())):
+            parts.append(prompt("images"))
+    if request.tests:
+        parts.append(prompt("tests"))
+    if request.namespace:
+        parts.append(prompt("namespace"))
+    return "\n\n".join(parts)
+
+
+def asks_for_code(task: str) -> bool:
+    return bool(_ASKS_FOR_CODE.search(task))
+
+
+def listed(roster: Sequence[Entry]) -> str:
+    return "\n".join(f"- Expert {entry.name}: {entry.description}" for entry in roster) or "(none)"

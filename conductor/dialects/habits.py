@@ -1,0 +1,136 @@
+"""Finds calls in a reply, in whichever way a model is used to writing them."""
+
+import ast
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from conductor.answers.blocks import find_blocks
+from conductor.dialects.briefing import Briefing
+from conductor.dialects.tool_calls import from_json
+from conductor.dialects.turn import Call
+from experts.registry import name_key
+from experts.text import Fence, fences, find_code, parse_python, python_fences
+
+_HEADER = r"(?:^|(?<=[.!] ))[#*_ \t]{0,8}Expert (?P<name>[^\W_][\w +#-]{0,59}?)[*_]{0,3}"
+_ABOVE_FENCE = re.compile(rf"{_HEADER}[:：]?[*_]{{0,3}}\s{{1,8}}\Z", re.MULTILINE)
+_ON_ONE_LINE = re.compile(rf"{_HEADER}[:：][*_]{{0,3}} (?!\"\"\")(?P<instruction>\S.*)$", re.MULTILINE)
+_TAG = re.compile(r"^[ \t]{0,8}<(?P<code>code)>|<tool_call>", re.MULTILINE)
+_INVENTED = re.compile(
+    r"^[#*_ \t]{0,8}(?:(?:expected |code |program )?(?:output|result)s?[*_]{0,3}:"
+    r"|```output|<(?:tool_response|output)>)",
+    re.IGNORECASE | re.MULTILINE,
+)
+_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+
+
+@dataclass(frozen=True)
+class Part:
+    """A stretch of a reply. A `program` names no expert, so it may be a call or the answer."""
+
+    kind: Literal["call", "program", "answer", "invented"]
+    start: int
+    end: int
+    call: Call | None = None
+
+
+def find_parts(text: str, briefing: Briefing) -> list[Part]:
+    """In order, up to the first output that the model made up after a call. What lies within a part is no part."""
+    found = [*_blocks(text), *_fences(text, briefing), *_tags(text, briefing), *_lines(text, briefing)]
+    found += [Part("invented", mark.start(), mark.start()) for mark in _INVENTED.finditer(text)]
+    parts: list[Part] = []
+    has_called = False
+    for part in sorted(found, key=lambda part: (part.start, -part.end)):
+        if parts and part.start < parts[-1].end:
+            continue
+        if part.kind == "invented" and has_called:
+            break
+        has_called |= part.call is not None
+        parts.append(part)
+    return parts
+
+
+def with_programs_joined(parts: list[Part]) -> list[Part]:
+    """Models write one program over several fences, as in a notebook."""
+    joined: list[Part] = []
+    for part in parts:
+        before = joined[-1] if joined else None
+        if before and before.call and part.call and before.kind == part.kind == "program":
+            if part.call.instruction not in before.call.instruction:
+                code = f"{before.call.instruction}\n\n{part.call.instruction}"
+                joined[-1] = replace(before, end=part.end, call=replace(part.call, instruction=code))
+        else:
+            joined.append(part)
+    return joined
+
+
+def defines_something(code: str) -> bool:
+    return any(isinstance(statement, _DEFINITIONS) for statement in _statements(code))
+
+
+def only_defines(code: str) -> bool:
+    """Running it would show nothing."""
+    acts = [
+        statement
+        for statement in _statements(code)
+        if not isinstance(statement, (*_DEFINITIONS, ast.Import, ast.ImportFrom))
+        and not (isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant))
+    ]
+    own = {statement.name for statement in _statements(code) if isinstance(statement, _DEFINITIONS)}
+    used = {node.id for statement in acts for node in ast.walk(statement) if isinstance(node, ast.Name)}
+    return bool(own) and not own & used and all(isinstance(act, ast.Assign | ast.AnnAssign) for act in acts)
+
+
+def _statements(code: str) -> list[ast.stmt]:
+    return tree.body if (tree := parse_python(code)) else []
+
+
+def _blocks(text: str) -> Iterator[Part]:
+    for block in find_blocks(text):
+        if block.kind == "call":
+            yield Part("call", block.start, block.end, Call(block.name, block.body))
+        elif block.kind == "invented" or block.quoted:
+            yield Part(block.kind, block.start, block.end)
+
+
+def _fences(text: str, briefing: Briefing) -> Iterator[Part]:
+    blocks = fences(text)
+    programs = set(python_fences(blocks))
+    for fence in blocks:
+        if header := _ABOVE_FENCE.search(text, max(0, fence.start - 100), fence.start):
+            instruction = _fenced(text, fence) if fence in programs else fence.body
+            yield Part("call", header.start(), fence.end, Call(header["name"], instruction))
+        elif fence in programs:
+            yield Part("program", fence.start, fence.end, Call(briefing.interpreter.name, _program(fence)))
+
+
+def _program(fence: Fence) -> str:
+    """Models close the fence late, after the answer that they expect."""
+    code, _, last_line = fence.body.rpartition("\n")
+    return code.rstrip() if code and last_line.lower().startswith("final answer:") else fence.body
+
+
+def _fenced(text: str, fence: Fence) -> str:
+    return text[fence.start : fence.end].strip()
+
+
+def _tags(text: str, briefing: Briefing) -> Iterator[Part]:
+    position = 0
+    while opening := _TAG.search(text, position):
+        closing = "</code>" if opening["code"] else "</tool_call>"
+        if (end := text.find(closing, opening.end())) < 0:
+            return
+        body, position = text[opening.end() : end], end + len(closing)
+        if not opening["code"]:
+            yield Part("call", opening.start(), position, from_json(body, briefing))
+        elif code := find_code(body) or (body.strip() if body.startswith("\n") else None):
+            yield Part("program", opening.start(), position, Call(briefing.interpreter.name, code))
+
+
+def _lines(text: str, briefing: Briefing) -> Iterator[Part]:
+    """Only a real expert's name counts here: "Expert tip: ..." is prose."""
+    real = {name_key(entry.name) for entry in briefing.roster}
+    for line in _ON_ONE_LINE.finditer(text):
+        if name_key(line["name"]) in real and not line["instruction"].rstrip().endswith(":"):
+            yield Part("call", line.start(), line.end(), Call(line["name"], line["instruction"].strip("` ")))

@@ -1,0 +1,123 @@
+"""The default: the model writes as it likes. A code fence is a call to Python, and a stated result is an answer."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from conductor.answers.blocks import cleaned, own_words
+from conductor.answers.reading import read_answer
+from conductor.dialects.briefing import listed
+from conductor.dialects.dialect import Dialect
+from conductor.dialects.habits import Part, defines_something, find_parts, only_defines, with_programs_joined
+from conductor.dialects.prompts import prompt
+from conductor.dialects.tool_calls import as_call
+from conductor.dialects.turn import MOST_CALLS, Answer, Call, Exchange, Result, Turn
+from experts import Reply
+from experts.models import Completion, Message
+from experts.text import fences, is_program
+
+_WORTH_A_REFERENCE = 1000  # characters. Shown a reference to a short text, a small model writes nothing else
+_BROKEN_OFF = re.compile(
+    r'(?::|\bExpert [\w ]{1,60})\Z|\bExpert [\w ]{1,60}:\s{0,8}"""|^```py|^<code>$|<tool_call>', re.M
+)
+
+
+class TextDialect(Dialect):
+    reminder = prompt("reminder")
+
+    def t_init(self) -> list[Message]:
+        task = self.briefing.task
+        if len(task) > _WORTH_A_REFERENCE:
+            task += f"\n\n{prompt('task_reference')}"
+        return [Message("system", self.briefing.system(self.system())), Message("user", task)]
+
+    def system(self) -> str:
+        briefing = self.briefing
+        others = [entry for entry in briefing.roster if entry is not briefing.interpreter]
+        approach = prompt(briefing.approach if len(others) < len(briefing.roster) else "no_interpreter")
+        return prompt("conductor", approach=approach, roster=listed(others))
+
+    def read(self, reply: Completion, earlier: Sequence[Exchange]) -> Turn:
+        text = cleaned(reply.text)
+        if reply.tool_calls:
+            calls = [as_call(call.name, call.arguments, self.briefing) for call in reply.tool_calls[:MOST_CALLS]]
+            words = "\n\n".join(filter(None, [text, *map(_written_out, calls)]))
+            return Turn(words, calls, remark=text, calls_left_out=len(reply.tool_calls[MOST_CALLS:]))
+        parts = with_programs_joined(find_parts(text, self.briefing))
+        answer = self._answer(text, parts, earlier)
+        if calling := [part for part in parts if _is_call(part)]:
+            made = calling[:MOST_CALLS]
+            remark = own_words(text[: made[0].start]).rstrip("#*_> \n")
+            return Turn(
+                _words_up_to(text, parts, made[-1].end),
+                [_call(part) for part in made],
+                answer and replace(answer, explanation=remark),  # the rest may be invented output
+                remark,
+                len(calling) - len(made),
+            )
+        words = own_words(text)
+        if not answer and words and not reply.looped and not _BROKEN_OFF.search(words):
+            answer = Answer(words, is_prose=True)
+        return Turn(words, answer=answer, remark=answer.explanation if answer else words)
+
+    def output(self, result: Result, room: int) -> str:
+        block, reply = super().output(result, room), result.reply
+        if reply.ok and not reply.partial and len(reply.value or reply.output) > _WORTH_A_REFERENCE:
+            return f"{block}\n{prompt('output_reference', number=result.number)}"
+        return block
+
+    def notes(self, exchange: Exchange) -> list[str]:
+        """How to answer is said only now. Told at the start, a small model invents an answer below its program."""
+        if not exchange.results:
+            return super().notes(exchange)
+        return [next_step([result.reply for result in exchange.results]), *super().notes(exchange)]
+
+    def _answer(self, text: str, parts: list[Part], earlier: Sequence[Exchange]) -> Answer | None:
+        """What the reply states, or else the code that it gives."""
+        stated = read_answer(text)
+        answer = Answer(stated.answer, stated.explanation) if stated else None
+        if answer and (not self.briefing.wants_code or is_program(answer.text) or "<<" in answer.text):
+            return answer
+        for part in reversed(parts):
+            code = part.call.instruction if part.call and part.kind == "program" else ""
+            if only_defines(code) or (self.briefing.wants_code and defines_something(code)):
+                return Answer(code, f"{text[: part.start].strip()}\n\n{text[part.end :].strip()}".strip())
+        if self.briefing.wants_code and not fences(text) and (tried := _code_that_ran(earlier)):
+            return Answer(tried, own_words(text))  # having seen its code work, a model says only that it does
+        return answer
+
+
+def next_step(replies: Sequence[Reply]) -> str:
+    return prompt("after_output" if all(reply.ok for reply in replies) else "after_failure")
+
+
+def _is_call(part: Part) -> bool:
+    return part.call is not None and (part.kind == "call" or not only_defines(part.call.instruction))
+
+
+def _call(part: Part) -> Call:
+    """Code that doesn't parse keeps a fence, or the interpreter would take it for words."""
+    assert part.call
+    if part.kind == "program" and not is_program(part.call.instruction):
+        return replace(part.call, instruction=f"````python\n{part.call.instruction}\n````")
+    return part.call
+
+
+def _words_up_to(text: str, parts: list[Part], end: int) -> str:
+    kept, position = [], 0
+    for part in parts:
+        if part.kind == "invented" and part.start < end:
+            kept.append(text[position : part.start])
+            position = part.end
+    return "".join([*kept, text[position:end]]).strip()
+
+
+def _code_that_ran(earlier: Sequence[Exchange]) -> str | None:
+    for exchange in reversed(earlier):
+        if exchange.turn.answer and exchange.results and all(result.reply.ok for result in exchange.results):
+            return exchange.turn.answer.text
+    return None
+
+
+def _written_out(call: Call) -> str:
+    return f'Expert {call.expert}:\n"""\n{call.instruction}\n"""'

@@ -1,0 +1,69 @@
+"""Experts as tools, and tool calls as calls to experts."""
+
+import json
+import re
+
+from conductor.dialects.briefing import Briefing
+from conductor.dialects.prompts import prompt
+from conductor.dialects.turn import Call
+from experts.models import Tool
+from experts.registry import Entry, name_key
+
+_PERSONA = "ask_expert"
+_RUNS_CODE = re.compile(r"python|interpreter|code|jupyter", re.IGNORECASE)
+
+
+def tools_for(briefing: Briefing) -> list[Tool]:
+    """Each expert on the roster, and one more tool for any persona."""
+    tools = [
+        Tool(name, entry.description, _strings("code" if entry.traits.runs_code else "instruction"))
+        for name, entry in _by_tool_name(briefing).items()
+    ]
+    return [*tools, Tool(_PERSONA, prompt("persona_tool"), _strings("name", "instruction"))]
+
+
+def as_call(name: str, arguments: object, briefing: Briefing) -> Call:
+    """`arguments` is JSON text, or what that holds. No persona plays a tool that isn't there: it would invent."""
+    entries = _by_tool_name(briefing)
+    by_key = {name_key(entry.name): entry for entry in entries.values()}
+    entry = entries.get(name) or by_key.get(name_key(name))
+    entry = entry or (briefing.interpreter if _RUNS_CODE.search(name) else None)
+    expert = entry.name if entry else " ".join(name.split())[:60] or "Tool"
+    try:
+        given = json.loads(arguments, strict=False) if isinstance(arguments, str) else arguments
+    except (ValueError, RecursionError) as error:
+        return Call(expert, str(arguments), f"Not run: the arguments are not valid JSON ({error}).")
+    if name == _PERSONA and isinstance(given, dict):
+        return Call(" ".join(str(given.get("name") or "Generalist").split())[:60], _instruction(given))
+    missing = f"Not run: there is no such tool. The tools: {', '.join([*entries, _PERSONA])}."
+    return Call(expert, _instruction(given), None if entry else missing)
+
+
+def from_json(text: str, briefing: Briefing) -> Call:
+    """What a model writes between <tool_call> tags."""
+    try:
+        call = json.loads(text, strict=False)
+        return as_call(str(call["name"]), call.get("arguments", call.get("parameters", {})), briefing)
+    except (ValueError, LookupError, TypeError, RecursionError):
+        return Call("Tool", text, 'Not run: a tool call must be a JSON object with "name" and "arguments".')
+
+
+def _instruction(given: object) -> str:
+    """Models name the one argument as they please."""
+    if isinstance(given, dict):
+        given = (
+            given.get("instruction") or given.get("code") or (next(iter(given.values())) if len(given) == 1 else given)
+        )
+    return given if isinstance(given, str) else json.dumps(given, ensure_ascii=False)
+
+
+def _by_tool_name(briefing: Briefing) -> dict[str, Entry]:
+    entries: dict[str, Entry] = {}
+    for number, entry in enumerate(briefing.roster):
+        name = re.sub(r"[^a-z0-9]+", "_", entry.name.lower()).strip("_")
+        entries[name if name and name not in (*entries, _PERSONA) else f"{name or 'expert'}_{number}"] = entry
+    return entries
+
+
+def _strings(*names: str) -> dict[str, object]:
+    return {"type": "object", "properties": {name: {"type": "string"} for name in names}, "required": list(names)}

@@ -1,0 +1,157 @@
+"""Fresh eyes by execution: solves a task in independent attempts, and takes the answer that they agree on."""
+
+import asyncio
+import re
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+from conductor.inputs import open_workspace
+from conductor.records.events import AttemptFinished, Notice
+from conductor.records.run import Outcome
+from conductor.session import CutOffError, Session
+from conductor.strategies.conversation import is_guided
+from conductor.strategies.progress import StuckError
+from conductor.strategies.strategy import Method, Strategy
+from conductor.strategies.vote import Vote
+from experts.models import ContextOverflowError, ModelError
+from experts.protocol import StopRun
+from experts.text import is_program
+from sandbox import SandboxError
+
+_VARIED_TEMPERATURE = 0.7
+_MOST_WORDS = 12  # a longer answer that nothing computed is a text, and two texts never match
+_NUMBERS = re.compile(r"\d+")
+_ATTEMPTS = "attempts"
+
+
+def copy_run_folder(source: Path, target: Path) -> None:
+    """A run's files and notes, without those of its later attempts."""
+    shutil.copytree(source, target, dirs_exist_ok=True, ignore=lambda at, _: [_ATTEMPTS] if Path(at) == source else [])
+
+
+class Attempts:
+    """The first works in the run's own folder, and is the only one that may use experts with side effects."""
+
+    def __init__(self, run: Session, strategy: Strategy) -> None:
+        self._run = run
+        self._strategy = strategy
+        self._vote = Vote(run.comparer)
+        self._sessions = {1: replace(run, repairs=strategy.repairs)}
+        self._is_checked = run.request.check is not None or run.request.tests is not None
+        self._is_over = False
+        # What can't run code can't read the files, nor mend what a check rejects.
+        needs_code = self._is_checked or bool(run.workspace.files())
+        self._methods = [each for each in strategy.methods if each.executes or not needs_code] or strategy.methods
+
+    async def solve(self) -> Outcome:
+        """If it is cut short, the run's `best` holds what there is."""
+        try:
+            while count := self._next_count():
+                await self._make(count)
+        finally:
+            _, self._run.best = self._vote.winner() or (1, self._sessions[1].best)
+        return self._run.best
+
+    def keep_winners_files(self) -> None:
+        """They become the run's, and the others' go. A run that can still be resumed needs them all."""
+        run, winner = self._run, self._vote.winner()
+        if winner and winner[0] > 1:
+            shutil.rmtree(run.workspace.folder, ignore_errors=True)
+            if (files := self._sessions[winner[0]].workspace.folder).exists():
+                files.rename(run.workspace.folder)
+        if winner:
+            shutil.rmtree(run.folder / _ATTEMPTS, ignore_errors=True)
+
+    def _next_count(self) -> int:
+        """How many attempts to make now, together."""
+        made, asked = self._vote.attempts, self._run.request.attempts
+        if made and (self._is_over or self._cannot_help()):
+            return 0
+        if asked:
+            return min(1, asked - made) if self._is_checked else self._vote.needed(asked - made)
+        wants_more = self._run.request.self_check and not (self._is_checked or is_guided(self._run))
+        return int(not made or bool(wants_more and made < self._strategy.most_attempts and not self._vote.has_pair))
+
+    def _cannot_help(self) -> bool:
+        first, outcome = self._sessions[1], self._sessions[1].best
+        if first.has_side_effects or any(each.best.evidence == "checked" for each in self._sessions.values()):
+            return True
+        if outcome.status != "answered" or outcome.answer is None:
+            return False
+        if outcome.backing:
+            return self._is_the_task_itself(outcome.backing.source, outcome.backing.code)
+        is_code = "\n" in outcome.answer and is_program(outcome.answer)
+        is_text = outcome.is_prose or len(re.findall(r"(?<![\\\w])[^\W\d]{2,}", outcome.answer)) > _MOST_WORDS
+        return is_code or is_text or bool(first.workspace.outputs())
+
+    def _is_the_task_itself(self, expert: str, code: str) -> bool:
+        """An exact expert was given the task's sum as it is written, with none of its numbers left out."""
+        task = self._run.request.task
+        as_written = "".join(code.split()) in "".join(task.split()) and _NUMBERS.findall(code) == _NUMBERS.findall(task)
+        return as_written and self._run.registry.find(expert).traits.exact
+
+    async def _make(self, count: int) -> None:
+        numbers = range(self._vote.attempts + 1, self._vote.attempts + count + 1)
+        if self._vote.attempts == 1:
+            self._announce(1)
+        tasks = {number: asyncio.create_task(self._attempt(number)) for number in numbers}
+        try:
+            for number, task in tasks.items():  # in order, so that a resumed run counts them as it did
+                await self._vote.add(number, await task)
+                if number == 1 and self._cannot_help():
+                    return
+                if numbers[-1] > 1:
+                    self._announce(number)
+        finally:
+            for task in tasks.values():
+                task.cancel()
+            await asyncio.gather(*tasks.values(), return_exceptions=True)
+
+    async def _attempt(self, number: int) -> Outcome:
+        session, strategy = self._sessions[1], self._strategy
+        try:
+            if number > 1:
+                session = self._sessions[number] = await self._later_session(number)
+                strategy = replace(strategy, admits=lambda entry: entry.traits.pure and self._strategy.admits(entry))
+            session.best = await self._method(number).solve(session, strategy)
+        except (StuckError, CutOffError) as error:
+            session.best = replace(session.best, reason=str(error))
+        except (StopRun, ContextOverflowError, ModelError, SandboxError, OSError) as error:
+            if number == 1 and not isinstance(error, StopRun | ContextOverflowError):
+                raise
+            self._is_over = True
+            if number > 1:  # failing to get a second opinion never costs the answer
+                self._run.journal.emit(Notice(message=self._run.journal.redact(f"Attempt {number} failed. {error}")))
+                return Outcome("exhausted")
+            session.best = replace(session.best, reason=str(error))
+        return session.best
+
+    def _method(self, number: int) -> Method:
+        return self._methods[(number - 1) % len(self._methods)]
+
+    async def _later_session(self, number: int) -> Session:
+        run = self._run
+        folder = run.folder / _ATTEMPTS / str(number)
+        if run.inherited and run.inherited.exists() and not folder.exists():
+            await asyncio.to_thread(copy_run_folder, run.inherited, folder)
+        # A way that was tried before is sampled differently. A new one differs as it is.
+        is_repeat = self._method(number) in map(self._method, range(1, number))
+        return replace(
+            run,
+            journal=run.journal.for_attempt(number),
+            workspace=open_workspace(folder, run.request.files),
+            folder=folder,
+            repairs=self._strategy.repairs,
+            temperature=max(run.settings.temperature, _VARIED_TEMPERATURE) if is_repeat else None,
+            seed=number if is_repeat else None,
+            best=Outcome("exhausted"),
+        )
+
+    def _announce(self, number: int) -> None:
+        outcome = self._sessions[number].best if number in self._sessions else Outcome("exhausted")
+        answer, evidence = (
+            (None, None) if outcome.is_prose and outcome.status != "answered" else (outcome.answer, outcome.evidence)
+        )
+        event = AttemptFinished(method=self._method(number).description, answer=answer, evidence=evidence)
+        self._run.journal.for_attempt(number).emit(event)

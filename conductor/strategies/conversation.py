@@ -1,0 +1,78 @@
+"""Asks the conductor for its next turn, in the run's dialect and within the model's context."""
+
+from conductor.dialects import DIALECTS, Dialect
+from conductor.dialects.briefing import Briefing, asks_for_code, brief
+from conductor.dialects.dialect import Asking
+from conductor.dialects.paper import PaperDialect
+from conductor.dialects.turn import Turn
+from conductor.records.events import ConductorReplied, RoundStarted
+from conductor.session import CHARACTERS_PER_TOKEN, Session
+from conductor.strategies.history import History
+from conductor.strategies.strategy import Strategy
+from experts.models import Completion, ContextOverflowError
+
+CONDUCTOR = "Conductor"
+
+
+class Conversation:
+    def __init__(self, session: Session, strategy: Strategy, approach: str) -> None:
+        self._session = session
+        self._dialect = (strategy.dialect or _chosen_dialect(session))(briefing_for(session, strategy, approach))
+        self.history = History(self._dialect)
+
+    async def next_turn(self, round_number: int, last: bool) -> Turn:
+        journal, earlier = self._session.journal, self.history.exchanges
+        journal.emit(RoundStarted(round=round_number))
+        reply = await self._ask(str(round_number), self._dialect.asking(earlier, last))
+        turn = self._dialect.read(reply, earlier)
+        self.history.add_turn(turn)
+        journal.emit(ConductorReplied(round=round_number, text=turn.words, remark=turn.remark))
+        return turn
+
+    async def _ask(self, step: str, asking: Asking) -> Completion:
+        # A quarter of the context is left for the reply.
+        most = (self._session.settings.context_tokens or 0) * CHARACTERS_PER_TOKEN * 3 // 4
+        if most and self.history.size() > most:
+            self._shrink_to(most * 3 // 4)
+        while True:
+            try:
+                return await self._session.ask(
+                    step,
+                    CONDUCTOR,
+                    self.history.messages(),
+                    stop=asking.stop,
+                    pattern=asking.pattern,
+                    tools=asking.tools,
+                )
+            except ContextOverflowError:
+                if not self._shrink_to(self.history.size() * 2 // 3):
+                    raise
+
+    def _shrink_to(self, size: int) -> bool:
+        if shrunk := self.history.shrink_to(size):
+            self._session.journal.warn("The history was shortened to fit the model's context. The task is whole.")
+        return shrunk
+
+
+def briefing_for(session: Session, strategy: Strategy, approach: str = "compute") -> Briefing:
+    request = session.request
+    return Briefing(
+        task=brief(request, session.workspace),
+        roster=strategy.roster(session.registry),
+        interpreter=session.registry.interpreter(),
+        instructions=request.instructions or "",
+        approach=approach,
+        guided=is_guided(session),
+        wants_code=asks_for_code(request.task),
+    )
+
+
+def is_guided(session: Session) -> bool:
+    dialect = session.request.dialect
+    return dialect == "guided" or (dialect in ("auto", None) and session.get_model().guided)
+
+
+def _chosen_dialect(session: Session) -> type[Dialect]:
+    """A run that was stored with none spoke the paper's format, and its stored replies must be read as they were."""
+    name = "guided" if is_guided(session) else session.request.dialect
+    return DIALECTS[name] if name else PaperDialect

@@ -1,0 +1,97 @@
+"""Watches a conversation: whether it has reached an answer, and whether it is still getting anywhere."""
+
+from dataclasses import replace
+
+from conductor.answers.sameness import bare_value
+from conductor.checks.evidence import computed_by, is_computed
+from conductor.dialects.turn import Answer, Exchange
+from conductor.records.events import Notice
+from conductor.records.run import Outcome
+from conductor.session import Session
+from conductor.strategies.history import History
+from experts.protocol import StopRun
+
+_MOST_REMINDERS = 2
+_MOST_IDLE_ROUNDS = 2
+_ONE_RESULT = 400  # characters: a longer reply says more than a result
+
+
+class StuckError(StopRun):
+    """This attempt is getting nowhere, though another may."""
+
+
+class Progress:
+    def __init__(self, session: Session, history: History, shortcuts: bool) -> None:
+        self._session = session
+        self._history = history
+        self._shortcuts = shortcuts
+        self._seen: set[tuple[str, ...]] = set()
+        self._idle_rounds = 0
+        self._reminders = 0
+
+    async def answer(self) -> Answer | None:
+        """What the latest round puts forward as the answer. Ask once a round."""
+        latest = self._history.exchanges[-1]
+        turn, answer = latest.turn, latest.turn.answer
+        self._reminders = 0 if turn.calls or answer else self._reminders + 1
+        if not self._shortcuts:
+            return None if turn.calls else answer
+        events = self._what_happened(latest)
+        self._idle_rounds = self._idle_rounds + 1 if events <= self._seen else 0
+        self._seen |= events
+        if answer and (not turn.calls or await self._stands(answer, latest)):
+            return self._explained(await self._bare(answer) if answer.is_prose else answer)
+        return self._last_resort() if self._idle_rounds >= _MOST_IDLE_ROUNDS else None
+
+    def require_some(self) -> None:
+        words, best = self._history.exchanges[-1].turn.words, self._session.best
+        if self._reminders and words and best.evidence in (None, "claimed"):
+            self._session.best = Outcome("exhausted", words, "claimed", is_prose=True)  # better than nothing
+        if self._reminders > _MOST_REMINDERS:
+            raise StuckError(f"The model gave neither a call nor a final answer, {self._reminders} times in a row.")
+        if self._idle_rounds >= _MOST_IDLE_ROUNDS:
+            raise StuckError("The model was going round in circles.")
+
+    def _what_happened(self, exchange: Exchange) -> set[tuple[str, ...]]:
+        """New code that fails in the same old way is nothing new."""
+        turn, files = exchange.turn, self._session.workspace.outputs()
+        if not turn.calls:
+            return {("answered", turn.answer.text if turn.answer else "")}
+        return {
+            (reply.expert, call.instruction, reply.output)
+            if reply.ok or files
+            else (reply.expert, *reply.output.splitlines()[-2:])
+            for call, reply in zip(turn.calls, (result.reply for result in exchange.results), strict=True)
+        }
+
+    async def _stands(self, answer: Answer, exchange: Exchange) -> bool:
+        """An answer beside calls does if the model had seen their outputs before, or if they bear it out."""
+        replies = [result.reply for result in exchange.results]
+        if all(result.repeated and result.reply.ok for result in exchange.results):
+            return True
+        all_went_well = all(reply.ok for reply in replies)
+        return all_went_well and bool(await computed_by(answer.text, replies[-1:], self._session.comparer))
+
+    async def _bare(self, prose: Answer) -> Answer:
+        """A sentence that only reports a computed result is that result, explained."""
+        if len(prose.text) > _ONE_RESULT:
+            return prose
+        value = bare_value(prose.text)
+        is_result = await computed_by(value, self._history.outputs(), self._session.comparer)
+        return Answer(value, prose.text if value != prose.text else "") if is_result else prose
+
+    def _explained(self, answer: Answer) -> Answer:
+        """A model often says its working before its calls, and gives the answer alone."""
+        remarks = [each.turn.remark for each in self._history.exchanges if each.results and each.turn.remark]
+        return answer if answer.explanation else replace(answer, explanation="\n\n".join(dict.fromkeys(remarks)))
+
+    def _last_resort(self) -> Answer | None:
+        """The one value that was last computed, or else the last answer that was written beside a call."""
+        exchanges = self._history.exchanges
+        results = [(reply.value or reply.output).strip() for reply in self._history.outputs() if is_computed(reply)]
+        answers = [each.turn.answer for each in exchanges if each.turn.calls and each.turn.answer]
+        answers += [Answer(bare_value(result)) for result in results[-1:] if "\n" not in result]
+        if not answers or self._session.best.evidence == "refuted":
+            return None
+        self._session.journal.emit(Notice(message="The model was going round in circles, so its best result is taken."))
+        return answers[-1]

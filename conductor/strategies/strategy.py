@@ -1,0 +1,54 @@
+"""What a strategy is: how it solves, which experts it admits, and what it adds to the paper's loop."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+
+from conductor.dialects import Dialect
+from conductor.records.run import Outcome
+from conductor.session import Session
+from experts.persona import Persona
+from experts.registry import Entry, Registry
+
+
+@dataclass(frozen=True)
+class Method:
+    """One way to make an attempt."""
+
+    description: str
+    solve: Callable[[Session, Strategy], Awaitable[Outcome]]
+    executes: bool = True
+
+
+@dataclass(frozen=True)
+class Strategy:
+    methods: tuple[Method, ...]
+    """Its attempts take these in turn."""
+    admits: Callable[[Entry], bool] = lambda entry: True
+    dialect: type[Dialect] | None = None
+    """None leaves the choice to the user."""
+    references: bool = False
+    """`<<task>>` and `<<output>>` stand for their texts."""
+    repairs: bool = False
+    """An expert that writes a program may mend it."""
+    shortcuts: bool = False
+    """Nothing is asked twice, and a run that goes round in circles ends."""
+    most_attempts: int = 1
+    """Unless the user names a number. They stop as soon as two agree."""
+
+    @property
+    def executes(self) -> bool:
+        return any(method.executes for method in self.methods)
+
+    def roster(self, registry: Registry) -> list[Entry]:
+        return [entry for entry in registry.entries if entry.expert and self.admits(entry)]
+
+    def find(self, registry: Registry, name: str) -> Entry:
+        """One that isn't admitted doesn't run. A model plays it, as it would any name, unless it would run code."""
+        entry = registry.find(name)
+        if entry.expert is None or self.admits(entry):
+            return entry
+        if entry.traits.runs_code or not entry.traits.built_in:
+            return Entry(entry.name, problem="it can't be used here")
+        return Entry(entry.name, expert=Persona(name=entry.name))
