@@ -1,6 +1,8 @@
 """A check that is the user's pytest files, run against the code in the answer or the run's edited files."""
 
 import ast
+import difflib
+import re
 import sys
 import tempfile
 from collections import defaultdict
@@ -10,9 +12,10 @@ from conductor.checks.harness import run_harness
 from conductor.errors import InputError
 from conductor.records.events import AnswerChecked
 from conductor.session import Session
-from experts.text import find_code, parse_python
+from experts.text import fences, find_code, is_program, parse_python
 from sandbox import Workspace
 
+_DIFF = re.compile(r"^(?:@@ .*@@|\+\+\+ \S|-.*\n\+)", re.MULTILINE)
 _STEERS_PYTEST = {"conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml"}
 _STEERS_PYTEST |= {"pyproject.toml", "setup.cfg", "tox.ini"}
 
@@ -60,11 +63,33 @@ class Suite:
         return AnswerChecked(
             step=step,
             source="tests",
-            answer=answer,
+            answer=answer
+            if self._shows_what_was_tested(answer, from_answer, edited)
+            else self._changes(from_answer, edited),
             passed=verdict.passed,
             reason=verdict.reason,
             code=judgement.program,
         )
+
+    def _shows_what_was_tested(self, answer: str, from_answer: dict[str, str], edited: list[str]) -> bool:
+        """A model that has mended a file may retype it wrongly, or describe its work with a wrong diff."""
+        shown = [fence.body for fence in fences(answer)] or (
+            [answer] if is_program(answer) or _DIFF.search(answer) else []
+        )
+        tested = self._tested(from_answer, edited).values()
+        return all(any(f"\n{code.strip()}\n" in f"\n{text.strip()}\n" for text in tested) for code in shown)
+
+    def _changes(self, from_answer: dict[str, str], edited: list[str]) -> str:
+        lines: list[str] = []
+        for name, text in self._tested(from_answer, edited).items():
+            before = _text(self._attached[name]) if name in self._attached else ""
+            lines += difflib.unified_diff(before.splitlines(), text.splitlines(), f"a/{name}", f"b/{name}", lineterm="")
+        return self._session.journal.redact("\n".join(lines))
+
+    def _tested(self, from_answer: dict[str, str], edited: list[str]) -> dict[str, str]:
+        outputs = self._session.workspace.outputs()
+        sources = [name for name in edited if name.endswith(".py") or name in self._attached]
+        return {name: _text(outputs[name]) for name in sources or edited} | from_answer
 
     def _is_open_to_edits(self, name: str) -> bool:
         in_test_folder = {"test", "tests"} & set(PurePosixPath(name).parent.parts)
@@ -89,6 +114,10 @@ class Suite:
             if replaceable and defined and (names - {"*"} <= defined) and names:
                 modules[file] = code
         return modules
+
+
+def _text(file: Path) -> str:
+    return file.read_text(encoding="utf-8-sig", errors="replace")
 
 
 def _parse(file: Path) -> ast.Module:

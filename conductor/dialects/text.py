@@ -26,10 +26,10 @@ class TextDialect(Dialect):
     reminder = prompt("reminder")
 
     def t_init(self) -> list[Message]:
-        task = self.briefing.task
+        system, task = self.system(), self.briefing.task
         if len(task) > _WORTH_A_REFERENCE:
-            task += f"\n\n{prompt('task_reference')}"
-        return [Message("system", self.briefing.system(self.system())), Message("user", task)]
+            system += f"\n{prompt('task_reference')}"
+        return [Message("system", self.briefing.system(system)), Message("user", task)]
 
     def system(self) -> str:
         briefing = self.briefing

@@ -79,11 +79,13 @@ class Attempts:
             return True
         if outcome.status != "answered" or outcome.answer is None:
             return False
+        if first.workspace.outputs() and not self._run.request.attempts:
+            return True  # its files are part of its answer, and another's would replace them
         if outcome.backing:
             return self._is_the_task_itself(outcome.backing.source, outcome.backing.code)
         is_code = "\n" in outcome.answer and is_program(outcome.answer)
         is_text = outcome.is_prose or len(re.findall(r"(?<![\\\w])[^\W\d]{2,}", outcome.answer)) > _MOST_WORDS
-        return is_code or is_text or bool(first.workspace.outputs())
+        return is_code or is_text
 
     def _is_the_task_itself(self, expert: str, code: str) -> bool:
         """An exact expert was given the task's sum as it is written, with none of its numbers left out."""

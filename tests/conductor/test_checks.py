@@ -1,7 +1,6 @@
 import pytest
 
 from conductor import Conductor, InputError
-from experts.models import ModelError
 from experts.testing import ScriptedModel
 from tests.conductor.helpers import Solved, conductor
 from tests.endpoint import call, final
@@ -135,40 +134,24 @@ def test_bad_tests_are_refused_before_any_model_call(write, source, cause):
         solver.solve("A task.", tests=write("test_it.py", source))
 
 
-def fenced(code):
-    return f"```python\n{code}\n```"
-
-
-def test_a_self_check_never_sees_the_answer_and_its_rejection_is_feedback():
-    solved = Solved(final("616"), fenced(ROOT_OF_49), final("7"), task="Find a root of 49.", self_check=True)
-    assert [message.content for message in solved.model.requests[1][1:]] == ["Find a root of 49."]
-    assert "may itself be wrong" in solved.told()
-    assert (solved.run.answer, solved.run.evidence, solved.run.usage.calls) == ("7", "self_checked", 3)
-
-
-def test_a_self_check_does_not_end_the_run_by_itself():
-    run = Solved(final("6"), fenced(ROOT_OF_49), final("6"), self_check=True).run
-    assert (run.status, run.answer, run.evidence) == ("answered", "6", "refuted")
-
-
 @pytest.mark.parametrize(
-    "written",
-    [
-        "NONE",
-        fenced("def check(answer): return True"),
-        fenced("def check(answer): return answer.isdigit()"),
-        fenced("def check(answer: return"),
-        fenced("def check(answer): assert answer == '9'"),
-        fenced("def check(answer): import no_such_module"),
-        fenced("import os\ndef check(answer): return answer == '9' or os._exit(1)"),
-        ModelError("down"),
-    ],
+    "told",
+    [f"```python\n{WRONG}```", final(WRONG), final("--- a/stats.py\n+++ b/stats.py\n-    return x * x\n+    return 3")],
 )
-def test_a_self_check_that_proves_nothing_does_not_count(written):
-    run = Solved(final("9"), written, self_check=True).run
-    assert (run.status, run.answer, run.evidence) == ("answered", "9", "claimed")
+def test_what_is_shown_as_checked_is_what_was_tested(write, told):
+    options = {"files": [write("stats.py", WRONG)], "tests": write("t.py", TESTS)}
+    run = Solved(edit("stats.py", RIGHT), told, options=options).run
+    assert run.evidence == "checked"
+    assert run.answer.splitlines()[-2:] == ["-    return x * x", "+    return 2 * x"]
+    assert conductor("runs", "rerun", run.id).returncode == 0
 
 
-def test_time_that_runs_out_in_a_self_check_does_not_cost_the_answer():
-    run = Solved(final("9"), fenced("while True: check = 1"), self_check=True, max_seconds=2).run
-    assert (run.status, run.answer, run.evidence) == ("answered", "9", "claimed")
+@pytest.mark.parametrize("told", [RIGHT.strip(), "It squared, and now it doubles"])
+def test_a_true_account_of_an_edit_is_kept(write, told):
+    options = {"files": [write("stats.py", WRONG)], "tests": write("t.py", TESTS)}
+    assert Solved(edit("stats.py", RIGHT), final(told), options=options).run.answer == told
+
+
+def test_the_same_rejected_answer_does_not_spend_every_round(write):
+    run = Solved(lambda messages: final("6"), options={"check": write("check.py", ROOT_OF_49)}).run
+    assert (run.status, run.answer, run.evidence, run.rounds) == ("exhausted", "6", "refuted", 3)

@@ -4,7 +4,7 @@ import json
 import pytest
 
 from conductor import Conductor, ModelUnreachableError
-from conductor.dialects.prompts import ERROR_MESSAGE, LAST_ROUND_NOTICE
+from conductor.dialects.prompts import LAST_ROUND_NOTICE, prompt
 from conductor.engine import Engine
 from conductor.records.run import Request
 from conductor.settings import load_settings
@@ -65,15 +65,15 @@ def test_no_expert_sees_the_history_or_another_experts_words():
 
 
 def test_the_history_is_append_only():
-    solved = Solved(call("Calculator", "1+1"), "Hm.", call("Calculator", "2+2"), final("4"), max_rounds=4)
+    solved = Solved(call("Calculator", "1+1"), "", call("Calculator", "2+2"), final("4"), max_rounds=4)
     for before, after in zip(solved.model.requests, solved.model.requests[1:], strict=False):
         assert after[: len(before)] == before
-    assert solved.told(2) == ERROR_MESSAGE
+    assert solved.told(2) == prompt("reminder")
     assert solved.told(3).endswith(LAST_ROUND_NOTICE)
 
 
 def test_reminders_are_capped_and_the_text_is_kept():
-    run = Solved(lambda messages: "It is 42.").run
+    run = Solved(lambda messages: "It is 42.", strategy="paper").run
     assert (run.status, run.answer, run.rounds, run.ok) == ("exhausted", "It is 42.", 3, False)
 
 
