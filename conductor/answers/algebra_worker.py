@@ -24,7 +24,7 @@ _READER = LatexExtractionConfig(normalization_config=replace(LatexExtractionConf
 
 
 def _compare(target: str, answer: str, as_peers: bool) -> tuple[str, str]:
-    first, second = _formula(target, as_peers), _formula(answer, as_peers)
+    first, second = _formula(target), _formula(answer)
     if first and first.replace(" ", "") == second.replace(" ", ""):
         return _SAME
     is_interval = first.count(",") == 1 and "matrix}" not in second  # as a target, [1, 2] is not a list
@@ -40,12 +40,10 @@ def _compare(target: str, answer: str, as_peers: bool) -> tuple[str, str]:
     return _SAME if _is_equal(wanted, stated) else _DIFFERENT
 
 
-def _formula(text: str, as_peers: bool) -> str:
-    """A grader must make something of prose. Two texts don't agree just because they end on the same number."""
+def _formula(text: str) -> str:
+    """A grader must make something of prose."""
     latex = as_latex(text)
-    if has_prose(latex):
-        return "" if as_peers else as_latex(last_formula(text))
-    return latex
+    return as_latex(last_formula(text)) if has_prose(latex) else latex
 
 
 def _read(latex: str) -> Any:

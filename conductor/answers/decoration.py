@@ -60,7 +60,8 @@ def undecorated(answer: str) -> str:
         for opening, closing in _MARKS:
             inner = answer[len(opening) : -len(closing)]
             is_closed_early = closing in inner.replace(r"\$", "")
-            if inner and answer.startswith(opening) and answer.endswith(closing) and not is_closed_early:
+            is_name = opening == "__" and inner.isidentifier() and inner.islower()  # __init__
+            if inner and answer.startswith(opening) and answer.endswith(closing) and not (is_closed_early or is_name):
                 answer = inner
         if answer == before:
             break

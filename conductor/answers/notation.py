@@ -4,7 +4,7 @@ import re
 
 from conductor.answers.decoration import unbolded, unboxed, unstyled
 from conductor.answers.python_notation import from_python
-from conductor.answers.quantities import NOT_A_UNIT
+from conductor.answers.quantities import NOT_A_UNIT, quantity
 
 _FUNCTIONS = "sqrt|pi|(?:arc)?(?:sin|cos|tan|sec|csc|cot)|log|ln|exp"
 _SIGNS = [
@@ -52,6 +52,8 @@ def as_latex(answer: str) -> str:
     for pattern, replacement in _SIGNS:
         text = re.sub(pattern, replacement, text)  # type: ignore[call-overload]
     text = " ".join(text.split()).rstrip(".")
+    if re.fullmatch(r"-?[\d.]+(?: -?[\d.]+)+", text) and not quantity(text):  # a list, and no product
+        text = text.replace(" ", ", ")
     if (unit := _UNIT.search(text)) and not NOT_A_UNIT.search(unit[0]):
         text = text[: unit.start()]
     has_thousands = re.search(r"(?<![\d.])\d{1,3},\d{3}\b", text) and not text.startswith(("(", "["))

@@ -205,6 +205,8 @@ def _opening_answer(body: str, start: int, on_marker_line: bool) -> _Found | Non
             return _Found(bare(display[0]), start, start + display.end())
     elif line.rstrip("* ").endswith(":") and (shown := _DISPLAY.fullmatch(rest.strip().rstrip("."))):
         return _Found(bare(shown[0]), start, start)
+    elif rest and line.endswith(":") and (value := stated_value(body)):
+        return _Found(value, start, start)
     if rest and not _stands_alone(line.strip(), rest, on_marker_line):
         return _Found(body.removeprefix('"""').strip(), start, start + len(body), is_sharp=False)
     sentence, *others = _SENTENCE_END.split(line.strip())
@@ -224,7 +226,8 @@ def _stands_alone(line: str, rest: str, on_marker_line: bool) -> bool:
         return False
     if rest.startswith("\n") and (on_marker_line or (line.endswith((".", "**")) and stated_value(line))):
         return True
-    is_complete = is_value(undecorated(line)) or (on_marker_line and line.endswith((".", "**")))
+    is_brief = line.count(" ") < 5 or stated_value(_SENTENCE_END.split(line)[0]) is not None
+    is_complete = is_value(undecorated(line)) or (on_marker_line and line.endswith((".", "**")) and is_brief)
     return is_complete and not is_value(following)
 
 

@@ -4,6 +4,7 @@ import re
 
 from conductor.answers.algebra import Algebra, Finding
 from conductor.answers.decoration import unstyled
+from conductor.answers.notation import as_latex, has_prose
 from conductor.answers.numerals import in_digits
 from conductor.answers.quantities import Quantity, quantity
 from conductor.answers.sentences import bare, bare_value, is_hedge, stated_value
@@ -54,6 +55,8 @@ class Comparer:
             return _SAME if same else _DIFFERENT
         if max(len(target), len(answer)) > _MOST_CHARACTERS:
             return "undecided", f"it is longer than {_MOST_CHARACTERS:,} characters"
+        if as_peers and any(has_prose(as_latex(text)) for text in (target, answer)):
+            return _DIFFERENT  # two texts don't agree just because they end on the same number
         return await self._algebra.compare(target, answer, as_peers)
 
 
@@ -84,6 +87,8 @@ def _at_a_glance(target: str, answer: str, as_peers: bool) -> bool | None:
         return None if _PAIR.fullmatch(target) and _PAIR.fullmatch(answer) else False
     if (in_order := _same_numbers(target, answer, as_peers)) is not None:
         return in_order
+    if as_peers and (wanted or stated) and "\n" in target + answer:  # a whole output is not one number
+        return False
     is_words = [not _MATHEMATICS.search(unstyled(text)) for text in (target, answer)]
     if any(is_words) and (wanted or stated) and "e" not in (target, answer):
         return False

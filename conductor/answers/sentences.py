@@ -21,7 +21,9 @@ _QUALIFIED = re.compile(
     r"\b(?:not|no|yes|never|cannot|neither|either|or|if|unless|because|than|at (?:least|most)|true|false)\b|n['’]t\b",
     re.IGNORECASE,
 )
-_ASSIGNED = re.compile(r"[^\W\d][\w ']{0,60}(?:\([\w, ]{1,20}\))? ?[=≈] ?(?!=)([^=]+)")
+_ASSIGNED = re.compile(r"[^\W\d][\w ']{0,60}(?:\([\w, ]{1,20}\))? ?[=≈](?:[-+*/^\d.() ]+=)? ?([^=]+)")
+_LABEL = re.compile(r"[^\W\d].{0,200}")
+_LEAD_IN = re.compile(r"(?:The|Here|So|Thus|Therefore)\b[^:\n]{0,100}\b(?:is|are)(?: as follows)?:\s+([^\n]+)")
 _MOST_CHARACTERS = 400
 
 
@@ -41,6 +43,8 @@ def is_value(text: str) -> bool:
 def bare(answer: str) -> str:
     r"""Without decoration, and without LaTeX or a dollar sign where it is a plain number: `24 apples`, `1,250`."""
     answer = re.sub(r"\A\((\d+)\)\Z", r"\1", undecorated(answer))  # contests print (027)
+    if len(answer) < _MOST_CHARACTERS and re.fullmatch(r"(?:\0(?:,? and |,? or |, )?)+", _MATHS.sub("\0", answer)):
+        answer = _MATHS.sub(lambda span: "".join(span.groups("")).strip(), answer)
     simple = re.sub(r"\\[,; ]|~", " ", unstyled(answer.replace(r"\text{", r" \text{")))
     simple = re.sub(r"\{,\}|,\\! ?", ",", simple).replace(r"\%", "%").replace(r"\$", "$")
     simple = re.sub(r"\A(-?)\$ ?", r"\1", " ".join(simple.split()))
@@ -50,6 +54,8 @@ def bare(answer: str) -> str:
 def stated_value(sentence: str) -> str | None:
     """The one value that a sentence puts forward. None if it has several, or qualifies it."""
     sentence = undecorated(sentence)
+    if (introduced := _LEAD_IN.fullmatch(sentence)) and not _QUALIFIED.search(sentence, 0, introduced.start(1)):
+        return bare(introduced[1])
     if len(sentence) > _MOST_CHARACTERS or "\n" in sentence:
         return None
     if is_value(sentence):
@@ -73,9 +79,9 @@ def bare_value(printed: str) -> str:
     if len(line) > 100 * _MOST_CHARACTERS or line.startswith(("{", "[", "(")):
         return line
     if assigned := _ASSIGNED.fullmatch(line):
-        return assigned[1].strip()
+        return _number_alone(assigned[1].strip())
     label, colon, value = line.partition(": ")
-    if colon and value.strip() and _WORD.search(label) and not _QUALIFIED.match(label):
+    if colon and value.strip() and _LABEL.fullmatch(label) and not _QUALIFIED.match(label):
         return _number_alone(value.strip())
     value = stated_value(line) or ""
     return _number_alone(value) if value and _WORD.search(line) else line

@@ -13,7 +13,8 @@ async def computed_by(answer: str, outputs: Sequence[Reply], comparer: Comparer)
         if not is_computed(reply):
             continue
         result = (reply.value or reply.output).strip()
-        for reading in dict.fromkeys([bare_value(result), result.rpartition("\n")[2], result]):
+        whole = [] if reply.partial else [result]  # an output with a hole in it is no answer
+        for reading in dict.fromkeys([bare_value(result), result.rpartition("\n")[2], *whole]):
             if await comparer.same(answer, reading):
                 return reply
     return None

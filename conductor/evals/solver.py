@@ -9,10 +9,8 @@ from conductor.errors import InputError, UnreachableError
 from conductor.evals.marking import Marker
 from conductor.evals.results import RUN_FIELDS, Row
 from conductor.records.events import Event, Notice
-from conductor.records.redaction import redact
 from conductor.records.run import Request, Run, Strategy
-
-_EXECUTING = {"conductor", "paper", "python"}
+from conductor.strategies import STRATEGIES
 
 
 @dataclass(frozen=True)
@@ -63,7 +61,7 @@ class Solver:
     async def prepare(self, strategies: Iterable[Strategy]) -> None:
         self._engine.model()
         await self._engine.experts()
-        if _EXECUTING.intersection(strategies):
+        if any(STRATEGIES[name].executes for name in strategies):
             await self._engine.warm()
 
     async def solve(self, job: Job) -> Attempt:
@@ -74,10 +72,10 @@ class Solver:
         except UnreachableError as error:
             if error.permanent:
                 raise
-            return Attempt(failure(redact(str(error), self._engine.secrets), job.grader, error.run), unreachable=True)
+            return Attempt(failure(self._engine.redact(str(error)), job.grader, error.run), unreachable=True)
         except Exception as error:
             reason = str(error) if isinstance(error, InputError) else repr(error)
-            return Attempt(failure(redact(reason, self._engine.secrets), job.grader))
+            return Attempt(failure(self._engine.redact(reason), job.grader))
         fields = _run_fields(run)
         row = {"task_key": job.key, "input": job.input, "target": job.target, **fields}
         warnings = tuple(event.message for event in events if isinstance(event, Notice) and event.level == "warning")

@@ -96,3 +96,9 @@ def test_the_latest_output_that_gives_the_answer_is_its_source(source_of):
 def test_a_failure_or_a_reply_with_no_code_is_not_computed():
     assert not is_computed(ran("print(6 * 7); 1 / 0", "42", ok=False))
     assert not is_computed(ran(None, "42"))
+
+
+def test_an_output_that_was_cut_short_backs_only_its_last_line(source_of):
+    reply = ran("for n in range(30000): print(n)", "0\n[168,000 characters left out]\n29999")
+    reply.partial = True
+    assert (source_of(reply.output, reply), source_of("29999", reply)) == (None, reply)

@@ -55,6 +55,8 @@ QUICKLY_DIFFERENT = [
     ("2024-01-02", "2024-02-01"),
     ("12:00", "1:00"),
     ("def f(x):\n    return x", "def f(x):\n    return X"),
+    ("Ann has 3 and Bob has 5", "Ann has 4 and Bob has 5"),
+    ("6\n7", "42"),
     ("", ""),
 ]
 SAME = [
@@ -101,7 +103,7 @@ DIFFERENT = [
     ("x = 1, y = 2", "x = 2, y = 1"),
     ("2^-99", "2^-98"),
     ("10^30 + sqrt(2)", "10^30 + sqrt(3)"),
-    ("Ann has 3 and Bob has 5", "Ann has 4 and Bob has 5"),
+    ("6 7", "42"),
     (r"\frac{", "1"),
 ]
 
@@ -148,6 +150,8 @@ async def test_what_cannot_be_compared_is_not_the_same():
     ("printed", "value"),
     [
         ("Sum: 1060", "1060"),
+        ("x: 5", "5"),
+        ("Total = 5 + 3 = 8", "8"),
         ("step 1\nx = 3/4\n", "3/4"),
         ("The total is 18.0 dollars.", "18.0"),
         ("Total cost: $1,250.50", "1,250.50"),
