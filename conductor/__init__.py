@@ -13,7 +13,7 @@ from conductor.errors import (
 
 if TYPE_CHECKING:
     from conductor.api import Conductor
-    from conductor.records.events import Event
+    from conductor.records.events import Event, TextWritten
     from conductor.records.run import Run
 
 __all__ = [
@@ -24,11 +24,17 @@ __all__ = [
     "ModelUnreachableError",
     "Run",
     "SandboxUnreachableError",
+    "TextWritten",
     "UnreachableError",
 ]
 
 # Imported on first use, which keeps `conductor --help` quick.
-_LAZY = {"Conductor": "conductor.api", "Event": "conductor.records.events", "Run": "conductor.records.run"}
+_LAZY = {
+    "Conductor": "conductor.api",
+    "Event": "conductor.records.events",
+    "Run": "conductor.records.run",
+    "TextWritten": "conductor.records.events",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -10,15 +10,14 @@ from concurrent.futures import Future
 from importlib import import_module
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self, TypedDict, TypeVar, Unpack
+from typing import Any, Generic, Literal, Self, TypedDict, TypeVar, Unpack, overload
 
 from pydantic import ValidationError
 
 from conductor.engine import Engine
 from conductor.errors import InputError
 from conductor.inputs import read_text
-from conductor.records.events import Event
-from conductor.records.journal import Listener
+from conductor.records.events import Event, TextWritten
 from conductor.records.run import Request, Run, Strategy
 from conductor.settings import explain, load_settings
 from experts import Reply
@@ -36,6 +35,7 @@ class _SolveOptions(TypedDict, total=False):
     out: _Path | None
     strategy: Strategy | None
     follows: str | None
+    attempts: int | None
 
 
 class Conductor:
@@ -69,10 +69,23 @@ class Conductor:
     async def asolve(self, task: str, **options: Unpack[_SolveOptions]) -> Run:
         return await asyncio.wrap_future(self._start(self._engine.solve(_request(task, options))))
 
-    def stream(self, task: str, **options: Unpack[_SolveOptions]) -> "EventStream":
-        """The run's events, for `for` or `async for`. The last holds the run. Leaving early cancels it."""
+    @overload
+    def stream(
+        self, task: str, *, tokens: Literal[False] = False, **options: Unpack[_SolveOptions]
+    ) -> "EventStream[Event]": ...
+
+    @overload
+    def stream(
+        self, task: str, *, tokens: bool, **options: Unpack[_SolveOptions]
+    ) -> "EventStream[Event | TextWritten]": ...
+
+    def stream(self, task: str, *, tokens: bool = False, **options: Unpack[_SolveOptions]) -> "EventStream[Any]":
+        """The run's events, for `for` or `async for`. The last holds the run. Leaving early cancels it.
+
+        With `tokens`, the pieces of each model's reply come too, as `text_written`.
+        """
         request = _request(task, options)
-        return EventStream(lambda listener: self._start(self._engine.solve(request, listener)))
+        return EventStream(lambda put: self._start(self._engine.solve(request, put, put if tokens else None)))
 
     def resume(self, run_id: str, **budget: float) -> Run:
         """A run that was `exhausted` needs a larger budget, such as `max_rounds=30`."""
@@ -131,12 +144,12 @@ class Conductor:
         return asyncio.run_coroutine_threadsafe(tracked(), self._loop)
 
 
-class EventStream:
-    def __init__(self, start: Callable[[Listener], Future[Run]]) -> None:
+class EventStream(Generic[_T]):
+    def __init__(self, start: Callable[[Callable[[_T], None]], Future[Run]]) -> None:
         self._start = start
 
-    def __iter__(self) -> Iterator[Event]:
-        events: queue.SimpleQueue[Event | None] = queue.SimpleQueue()
+    def __iter__(self) -> Iterator[_T]:
+        events: queue.SimpleQueue[_T | None] = queue.SimpleQueue()
         run = self._start(events.put)
         run.add_done_callback(lambda _: events.put(None))
         try:
@@ -146,11 +159,11 @@ class EventStream:
         finally:
             run.cancel()
 
-    async def __aiter__(self) -> AsyncIterator[Event]:
-        events: asyncio.Queue[Event | None] = asyncio.Queue()
+    async def __aiter__(self) -> AsyncIterator[_T]:
+        events: asyncio.Queue[_T | None] = asyncio.Queue()
         loop = asyncio.get_running_loop()
 
-        def put(event: Event | None) -> None:
+        def put(event: _T | None) -> None:
             if not loop.is_closed():
                 loop.call_soon_threadsafe(events.put_nowait, event)
 

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 _T = TypeVar("_T")
 _results: ContextVar[TextIO] = ContextVar("results")
+_mid_line = False
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -33,11 +34,24 @@ def harmless(text: str) -> str:
 
 
 def say(message: str, style: str | None = None) -> None:
-    """Progress, a warning or an error."""
+    """Progress, a warning or an error, on a line of its own."""
+    end_line()
+    write(f"{message}\n", style)
+
+
+def write(text: str, style: str | None = None) -> None:
+    """Progress that may stop within a line."""
+    global _mid_line
+    _mid_line = not text.endswith("\n")
     if sys.stderr.isatty():
-        progress_console().print(harmless(message), style=style)
+        progress_console().print(harmless(text), style=style, end="")
     else:
-        print(harmless(message), file=sys.stderr, flush=True)
+        print(harmless(text), end="", file=sys.stderr, flush=True)
+
+
+def end_line() -> None:
+    if _mid_line:
+        write("\n")
 
 
 def results() -> TextIO:

@@ -3,36 +3,35 @@
 import sys
 import textwrap
 from collections.abc import Awaitable, Callable
-from contextlib import ExitStack
 
 import typer
 
 from conductor.records import events
-from conductor.records.journal import Listener
+from conductor.records.journal import Listener, TextListener
 from conductor.records.run import EVIDENCE_MEANS, Run, Spend
-from conductor.terminal import progress_console, say, show
+from conductor.terminal import end_line, progress_console, say, show, write
+from conductor.transcript import Heading, Part, ReplyBegins, ReplyEnds, Transcript
+from conductor.wording import describe_agreement, describe_attempt, is_disputed
 from experts.text import shorten
 
 Say = Callable[[str, str | None], None]
 _LIVE_CHARACTERS = 1200
 
 
-async def watch(start: Callable[[Listener], Awaitable[Run]], as_json: bool, quiet: bool) -> None:
-    """Show each round as it happens and then the result, also of a run that failed."""
+async def watch(start: Callable[[Listener, TextListener | None], Awaitable[Run]], as_json: bool, quiet: bool) -> None:
+    """Show each round as it is written and then the result, also of a run that failed."""
     finished: list[events.RunFinished] = []
-    view = RunView(say, _LIVE_CHARACTERS)
+    view = _LiveView()
 
     def listen(event: events.Event) -> None:
         if isinstance(event, events.RunFinished):
             finished.append(event)
-        elif isinstance(event, events.Notice) or not quiet:
+        if isinstance(event, events.Notice) or not quiet:
             view.show(event)
 
     try:
-        with ExitStack() as stack:
-            if sys.stderr.isatty():
-                stack.enter_context(progress_console().status("Working. Ctrl-C stops."))
-            run = await start(listen)
+        with view:
+            run = await start(listen, None if quiet else view.show)
     except BaseException:
         if finished and as_json:
             show(finished[0].run.model_dump_json(indent=2))
@@ -53,30 +52,31 @@ class RunView:
     def __init__(self, write: Say, most_characters: int) -> None:
         self._write = write
         self._most = most_characters
+        self._transcript = Transcript()
 
-    def show(self, event: events.Event) -> None:
-        match event:
-            case events.RoundStarted():
-                self._write(f"Round {event.round}", "bold")
-            case events.ConductorReplied() if event.remark:
-                self._block(event.remark, "dim", depth=1)
+    def show(self, item: events.Event | events.TextWritten) -> None:
+        for part in self._transcript.add(item):
+            self._show(part)
+
+    def _show(self, part: Part) -> None:
+        match part:
+            case Heading():
+                self._write(part.text, "bold")
+            case events.ConductorReplied():
+                self._block(part.remark, "dim", depth=1)
             case events.ExpertCalled():
-                self._write(f"  To Expert {event.expert}:", "cyan")
-                self._block(event.instruction)
-            case events.ExpertReplied():
-                reply = event.reply
-                verb = "replied" if reply.ok else "failed"
-                self._write(
-                    f"  Expert {reply.expert} {verb} ({event.seconds:.2f} s):", "cyan" if reply.ok else "yellow"
-                )
-                self._block(reply.output)
+                self._titled(f"  To Expert {part.expert}", part.instruction, "cyan")
+            case events.ExpertReplied(reply=reply):
+                title = f"  Expert {reply.expert} {'replied' if reply.ok else 'failed'} ({part.seconds:.2f} s)"
+                self._titled(title, reply.output, "cyan" if reply.ok else "yellow")
             case events.AnswerChecked():
-                verdict = "passed" if event.passed else "rejected"
-                self._write(f"  The {event.source} {verdict} the answer:", "green" if event.passed else "yellow")
-                self._block(event.answer)
-                self._block(event.reason, "dim")
+                title = f"  The {part.source} {'passed' if part.passed else 'rejected'} the answer"
+                self._titled(title, part.answer, "green" if part.passed else "yellow")
+                self._block(part.reason, "dim")
+            case events.AttemptFinished():
+                self._titled(describe_attempt(part), part.answer or "", "bold")
             case events.Notice():
-                self._write(event.message, "yellow" if event.level == "warning" else "dim")
+                self._write(part.message, "yellow" if part.level == "warning" else "dim")
 
     def show_ending(self, run: Run) -> None:
         if not run.ok:
@@ -84,11 +84,17 @@ class RunView:
         if run.answer and run.status != "answered":
             self._write("The last attempt:", None)
             self._block(run.answer)
+        if run.explanation and self._transcript.has_shown(run.explanation):
+            self._write("Explanation: as written above", None)
+        elif run.explanation:
+            self._write(f"Explanation:\n{textwrap.indent(run.explanation, '  ')}", None)
         if run.evidence:
             style = {"claimed": "yellow", "refuted": "red"}.get(run.evidence, "green")
             self._write(f"Evidence: {run.evidence} ({EVIDENCE_MEANS[run.evidence]})", style)
-        if run.backing and run.evidence == "computed":
+        if run.backing and run.evidence == "computed" and not self._transcript.has_shown(run.backing.code):
             self._block(run.backing.code, "dim", depth=1)
+        if run.agreement:
+            self._write(describe_agreement(run.agreement), "bold red" if is_disputed(run.agreement) else "green")
         if run.backing and run.stored:
             self._write(f"Rerun it with no model: conductor runs rerun {run.id}", "dim")
         if run.files:
@@ -97,8 +103,49 @@ class RunView:
             f"Run {run.id}: {_count(run.rounds, 'round')}, {describe_spend(run.usage)}, {run.seconds:.1f} s", "dim"
         )
 
+    def _titled(self, title: str, text: str, style: str) -> None:
+        self._write(f"{title}:" if text else title, style)
+        self._block(text)
+
     def _block(self, text: str, style: str | None = None, depth: int = 2) -> None:
-        self._write(textwrap.indent(shorten(text, self._most), "  " * depth), style)
+        if text:
+            self._write(textwrap.indent(shorten(text, self._most), "  " * depth), style)
+
+
+class _LiveView(RunView):
+    """Also shows replies as they are written. A spinner would draw over their last line, so it runs between them."""
+
+    def __init__(self) -> None:
+        super().__init__(say, _LIVE_CHARACTERS)
+        self._spinner = progress_console().status("Working. Ctrl-C stops.") if sys.stderr.isatty() else None
+        self._margin = ""
+
+    def __enter__(self) -> None:
+        self._spin(True)
+
+    def __exit__(self, *failure: object) -> None:
+        end_line()
+        self._spin(False)
+
+    def _show(self, part: Part) -> None:
+        match part:
+            case ReplyBegins(expert):
+                self._spin(False)
+                if expert:
+                    say(f"  Expert {expert} writes:", "cyan")
+                self._margin = "    " if expert else "  "
+                write(self._margin)
+            case str():
+                write(part.replace("\n", f"\n{self._margin}"), "dim")
+            case ReplyEnds():
+                end_line()
+                self._spin(True)
+            case _:
+                super()._show(part)
+
+    def _spin(self, on: bool) -> None:
+        if self._spinner:
+            (self._spinner.start if on else self._spinner.stop)()
 
 
 def describe_spend(spend: Spend) -> str:

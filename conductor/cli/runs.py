@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import sys
 from datetime import datetime
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option, Typer
@@ -44,7 +45,7 @@ def show_run(run_id: RunId, as_json: flags.Json = False) -> None:
         return
     view = RunView(lambda text, style: show(text), sys.maxsize)
     show(f"Task: {stored.request.task}\n")
-    for event in stored.events:
+    for event in sorted(stored.events, key=lambda event: event.attempt):
         view.show(event)
     if not (run := stored.run):
         show(f"\nIt is {stored.summary.status}.")
@@ -94,10 +95,11 @@ def resume(
     if not (model or base_url or load_settings().base_url):
         base_url = start.base_url
     with_engine(
-        lambda engine: watch(lambda listener: engine.resume(run_id, listener, budget=budget), as_json, False),
+        lambda engine: watch(partial(engine.resume, run_id, budget=budget), as_json, False),
         model=model or start.model,
         base_url=base_url,
         sandbox=sandbox,
+        dialect=start.request.dialect,
         **budget,
     )
 

@@ -1,5 +1,6 @@
 """`conductor solve`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -22,6 +23,9 @@ def solve(
     check: Annotated[Path | None, Option(help="A Python file whose check(answer) must return True.")] = None,
     tests: Annotated[Path | None, Option(help="A pytest file or folder that the work must pass.")] = None,
     self_check: flags.SelfCheck = None,
+    attempts: flags.Attempts = None,
+    dialect: flags.Dialect = None,
+    instructions: flags.Instructions = None,
     follow_up: Annotated[str | None, Option(metavar="RUN", help="Ask about an earlier run.")] = None,
     namespace: flags.Namespace = None,
     max_rounds: flags.MaxRounds = None,
@@ -46,12 +50,15 @@ def solve(
         follows=follow_up,
     )
     with_engine(
-        lambda engine: watch(lambda listener: engine.solve(request, listener), as_json, quiet),
+        lambda engine: watch(partial(engine.solve, request), as_json, quiet),
         model=model,
         base_url=base_url,
         strategy=strategy,
         sandbox=sandbox,
         self_check=self_check,
+        attempts=attempts,
+        dialect=dialect,
+        instructions=instructions,
         namespace=namespace,
         max_rounds=max_rounds,
         max_tokens=max_tokens,

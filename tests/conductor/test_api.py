@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from conductor import Conductor, InputError, SandboxUnreachableError
+from conductor import Conductor, InputError, SandboxUnreachableError, TextWritten
 from conductor.records.store import RunStore
 from experts import expert
 from experts.testing import ScriptedModel
@@ -50,6 +50,21 @@ def test_async_use():
     assert (events[0].type, events[-1].run.answer) == ("run_started", "last")
 
 
+def test_a_stream_has_the_pieces_only_if_asked():
+    reply = f"Six sevens.\n{final('42')}"
+    with Endpoint(reply, reply) as endpoint, Conductor("m", endpoint.url, "local", self_check=False, pool_size=0) as c:
+        plain, full = list(c.stream("A task.")), list(c.stream("A task.", tokens=True))
+    pieces = [item.text for item in full if isinstance(item, TextWritten)]
+    assert len(pieces) > 1 and "".join(pieces) == reply
+    assert [item.type for item in full if not isinstance(item, TextWritten)] == [event.type for event in plain]
+
+
+def test_attempts_are_asked_for_by_the_task():
+    with Conductor(ScriptedModel(lambda messages: final("42")), sandbox="local", self_check=False, pool_size=0) as c:
+        assert c.solve("A task.").agreement is None
+        assert dict(c.solve("A task.", attempts=2).agreement) == {"attempts": 2, "agreeing": 2}
+
+
 def test_leaving_a_stream_cancels_the_run(home):
     with Conductor(ScriptedModel(call("Python", "while True: pass")), sandbox="local") as c:
         for event in c.stream("A task."):
@@ -92,6 +107,7 @@ def test_with_auto_a_broken_image_fails_only_a_run_that_needs_it(monkeypatch):
         ("A task.", {"check": "no-such-file"}, "no-such-file"),
         ("A task.", {"out": f"{__file__}/out"}, "not a folder"),
         ("A task.", {"strategy": "best"}, "strategy"),
+        ("A task.", {"attempts": 0}, "attempts"),
     ],
     ids=lambda value: str(value)[:20].encode(errors="replace").decode(),
 )

@@ -1,15 +1,17 @@
+import itertools
 import json
 import os
 import signal
 import socket
 import subprocess
 import sys
+import threading
 
 import psutil
 import pytest
 
 from tests.conductor.helpers import COMMAND, conductor, wait_until
-from tests.endpoint import Endpoint, Raw, call, error, final
+from tests.endpoint import Endpoint, Raw, Stream, call, delta, error, final
 
 
 def solve(endpoint, *arguments, **how):
@@ -22,6 +24,46 @@ def test_the_answer_goes_to_stdout_and_the_rounds_to_stderr():
     assert (done.returncode, done.stdout) == (0, "-42\n")
     assert all(text in done.stderr for text in ("Round 2", "Expert Calculator", "Evidence: computed"))
     assert "\x1b" not in done.stderr
+
+
+def test_a_reply_is_shown_while_it_is_written_and_once():
+    seen = threading.Event()
+
+    def chunks():
+        yield delta(content="Six sevens")
+        assert seen.wait(120)
+        yield delta("stop", content=f" make it.\n{final('42')}")
+
+    with Endpoint(Stream(chunks())) as endpoint:
+        flags = ["--model", "m", "--base-url", endpoint.url, "--sandbox", "local", "--no-self-check"]
+        with subprocess.Popen(
+            [*COMMAND, "solve", "?", *flags], stdout=subprocess.PIPE, stderr=subprocess.PIPE
+        ) as process:
+            early = b""
+            while b"Six sevens" not in early:
+                early += (more := process.stderr.read1())
+                assert more, early
+            seen.set()
+            output, late = process.communicate(timeout=120)
+    assert (output, (early + late).count(b"Six sevens"), b"  Six sevens make it.\n" in early + late) == (
+        b"42\n",
+        1,
+        True,
+    )
+
+
+def test_quiet_and_stored_runs_show_the_explanation_and_a_disagreement():
+    numbers = itertools.count(11)
+    with Endpoint(lambda body: f"I count {(number := next(numbers))}.\n{final(number)}") as endpoint:
+        done = solve(
+            endpoint, "How many?", "--quiet", "--attempts", 3, "--dialect", "text", "--instructions", "Be brief."
+        )
+    assert done.stdout.strip().isdigit() and done.stderr.count("I count") == 1 and "ound 1" not in done.stderr
+    assert len(endpoint.requests) == 3 and all("Be brief." in str(body["messages"]) for body in endpoint.requests)
+    stored = conductor("runs", "show", json.loads(conductor("runs", "list", "--json").stdout)[0]["id"]).stdout
+    for said in (done.stderr, stored):
+        assert f"Explanation:\n  I count {done.stdout.strip()}." in said and "Warning: only 1 of 3" in said
+    assert "Attempt 3, round 1" in stored
 
 
 def test_json_and_a_task_on_standard_input():
@@ -44,6 +86,8 @@ def test_an_answer_that_never_passed_is_not_shown_as_one(tmp_path):
         (["-"], b"caf\xe9", None, 2, "UTF-8"),
         (["two", "words"], b"", None, 2, "quotes"),
         (["task", "--jsno"], b"", None, 2, "no flag --jsno"),
+        (["task", "--attempts", "0"], b"", None, 2, "attempts"),
+        (["task", "--dialect", "welsh"], b"", None, 2, "dialect"),
         (["task"], b"", error(401, "Incorrect key sk-wrong-key"), 3, "OPENAI_API_KEY"),
         (["task"], b"", error(404, "no such model"), 3, "--model"),
         (["task"], b"", Raw(200, "<html>Welcome</html>"), 3, "--base-url"),
