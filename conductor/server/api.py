@@ -7,6 +7,7 @@ from typing import Annotated
 from fastapi import APIRouter, Header, Path, Query, Request, Response
 from starlette.responses import FileResponse
 
+from conductor.records.events import TextWritten
 from conductor.server.files import FileInfo
 from conductor.server.live import LiveRun
 from conductor.server.privacy import PublicEvent, public_event
@@ -86,7 +87,10 @@ async def delete_run(run_id: RunId, service: TheService, owner: Owner) -> None:
     status_code=200,
     response_class=EventStream,
     responses={
-        200: {"model": PublicEvent, "description": "Server-sent events, each with one of these as its data."},
+        200: {
+            "model": PublicEvent | TextWritten,
+            "description": "Server-sent events, each with one of these as its data.",
+        },
         204: {"description": "The run has ended, and you have all its events."},
     },
 )
@@ -95,15 +99,21 @@ async def stream_events(
     service: TheService,
     owner: Owner,
     last_event_id: Annotated[int, Header(alias="Last-Event-ID", ge=0, description="Go on after this event.")] = 0,
+    tokens: Annotated[
+        bool, Query(description="Also send `text_written`, from the start of each unfinished reply.")
+    ] = False,
 ) -> Response:
     """A run's events, from its first to its last. Hanging up does not cancel it."""
     if not service.runs.has_more(owner, run_id, last_event_id):
         return Response(status_code=204)
 
     async def chunks() -> AsyncIterator[str]:
-        async for event in service.runs.events(owner, run_id, last_event_id):
+        follow = service.runs.events_and_text if tokens else service.runs.events
+        async for event in follow(owner, run_id, last_event_id):
             if event is None:
                 yield KEEP_ALIVE
+            elif isinstance(event, TextWritten):  # it has no id, as nothing can go on after it
+                yield f"event: {event.type}\ndata: {event.model_dump_json()}\n\n"
             else:
                 yield f"id: {event.seq}\nevent: {event.type}\ndata: {public_event(event).model_dump_json()}\n\n"
 

@@ -3,24 +3,24 @@
 import asyncio
 import json
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 from uuid import uuid4
 
 from fastapi import APIRouter, Request, Response
 
+from conductor.records.events import Event, TextWritten
 from conductor.records.run import Spend
 from conductor.server.admission import cancel_once, result_of
 from conductor.server.chat_request import MODELS, PASS_THROUGH, ChatRequest, require_model
 from conductor.server.live import LiveRun
-from conductor.server.narration import conclusion, narrate
-from conductor.server.privacy import public_event
+from conductor.server.narration import Narrator, conclusion
+from conductor.server.passthrough import ContentFilter
 from conductor.server.refusals import as_refusal
 from conductor.server.service import Service
 from conductor.server.transport import ERRORS, KEEP_ALIVE, KEYED, EventStream, Owner, TheService, while_connected
 from experts.models import Completion
-from experts.text import without_reasoning
 
 router = APIRouter(prefix="/v1", tags=["OpenAI-compatible"], responses=ERRORS, dependencies=[KEYED])
 _DONE = "data: [DONE]\n\n"
@@ -46,8 +46,8 @@ class _Answer:
         return counts | {"prompt_tokens_details": {"cached_tokens": self.spend.cached_tokens}}
 
 
-_Pieces = AsyncIterator[str | _Answer | None]
-"""Progress, None for a quiet while, and last the answer."""
+_Pieces = AsyncIterator[dict[str, str] | _Answer | None]
+"""Deltas, None for a quiet while, and last the answer, with the content that no delta had."""
 
 
 @router.get("/models")
@@ -67,18 +67,21 @@ async def read_model(model: str) -> dict[str, Any]:
     responses={200: {"content": {"text/event-stream": {}}, "description": "A chat completion, or its chunks."}},
 )
 async def complete_chat(chat: ChatRequest, request: Request, service: TheService, owner: Owner) -> Response:
-    """Progress is `reasoning_content` and the answer `content`. The fields `evidence` and `run` say what backs it.
+    """Progress is `reasoning_content` and the bare answer `content`.
 
-    Hanging up cancels the run.
+    The fields `explanation`, `evidence`, `agreement` and `run` say what backs it. Hanging up cancels the run.
     """
     chat.require_supported()
     task: asyncio.Task[Any]
     if chat.model == PASS_THROUGH:
-        task = service.pass_through(owner, *chat.conversation(), chat.max_completion_tokens or chat.max_tokens)
-        live, reply_id, pieces = None, uuid4().hex, _passed_through(service, task, chat)
+        written: asyncio.Queue[str | None] = asyncio.Queue()
+        most = chat.max_completion_tokens or chat.max_tokens
+        task = service.pass_through(owner, *chat.conversation(), most, written.put_nowait if chat.stream else None)
+        task.add_done_callback(lambda _: written.put_nowait(None))
+        live, reply_id, pieces = None, uuid4().hex, _passed_through(service, task, written, chat)
     else:
         live = service.runs.start(owner, chat.task())
-        task, reply_id, pieces = live.task, live.request.id, _conducted(live, chat)
+        task, reply_id, pieces = live.task, live.request.id, _conducted(live, live.follow_with_text(), chat)
     head = {"id": f"chatcmpl-{reply_id}", "created": int(time.time()), "model": chat.model}
     try:
         if not chat.stream:
@@ -96,36 +99,46 @@ def _model(name: str) -> dict[str, Any]:
     return {"id": name, "object": "model", "created": 0, "owned_by": "metaconductor"}
 
 
-async def _conducted(live: LiveRun, chat: ChatRequest) -> _Pieces:
-    said = ""
-    async for event in live.follow():
-        if event is None:
-            yield None
-            continue
-        said += narrate(public_event(event))
-        if said and event is live.events[-1]:  # events come in bursts, and one chunk is cheaper than several
-            yield said
-            said = ""
+async def _conducted(live: LiveRun, bursts: AsyncIterator[Sequence[Event | TextWritten]], chat: ChatRequest) -> _Pieces:
+    narrator = Narrator()
+    async for burst in bursts:
+        said = "".join(narrator.tell(item) for item in burst if chat.stream or not isinstance(item, TextWritten))
+        # Also for a burst that must wait its turn, or the stream could stay silent for long.
+        yield {"reasoning_content": said} if said else None
     await result_of(live.task)
     run = live.state()
-    extra = {"evidence": run.evidence, "run": run.model_dump(mode="json")}
+    whole = run.model_dump(mode="json")
+    extra = {name: whole[name] for name in ("explanation", "evidence", "agreement")} | {"run": whole}
     yield _Answer(chat.cut_at_stop(conclusion(run)), run.status == "exhausted", run.usage, extra)
 
 
-async def _passed_through(service: Service, task: asyncio.Task[Completion], chat: ChatRequest) -> _Pieces:
-    while (await asyncio.wait([task], timeout=service.config.keep_alive_seconds))[1]:
-        yield None
+async def _passed_through(
+    service: Service, task: asyncio.Task[Completion], written: asyncio.Queue[str | None], chat: ChatRequest
+) -> _Pieces:
+    content, streamed = ContentFilter(service.engine.secrets, chat.stops), False
+    while True:
+        try:
+            async with asyncio.timeout(service.config.keep_alive_seconds):
+                piece = await written.get()
+        except TimeoutError:
+            piece = ""
+        if piece is None:
+            break
+        streamed |= bool(piece)
+        yield {"content": text} if (text := content.feed(piece)) else None
     reply = await result_of(task)
     spend = Spend(
         prompt_tokens=reply.prompt_tokens, completion_tokens=reply.completion_tokens, cached_tokens=reply.cached_tokens
     )
-    yield _Answer(chat.cut_at_stop(service.redact(without_reasoning(reply.text))), reply.cut_off, spend)
+    rest = content.feed("" if streamed else reply.text) + content.flush()
+    yield _Answer(rest, reply.cut_off and not content.stopped, spend)
 
 
 async def _whole(head: dict[str, Any], pieces: _Pieces) -> Response:
-    *progress, answer = [piece async for piece in pieces if piece]
+    *deltas, answer = [piece async for piece in pieces if piece]
     assert isinstance(answer, _Answer)
-    message = {"role": "assistant", "content": answer.content, "reasoning_content": "".join(map(str, progress)) or None}
+    progress = "".join(delta["reasoning_content"] for delta in deltas if isinstance(delta, dict))
+    message = {"role": "assistant", "content": answer.content, "reasoning_content": progress or None}
     choice = {"index": 0, "message": message, "finish_reason": answer.finish_reason, "logprobs": None}
     body = {**head, "object": "chat.completion", "choices": [choice], "usage": answer.usage, **answer.extra}
     return Response(json.dumps(body), media_type="application/json")
@@ -143,6 +156,6 @@ async def _chunks(head: dict[str, Any], pieces: _Pieces, with_usage: bool) -> As
                 usage = chunk(None, usage=piece.usage) if with_usage else ""
                 yield chunk({"content": piece.content}) + chunk({}, piece.finish_reason, **piece.extra) + usage + _DONE
             else:
-                yield KEEP_ALIVE if piece is None else chunk({"reasoning_content": piece})
+                yield KEEP_ALIVE if piece is None else chunk(piece)
     except Exception as error:
         yield f"data: {as_refusal(error).json()}\n\n{_DONE}"

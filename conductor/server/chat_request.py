@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 from conductor.records.run import Strategy
 from conductor.server.files import Upload
 from conductor.server.refusals import Refusal
-from conductor.server.schemas import Task, Text
+from conductor.server.schemas import Attempts, Task, Text
 from experts.models import Message
 
 PASS_THROUGH = "passthrough"
@@ -53,6 +53,7 @@ class ChatRequest(BaseModel):
     stop: str | list[str] | None = Field(default=None, description="The answer is cut at the first of these.")
     max_tokens: int | None = Field(default=None, ge=1, description="For `passthrough` only.")
     max_completion_tokens: int | None = Field(default=None, ge=1, description="For `passthrough` only.")
+    attempts: Attempts = None
     n: int | None = Field(default=None, ge=1, description="Refused above 1.")
     tools: list[Any] | None = Field(default=None, description="Refused, unless `tool_choice` is `none`.")
     tool_choice: Any = None
@@ -67,16 +68,19 @@ class ChatRequest(BaseModel):
             ("tools", self.tools and self.tool_choice != "none", no_tools),
             ("functions", self.functions, no_tools),
             ("n", (self.n or 1) > 1, "A request gives one answer. Send one request for each."),
+            ("attempts", self.model == PASS_THROUGH and (self.attempts or 1) > 1, "Only a strategy holds a vote."),
             ("logprobs", self.logprobs, "An answer comes from many calls, so it has no log probabilities."),
             ("response_format", (self.response_format or {}).get("type", "text") != "text", "Ask for it in words."),
         ):
             if is_asked_for:
                 raise Refusal(400, "unsupported_parameter", f"{param} is not supported. {why}", param)
 
+    @property
+    def stops(self) -> list[str]:
+        return list(filter(None, [self.stop] if isinstance(self.stop, str) else self.stop or []))
+
     def cut_at_stop(self, text: str) -> str:
-        for stop in filter(None, [self.stop] if isinstance(self.stop, str) else self.stop or []):
-            text = text.partition(stop)[0]
-        return text
+        return text[: min((text.index(stop) for stop in self.stops if stop in text), default=len(text))]
 
     def conversation(self) -> tuple[list[Message], list[Upload]]:
         """The messages as text, and what they attach. An image is named by its upload."""
@@ -115,7 +119,13 @@ class ChatRequest(BaseModel):
             raise Refusal(400, "invalid_request", "The conversation must end with a message from the user.", "messages")
         asked = messages.pop(turns[-1])
         background = "\n\n".join(f"{each.role.title()}: {_text(each)}" for each in messages if _text(each))
-        return Task(task=_text(asked), background=background, files=uploads, strategy=cast(Strategy, self.model))
+        return Task(
+            task=_text(asked),
+            background=background,
+            files=uploads,
+            strategy=cast(Strategy, self.model),
+            attempts=self.attempts,
+        )
 
 
 def require_model(name: str) -> None:

@@ -15,6 +15,9 @@ def serve(
     sandbox: flags.Sandbox = None,
     strategy: flags.Strategy = None,
     self_check: flags.SelfCheck = None,
+    attempts: flags.Attempts = None,
+    dialect: flags.Dialect = None,
+    instructions: flags.Instructions = None,
     max_rounds: flags.MaxRounds = None,
     max_tokens: flags.MaxTokens = None,
     max_cost: flags.MaxCost = None,
@@ -33,6 +36,9 @@ def serve(
         sandbox=sandbox,
         strategy=strategy,
         self_check=self_check,
+        attempts=attempts,
+        dialect=dialect,
+        instructions=instructions,
         max_rounds=max_rounds,
         max_tokens=max_tokens,
         max_cost=max_cost,
@@ -50,6 +56,9 @@ def mcp(
     base_url: flags.BaseUrl = None,
     sandbox: flags.Sandbox = None,
     strategy: flags.Strategy = None,
+    attempts: flags.Attempts = None,
+    dialect: flags.Dialect = None,
+    instructions: flags.Instructions = None,
     max_rounds: flags.MaxRounds = None,
     namespace: flags.Namespace = None,
 ) -> None:
@@ -60,7 +69,15 @@ def mcp(
     from conductor.terminal import run_async
 
     settings = load_settings(
-        model=model, base_url=base_url, sandbox=sandbox, strategy=strategy, max_rounds=max_rounds, namespace=namespace
+        model=model,
+        base_url=base_url,
+        sandbox=sandbox,
+        strategy=strategy,
+        attempts=attempts,
+        dialect=dialect,
+        instructions=instructions,
+        max_rounds=max_rounds,
+        namespace=namespace,
     )
     with needs_extra("serve"):
         from conductor.server.serving import serve_stdio

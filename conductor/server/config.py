@@ -11,6 +11,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, SecretStr, ValidationError
 
 from conductor.errors import InputError
+from conductor.records.run import MOST_ATTEMPTS
 from conductor.settings import Settings, explain
 
 
@@ -47,6 +48,7 @@ class ServiceSettings(BaseModel):
     max_runs: int = Field(default=256, ge=1)
     max_queue: int = Field(default=256, ge=0)
     max_runs_per_key: int = Field(default=200, ge=1)
+    max_attempts: int | None = Field(default=None, ge=1, le=MOST_ATTEMPTS)
     keep_alive_seconds: float = Field(default=10, gt=0)
     drain_seconds: float = Field(default=25, ge=0)
 

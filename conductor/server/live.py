@@ -5,11 +5,20 @@ import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import suppress
 
-from conductor.records.events import Event, ExpertCalled, ModelCalled, RoundStarted, RunFinished, RunStarted
+from conductor.records.events import (
+    Event,
+    ExpertCalled,
+    ModelCalled,
+    RoundStarted,
+    RunFinished,
+    RunStarted,
+    TextWritten,
+)
 from conductor.records.run import Request, Run, Spend, Usage
 from conductor.server.admission import cancel_once
 from conductor.server.privacy import discreet, public_run
 from conductor.server.schemas import RunState, State
+from conductor.transcript import ends_writing
 
 
 class LiveRun:
@@ -26,13 +35,24 @@ class LiveRun:
         self.ended = False
         self._keep_alive = keep_alive
         self._changed = asyncio.Event()
+        self._drafts: dict[tuple[int, str], TextWritten] = {}
+        """The text so far of each reply that is being written, for readers who come late."""
+        self._inboxes: dict[object, list[Event | TextWritten]] = {}
 
     def add(self, event: Event) -> None:
         self.events.append(event)
-        self._wake()
+        self._drafts = {key: draft for key, draft in self._drafts.items() if not ends_writing(draft, event)}
+        self._deliver(event)
+
+    def write(self, piece: TextWritten) -> None:
+        draft = self._drafts.get(key := (piece.attempt, piece.step))
+        self._drafts[key] = _joined(draft, piece) if draft else piece
+        if self._inboxes:
+            self._deliver(piece)
 
     def end(self) -> None:
         self.ended = True
+        self._inboxes.clear()
         self._wake()
 
     def cancel(self) -> None:
@@ -57,6 +77,23 @@ class LiveRun:
             elif not await self._change():
                 yield None
 
+    def follow_with_text(self, after: int = 0) -> AsyncIterator[Sequence[Event | TextWritten]]:
+        """Like `follow`, with all text from this call on, and in bursts. An empty one stands for a quiet while."""
+        inbox: list[Event | TextWritten] = [*self.events[after:], *self._drafts.values()]
+        self._inboxes[reader := object()] = inbox
+
+        async def bursts() -> AsyncIterator[Sequence[Event | TextWritten]]:
+            try:
+                while inbox or not self.ended:
+                    if inbox or not await self._change():
+                        burst = [item for item in inbox if isinstance(item, TextWritten) or item.seq > after]
+                        inbox.clear()
+                        yield burst
+            finally:
+                self._inboxes.pop(reader, None)
+
+        return bursts()
+
     def state(self) -> RunState:
         return state_of(self.request, self.events, "running" if self.events else "queued", self.accepted, self._stored)
 
@@ -67,9 +104,18 @@ class LiveRun:
                 await changed.wait()
         return changed.is_set()
 
+    def _deliver(self, item: Event | TextWritten) -> None:
+        for inbox in self._inboxes.values():
+            inbox.append(item)
+        self._wake()
+
     def _wake(self) -> None:
         self._changed.set()
         self._changed = asyncio.Event()
+
+
+def _joined(draft: TextWritten, piece: TextWritten) -> TextWritten:
+    return draft.model_copy(update={"text": draft.text + piece.text})
 
 
 def state_of(request: Request, events: Sequence[Event], unless_ended: State, started: float, stored: bool) -> RunState:

@@ -17,7 +17,7 @@ from mcp.server.lowlevel import Server
 from pydantic import BaseModel, Field
 
 from conductor.server import files
-from conductor.server.narration import conclusion, evidence, headline
+from conductor.server.narration import conclusion, evidence, explanation, headline
 from conductor.server.privacy import public_event
 from conductor.server.refusals import Refusal, as_refusal, log
 from conductor.server.schemas import RUN_ID, Consultation, ExpertInfo, RunState, Strict, Task
@@ -51,7 +51,8 @@ _OWN_TOOLS: dict[str, tuple[type[BaseModel], str]] = {
     "solve": (
         _Solve,
         "Solve a maths or code task: a conductor model consults experts, executes code in a sandbox and checks the "
-        "answer. The result says what evidence backs it. If its status is `queued` or `running`, call get_run.",
+        "answer. The result has the answer, its explanation, the evidence that backs it, and how many independent "
+        "attempts agree. If its status is `queued` or `running`, call get_run.",
     ),
     "get_run": (_Poll, "Wait for a run that solve started, and get its result or how far it is."),
     "cancel_run": (_Cancel, "Stop a run that solve started."),
@@ -139,7 +140,7 @@ async def _await_run(
 def _summary(run: RunState) -> str:
     if run.status in _UNFINISHED:
         return f'The run is {run.status}. Call get_run with run_id "{run.id}" for its result, or cancel_run to stop it.'
-    return f"{conclusion(run)}\n\n{evidence(run)}Run {run.id}: {run.status}."
+    return f"{conclusion(run)}\n\n{explanation(run)}{evidence(run)}Run {run.id}: {run.status}."
 
 
 def _result(text: str, data: dict[str, Any], failed: bool, made: Sequence[files.Download] = ()) -> types.CallToolResult:

@@ -4,50 +4,102 @@ import re
 
 from conductor.records import events
 from conductor.records.run import EVIDENCE_MEANS, Run
-from conductor.server.privacy import PublicEvent
+from conductor.server.privacy import PublicEvent, discreet, public_reply
+from conductor.transcript import Heading, Part, ReplyBegins, ReplyEnds, Transcript
+from conductor.wording import describe_agreement, describe_attempt, is_disputed
 from experts.text import shorten
 
 _STEP_CHARACTERS = 2000
 _BACKING_CHARACTERS = 8000
+_OPEN_FENCE = "`" * 6
 
 
 def headline(event: PublicEvent) -> str | None:
     match event:
         case events.RoundStarted():
-            return f"Round {event.round}"
+            return f"Round {event.round}" if event.attempt == 1 else f"Attempt {event.attempt}, round {event.round}"
         case events.ExpertCalled():
             return f"To Expert {event.expert}"
         case events.ExpertReplied(reply=reply):
             return f"Expert {reply.expert} {'replied' if reply.ok else 'failed'}"
         case events.AnswerChecked():
             return f"The {event.source} {'passed' if event.passed else 'rejected'} the answer"
+        case events.AttemptFinished():
+            return describe_attempt(event)
     return None
 
 
-def narrate(event: PublicEvent) -> str:
-    """Empty for an event that a reader can do without."""
-    match event:
-        case events.RoundStarted():
-            return f"**{headline(event)}**\n\n"
-        case events.ConductorReplied() if event.remark:
-            return fenced(event.remark)
-        case events.ExpertCalled():
-            return f"{headline(event)}:\n{fenced(event.instruction)}"
-        case events.ExpertReplied():
-            return f"{headline(event)}:\n{fenced(event.reply.output)}"
-        case events.AnswerChecked():
-            return f"{headline(event)}:\n" + fenced(f"{event.answer}\n\n{event.reason}".strip())
-        case events.Notice():
-            return fenced(event.message)
-        case events.RunFinished():
-            return evidence(event.run)
-    return ""
+class Narrator:
+    """Tells one run, an event or a piece of text at a time."""
+
+    def __init__(self) -> None:
+        self._transcript = Transcript()
+        self._remarks: list[str] = []
+        self._ticks = ""
+        """The backticks that end the open reply so far."""
+
+    def tell(self, item: events.Event | events.TextWritten) -> str:
+        """Empty for what a reader can do without, and for what must wait its turn."""
+        return "".join(map(self._words, self._transcript.add(item)))
+
+    def _words(self, part: Part) -> str:
+        match part:
+            case Heading():
+                return f"**{part.text}**\n\n"
+            case ReplyBegins(expert):
+                self._ticks = ""
+                return (f"Expert {_plain(expert)} writes:\n" if expert else "") + f"{_OPEN_FENCE}\n"
+            case str():
+                return self._within_fence(part)
+            case ReplyEnds():
+                return f"\n{_OPEN_FENCE}\n\n"
+            case events.ConductorReplied():
+                self._remarks.append(shorten(part.remark, _STEP_CHARACTERS))
+                return fenced(part.remark)
+            case events.ExpertCalled():
+                return _titled(part, part.instruction)
+            case events.ExpertReplied():
+                return _titled(part, public_reply(part.reply).output)
+            case events.AnswerChecked():
+                return _titled(part, f"{part.answer}\n\n{part.reason}".strip())
+            case events.AttemptFinished():
+                return _titled(part, part.answer or "")
+            case events.Notice():
+                return fenced(discreet(part.message))
+            case events.RunFinished(run=run):
+                return ("" if self._has_told(run.explanation or "") else explanation(run)) + evidence(run)
+        return ""
+
+    def _has_told(self, text: str) -> bool:
+        return self._transcript.has_shown(text) or any(text in remark for remark in self._remarks)
+
+    def _within_fence(self, piece: str) -> str:
+        """The fence was opened before its text was known, so a zero-width space breaks up a run that would close it."""
+        before = self._ticks
+        text = re.sub(f"{_OPEN_FENCE[1:]}(?=`)", "\\g<0>\u200b", before + piece)
+        self._ticks = text[len(text.rstrip("`")) :]
+        return text[len(before) :]
+
+
+def _titled(event: PublicEvent, text: str) -> str:
+    title = _plain(headline(event) or "")
+    return f"{title}:\n{fenced(text)}" if text else f"{title}.\n\n"
+
+
+def _plain(words: str) -> str:
+    """A model chooses its experts' names."""
+    return re.sub(r"[\\`*<\[\]]", r"\\\g<0>", " ".join(words.split()))
+
+
+def explanation(run: Run) -> str:
+    return f"Explanation:\n{fenced(run.explanation, _BACKING_CHARACTERS)}" if run.explanation else ""
 
 
 def evidence(run: Run) -> str:
-    if not run.evidence:
-        return ""
-    said = f"Evidence: {run.evidence} ({EVIDENCE_MEANS[run.evidence]}).\n\n"
+    said = f"Evidence: {run.evidence} ({EVIDENCE_MEANS[run.evidence]}).\n\n" if run.evidence else ""
+    if run.agreement:
+        sentence = f"{describe_agreement(run.agreement)}."
+        said += f"**{sentence}**\n\n" if is_disputed(run.agreement) else f"{sentence}\n\n"
     if backing := run.backing:
         said += f"What was executed ({backing.source}):\n{fenced(backing.code, _BACKING_CHARACTERS)}"
         said += f"Its output:\n{fenced(backing.output)}" if backing.output else ""

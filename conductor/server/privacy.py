@@ -21,6 +21,7 @@ class RunStarted(BaseModel):
     run_id: str
     seq: int
     at: float
+    attempt: int
     model: str
     strategy: Strategy | None
     task: str
@@ -39,6 +40,7 @@ PublicEvent = (
     | events.CodeExecuted
     | events.ExpertReplied
     | events.AnswerChecked
+    | events.AttemptFinished
     | events.Notice
     | events.RunFinished
 )
@@ -63,7 +65,7 @@ def public_event(event: events.Event) -> PublicEvent:
     match event:
         case events.RunStarted(request=request):
             return RunStarted(
-                **event.model_dump(include={"run_id", "seq", "at"}),
+                **event.model_dump(include={"run_id", "seq", "at", "attempt"}),
                 **request.model_dump(include={"strategy", "task", "background", "check", "follows"}),
                 model=discreet(event.model),
                 files=[file.name for file in request.files],

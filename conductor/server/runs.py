@@ -9,7 +9,7 @@ from typing import Any
 
 from conductor.engine import Engine
 from conductor.errors import InputError
-from conductor.records.events import Event, RunFinished, RunStarted
+from conductor.records.events import Event, RunFinished, RunStarted, TextWritten
 from conductor.records.journal import Journal
 from conductor.records.run import Budget, Request, Run
 from conductor.records.store import UnknownRunError
@@ -24,6 +24,7 @@ from sandbox import Workspace
 
 _UNSTORED_SECONDS = 60
 _POLL_SECONDS = 0.5
+_MOST_ATTEMPTS_UNLESS_SET = 5
 
 
 def capped(wanted: Mapping[str, Any], ours: Mapping[str, Any]) -> dict[str, Any]:
@@ -55,13 +56,13 @@ class Runs:
         settings = self._engine.settings
         if task.follows:
             self._require_followable(owner, task.follows)
-        redact = Journal("", secrets=self._engine.secrets).redact
+        capped(dict(task), {"attempts": self._config.max_attempts or settings.attempts or _MOST_ATTEMPTS_UNLESS_SET})
         request = Request(
-            task=redact(task.task),
+            task=self._engine.redact(task.task),
             strategy=task.strategy or settings.strategy,
             budget=Budget(**capped(dict(task), dict(settings.budget))),
             owner=owner,
-            **task.model_dump(include={"background", "check", "self_check", "follows", "namespace"}),
+            **task.model_dump(include={"background", "check", "self_check", "attempts", "follows", "namespace"}),
         )
         live = LiveRun(request, self._config.keep_alive_seconds, settings.store)
         live.task = self._admission.spawn(owner, lambda: self._solve(live, task))
@@ -105,6 +106,18 @@ class Runs:
                     return
                 yield None
                 await asyncio.sleep(_POLL_SECONDS)
+
+    async def events_and_text(self, owner: str, run_id: str, after: int) -> AsyncIterator[Event | TextWritten | None]:
+        """Like `events`, and with the text of replies that this process is writing."""
+        if live := self._find(owner, run_id):
+            async for burst in live.follow_with_text(after):
+                for item in burst:
+                    yield item
+                if not burst:
+                    yield None
+        else:
+            async for event in self.events(owner, run_id, after):
+                yield event
 
     def has_more(self, owner: str, run_id: str, after: int) -> bool:
         if live := self._find(owner, run_id):
@@ -161,7 +174,7 @@ class Runs:
             self._metrics.observe(event)
             live.add(event)
 
-        return await self._engine.solve(request, listen)
+        return await self._engine.solve(request, listen, live.write)
 
     def _end(self, live: LiveRun) -> None:
         run_id, keeps = live.request.id, self._engine.settings.store

@@ -7,6 +7,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, computed_fiel
 from conductor.inputs import require_text
 from conductor.records.run import EVIDENCE_MEANS, Evidence, Run, Status, Strategy
 from conductor.server.files import Download, Uploads
+from conductor.wording import is_disputed
 from experts import Reply
 from sandbox import Execution
 
@@ -25,6 +26,9 @@ RUN_ID = r"^[0-9a-f]{16}$"
 Text = Annotated[str, AfterValidator(_text)]
 Filled = Annotated[str, Field(min_length=1), AfterValidator(_filled)]
 Namespace = Annotated[str, Field(pattern=r"^[\w. -]{1,100}$")]
+Attempts = Annotated[
+    int | None, Field(ge=1, description="At most this many independent attempts, and a vote. The server has a limit.")
+]
 State = Status | Literal["queued", "running", "interrupted"]
 
 
@@ -39,7 +43,8 @@ class Task(Strict):
     files: Uploads = Field(default=[], description="Put in the working directory of the run's code.")
     check: Text | None = Field(default=None, description="Python that defines check(answer), which must return True.")
     tests: Text | None = Field(default=None, description="A pytest file's source, which the work must pass.")
-    self_check: bool | None = Field(default=None, description="With no check or tests, have an expert write a check.")
+    self_check: bool | None = Field(default=None, description="With no check or tests, get a second opinion.")
+    attempts: Attempts = None
     follows: str | None = Field(default=None, pattern=RUN_ID, description="An earlier run that this one asks about.")
     namespace: Namespace | None = Field(default=None, description="Keep notes in this lasting memory namespace.")
     max_rounds: int | None = Field(default=None, ge=1)
@@ -71,6 +76,12 @@ class RunState(Run):
     @property
     def evidence_means(self) -> str | None:
         return self.evidence and EVIDENCE_MEANS[self.evidence]
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def disputed(self) -> bool:
+        """Whether half of its attempts, or more, did not reach its answer."""
+        return is_disputed(self.agreement)
 
 
 class RunLine(BaseModel):

@@ -9,7 +9,6 @@ from typing import Any, TypeVar
 
 from conductor.engine import Engine
 from conductor.errors import InputError, SandboxUnreachableError, UnreachableError, unreachable
-from conductor.records.journal import Journal
 from conductor.server import files
 from conductor.server.admission import Admission, result_of
 from conductor.server.config import ServiceSettings
@@ -19,6 +18,7 @@ from conductor.server.refusals import log
 from conductor.server.runs import Runs, capped
 from conductor.server.schemas import Consultation, Consulted, Executed, ExpertInfo, Program
 from experts.models import Completion, ContextOverflowError, ImagesRefusedError, Message, ModelError
+from experts.models.protocol import Query, generate
 from sandbox import Limits
 
 _T = TypeVar("_T")
@@ -32,7 +32,6 @@ class Service:
         self.admission = Admission(config)
         self.metrics = Metrics(self.admission)
         self.runs = Runs(engine, config, self.admission, self.metrics, self._watch)
-        self.redact = Journal("", secrets=engine.secrets).redact
         self._warm = False
         self._sandbox_failed = False
         self._probe: asyncio.Task[Any] | None = None
@@ -83,14 +82,21 @@ class Service:
         limits = Limits(**capped(dict(program), dict(self.engine.settings.limits)))
 
         async def work(attached: list[Path], out: Path) -> Executed:
-            execution = await self.engine.execute(self.redact(program.code), limits=limits, files=attached, out=out)
+            execution = await self.engine.execute(
+                self.engine.redact(program.code), limits=limits, files=attached, out=out
+            )
             self.metrics.executions.labels(execution.status).inc()
             return Executed(**dict(execution), outputs=await self._outputs(out))
 
         return await result_of(self._spawn(owner, program.files, work))
 
     def pass_through(
-        self, owner: str, messages: Sequence[Message], images: Sequence[files.Upload], max_tokens: int | None
+        self,
+        owner: str,
+        messages: Sequence[Message],
+        images: Sequence[files.Upload],
+        max_tokens: int | None,
+        on_text: Callable[[str], None] | None,
     ) -> asyncio.Task[Completion]:
         """One model call, and nothing stored. The messages name their images by the uploads' names."""
         most = self.engine.settings.max_output_tokens
@@ -99,7 +105,7 @@ class Service:
             paths = {Path(path.name): path for path in attached}
             sent = [Message(each.role, each.content, tuple(paths[name] for name in each.images)) for each in messages]
             try:
-                completion = await self.engine.model().complete(sent, max_tokens=min(max_tokens or most, most))
+                completion = await generate(self.engine.model(), Query(sent, min(max_tokens or most, most)), on_text)
             except (ContextOverflowError, ImagesRefusedError) as error:
                 raise InputError(str(error)) from None
             except ModelError as error:

@@ -61,7 +61,7 @@ async def serve_http(settings: Settings, config: ServiceSettings) -> None:
     signals = _signals()
     async with Engine(settings, notify=say) as engine:
         service = Service(engine, config)
-        _log_to_stderr(service.redact)
+        _log_to_stderr(service.engine.redact)
         async with listening(service) as url:
             warming, stop = asyncio.create_task(service.warm()), asyncio.create_task(signals.get())
             await asyncio.wait([warming, stop], return_when=asyncio.FIRST_COMPLETED)
@@ -79,7 +79,7 @@ async def serve_stdio(settings: Settings, config: ServiceSettings) -> None:
     signals = _signals()
     async with Engine(settings, notify=say) as engine:
         service = Service(engine, config)
-        _log_to_stderr(service.redact)
+        _log_to_stderr(service.engine.redact)
         warming = asyncio.create_task(_warm_if_possible(service))
         serving, stop = asyncio.create_task(_speak_mcp(service)), asyncio.create_task(signals.get())
         await asyncio.wait([serving, stop], return_when=asyncio.FIRST_COMPLETED)

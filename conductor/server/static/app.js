@@ -61,6 +61,7 @@ async function solve() {
     check: $("check").value.trim() ? $("check").value : null,
     strategy: $("strategy").value || null,
     max_rounds: Number($("rounds").value) || null,
+    attempts: Number($("attempts").value) || null,
   });
   $("task").value = $("check").value = "";
   attached.clear();

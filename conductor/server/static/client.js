@@ -51,11 +51,11 @@ export async function follow(runId, signal, onEvent, onConnected) {
   let last = 0;
   for (;;) {
     try {
-      const response = await request(`runs/${runId}/events`, { signal, headers: { "Last-Event-ID": last } });
+      const response = await request(`runs/${runId}/events?tokens=true`, { signal, headers: { "Last-Event-ID": last } });
       onConnected(true);
       if (response.status === 204) return;
       for await (const event of eventsIn(response)) {
-        last = event.seq;
+        last = event.seq ?? last; // pieces of text have no number
         onEvent(event);
       }
     } catch (error) {

@@ -1,4 +1,4 @@
-// Turns a run's events into its rounds, one event at a time.
+// Turns an attempt's events into its rounds, one event at a time.
 
 import { code, count, duration, fill, folded, h, labelled, output, prose } from "./dom.js";
 import { figures } from "./files.js";
@@ -9,6 +9,7 @@ const ENDINGS = { error: "It failed.", timeout: "It was stopped at the time limi
 export class Rounds {
   element = h("ol.rounds", { "aria-label": "Rounds" });
   #calls = new Map();
+  #drafts = new Map();
   #round = null;
 
   show(event) {
@@ -18,6 +19,21 @@ export class Rounds {
   /** A call that never got its reply must not look as if it still might. */
   close() {
     for (const call of this.#calls.values()) if (!call.replied) fill(call.facts, "no reply");
+    for (const draft of this.#drafts.values()) draft.classList.remove("writing");
+  }
+
+  dropDrafts() {
+    for (const step of this.#drafts.keys()) this.#dropDraft(step);
+  }
+
+  text_written({ step, text }) {
+    if (!this.#drafts.has(step)) {
+      const [draft, call] = [h("p.prose.draft.writing"), this.#calls.get(step.split("/")[0])];
+      this.#drafts.set(step, draft);
+      if (call) call.card.append(draft);
+      else this.#add(draft);
+    }
+    this.#drafts.get(step).append(text);
   }
 
   round_started({ round }) {
@@ -27,9 +43,10 @@ export class Rounds {
   }
 
   model_called({ step, spend, seconds }) {
+    this.#dropDraft(step);
     const call = this.#calls.get(step.split("/")[0]);
     if (call) Object.assign(call, { byModel: true, tokens: call.tokens + (spend.total_tokens ?? 0) });
-    else if (/^\d+$/.test(step) && this.#round) fill(this.#round.facts, cost(spend.total_tokens, seconds));
+    else if (/^(\d+:)?\d+$/.test(step) && this.#round) fill(this.#round.facts, cost(spend.total_tokens, seconds));
   }
 
   conductor_replied({ text, remark }) {
@@ -72,6 +89,7 @@ export class Rounds {
   expert_replied({ step, reply, seconds }) {
     const call = this.#calls.get(step);
     call.replied = true;
+    for (const draft of call.card.querySelectorAll(".writing")) draft.classList.remove("writing");
     fill(call.facts, !reply.ok && h("span.badge.bad", "failed"), cost(call.tokens, seconds));
     const answer = labelled("Reply", call.byModel && !call.executed ? prose(reply.output) : output(reply.output));
     const exchange = [!call.asked.isConnected && call.asked, answer];
@@ -91,6 +109,12 @@ export class Rounds {
 
   notice({ level, message }) {
     this.#add(h(`p.note.${level === "warning" ? "warn" : "plain"}`, message));
+  }
+
+  /** The events that follow hold the finished reply. */
+  #dropDraft(step) {
+    this.#drafts.get(step)?.remove();
+    this.#drafts.delete(step);
   }
 
   /** The cards that follow say the rest. */

@@ -1,20 +1,20 @@
 // One run: its task, how it ended and on what evidence, and its rounds as they arrive.
 
+import { Attempts } from "./attempts.js";
 import { follow, json, request, startRun } from "./client.js";
 import { badge, code, complain, count, duration, fill, folded, h, labelled, output, prose } from "./dom.js";
 import { standing, submitOnCtrlEnter, tone } from "./dom.js";
 import { downloads } from "./files.js";
-import { Rounds } from "./rounds.js";
 
 const isOver = (run) => run.status !== "queued" && run.status !== "running";
 
 export async function showRun(place, runId, signal, onChange) {
   let run = await json(`runs/${runId}`, { signal });
   const [facts, given, result, actions, footer] = ["ul.meta", "div.given", "div", "div.actions", "div"].map((tag) => h(tag));
-  const [rounds, clock, doing] = [new Rounds(), h("li"), h("span")];
+  const [attempts, clock, doing] = [new Attempts(), h("li"), h("span")];
   result.setAttribute("aria-live", "polite");
   const title = h(`h1.task.${run.task.length > 160 ? "long" : "short"}`, run.task);
-  fill(place, h("header", title, given, h("div.bar", facts, actions)), result, rounds.element, footer);
+  fill(place, h("header", title, given, h("div.bar", facts, actions)), result, attempts.element, footer);
   document.title = `${run.task.slice(0, 60)} · metaconductor`;
 
   const act = (path, method, then) => ({ click: () => request(path, { method }).then(then, complain) });
@@ -43,12 +43,16 @@ export async function showRun(place, runId, signal, onChange) {
   }
 
   const onEvent = (event) => {
-    rounds.show(event);
+    attempts.show(event);
     if (event.type === "run_started") fill(given, inputs(event));
-    if (!wasOver) doing.textContent = advance(run, event) ?? doing.textContent;
+    const now = !wasOver && advance(run, event);
+    if (now) doing.textContent = now;
   };
-  await follow(runId, signal, onEvent, (connected) => complain(connected ? null : new Error("Reconnecting…")));
-  rounds.close();
+  await follow(runId, signal, onEvent, (connected) => {
+    complain(connected ? null : new Error("Reconnecting…"));
+    if (connected) attempts.dropDrafts();
+  });
+  attempts.close();
   if (!wasOver) {
     run = await json(`runs/${runId}`, { signal });
     showEnding();
@@ -59,15 +63,16 @@ export async function showRun(place, runId, signal, onChange) {
 /** Counts the event, and says what the run is doing now if that has changed. */
 function advance(run, event) {
   const plus = (a, b) => (a === null || b === null ? null : a + b);
+  const round = (number) => (event.attempt > 1 ? `Attempt ${event.attempt}, round ${number}` : `Round ${number}`);
   switch (event.type) {
     case "run_started":
       run.model = event.model;
       return "Starting";
     case "round_started":
       run.rounds += 1;
-      return `Round ${event.round}: the conductor is thinking`;
+      return `${round(event.round)}: the conductor is thinking`;
     case "expert_called":
-      return `Round ${run.rounds}: Expert ${event.expert} is working`;
+      return `${round(parseInt(event.step.split(":").at(-1)) || 1)}: Expert ${event.expert} is working`;
     case "model_called":
       for (const part of ["calls", "total_tokens", "cost"]) run.usage[part] = plus(run.usage[part], event.spend[part]);
   }
@@ -91,11 +96,13 @@ function inputs({ files, follows, background, check }) {
 function ending(run) {
   const heading = run.ok ? "Answer" : run.status === "no_solution" ? "No solution" : "No accepted answer";
   const answer = run.answer && h(`p.answer.${/^.{1,60}$/.test(run.answer) ? "short" : "long"}`, run.answer);
-  return h(`section.card.result.${tone(standing(run))}`,
+  return h(`section.card.result.${run.ok && run.disputed ? "warn" : tone(standing(run))}`,
     h("h2", h("span.label", heading), run.status !== "answered" && badge(run.status)),
     run.reason && prose(run.reason),
     answer && (run.ok ? answer : labelled("The last attempt", output(run.answer))),
     run.evidence && h("p.evidence", badge(run.evidence), h("span", `${sentence(run.evidence_means)}.`)),
+    run.agreement && agreement(run),
+    run.explanation && labelled("Explanation", h("p.prose.explanation", run.explanation)),
     run.files.length > 0 && labelled("Files made", downloads(run.id, run.files)),
     run.backing && folded(`The code behind it (${run.backing.source})`,
       code(run.backing.code),
@@ -103,6 +110,12 @@ function ending(run) {
       run.backing.rerun && labelled("Rerun it with no model", output(run.backing.rerun)),
     ),
   );
+}
+
+function agreement({ agreement: { attempts, agreeing }, disputed }) {
+  const said = `${agreeing} of ${attempts} independent attempts reached this answer.`;
+  if (disputed) return h("p.agreement.note.bad", h("b", "Warning: "), agreeing ? `only ${said}` : said);
+  return h("p.agreement", h(`span.badge.${agreeing === attempts ? "good" : "warn"}`, agreeing === attempts ? "agreed" : "majority"), " ", said);
 }
 
 const sentence = (text) => text[0].toUpperCase() + text.slice(1);

@@ -1,6 +1,7 @@
 """The real server on loopback, in the test's own event loop or as a process, with real clients."""
 
 import asyncio
+import itertools
 import json
 import os
 import re
@@ -22,10 +23,12 @@ from conductor.server.service import Service
 from conductor.server.serving import listening
 from conductor.settings import Settings
 from experts.models import Completion
+from experts.testing import ScriptedModel
 from tests.endpoint import call, final
 
 ALICE, BOB = "alice-0123456789abcdef", "bob-0123456789abcdef"
 PATIENCE = 120
+PAUSE = object()
 
 
 def reply_to(task, output):
@@ -40,9 +43,11 @@ def reply_to(task, output):
 
 def follow_the_plan(contents):
     """`contents` are the texts of the messages that the model was sent."""
-    if "Expert" not in contents[0] or "FINAL ANSWER" not in contents[0]:
+    if not re.search("consult an expert|Final answer:", contents[0]):
         return f"echo: {contents[-1]}"
     task = contents[1].rpartition("The task now:\n")[2].partition("\n\n")[0].strip()
+    if "consult an expert" not in contents[0]:  # an attempt by reasoning alone
+        return final(task)
     output = (
         re.search(r'output[^\n]*:\n"""\n(.*?)\n(?:Files written|""")', contents[-1], re.S) if contents[2:] else None
     )
@@ -75,6 +80,29 @@ class Planner:
 
     async def aclose(self):
         pass
+
+
+class Writer(Planner):
+    """Streams these pieces in every call. At `PAUSE` it waits until it is released."""
+
+    def __init__(self, *pieces):
+        super().__init__()
+        self.pieces = pieces
+
+    async def generate(self, query, on_text=None):
+        for piece in self.pieces:
+            if piece is PAUSE:
+                self.holding += 1
+                await self.release.wait()
+            elif on_text:
+                on_text(piece)
+        return Completion("".join(piece for piece in self.pieces if piece is not PAUSE))
+
+
+def disagreeing():
+    """A model that never gives the same answer twice."""
+    numbers = itertools.count(11)
+    return ScriptedModel(lambda messages: f"I count {(number := next(numbers))} of them.\n{final(number)}")
 
 
 @dataclass

@@ -115,6 +115,7 @@ async def test_what_cant_be_honoured_is_refused_by_name():
         for param, fields in [
             ("tools", {"tools": [{"type": "function", "function": {"name": "f"}}]}),
             ("n", {"n": 2}),
+            ("attempts", {"model": "passthrough", "extra_body": {"attempts": 2}}),
             ("logprobs", {"logprobs": True}),
             ("response_format", {"response_format": {"type": "json_object"}}),
             ("messages", {"messages": []}),
@@ -132,7 +133,7 @@ async def test_what_cant_be_honoured_is_refused_by_name():
 
 async def test_a_run_without_an_accepted_answer_does_not_look_like_one():
     async with serving(ScriptedModel(lambda messages: "It is 42.")) as served:
-        reply = await served.openai().chat.completions.create(model="conductor", messages=user("?"))
+        reply = await served.openai().chat.completions.create(model="paper", messages=user("?"))
     assert reply.choices[0].message.content.startswith("No accepted answer.")
     assert "It is 42." in reply.choices[0].message.content
     assert (reply.choices[0].finish_reason, reply.run["status"], reply.usage) == ("length", "exhausted", None)

@@ -11,7 +11,7 @@ from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
 from experts import expert
-from tests.conductor.server.harness import ALICE, BOB, PATIENCE, bearer, follow_the_plan, serving, until
+from tests.conductor.server.harness import ALICE, BOB, PATIENCE, bearer, disagreeing, follow_the_plan, serving, until
 from tests.endpoint import Endpoint
 
 pytestmark = pytest.mark.anyio
@@ -49,6 +49,14 @@ async def test_each_expert_is_a_tool_and_solve_reports_progress_and_evidence(mod
     assert not result.is_error and result.structured_content["answer"] == "1024"
     assert "Evidence: computed" in result.content[0].text and "2^10" in result.content[0].text
     assert "To Expert Calculator" in said
+
+
+async def test_solve_gives_the_explanation_and_warns_of_disagreement():
+    async with serving(disagreeing()) as served, connected(served) as client:
+        result = await client.call_tool("solve", {"task": "How many?", "attempts": 3, "wait_seconds": PATIENCE})
+    run, text = result.structured_content, result.content[0].text
+    assert text.startswith(f"{run['answer']}\n\nExplanation:\n```\nI count {run['answer']} of them.")
+    assert "Warning: only 1 of 3" in text and run["agreement"] == {"attempts": 3, "agreeing": 1}
 
 
 async def test_a_long_solve_is_started_polled_and_cancelled_by_its_key_alone():
@@ -95,6 +103,7 @@ async def test_files_go_in_and_come_out_and_failures_are_tool_errors():
             ("calculator", {"instruction": "1/0"}, "zero"),
             ("solve", {}, "task"),
             ("solve", {"task": "1", "max_rounds": 99}, "at most 15"),
+            ("solve", {"task": "1", "attempts": 6}, "at most 5"),
             ("nothing", {}, "no tool"),
         ]:
             failed = await client.call_tool(tool, arguments)

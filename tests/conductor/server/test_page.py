@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from experts.testing import ScriptedModel
-from tests.conductor.server.harness import ALICE, PATIENCE, serving, until
+from tests.conductor.server.harness import ALICE, PATIENCE, PAUSE, Writer, disagreeing, serving, until
 from tests.endpoint import call, final
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
@@ -122,6 +122,34 @@ async def test_a_refusal_keeps_the_task_and_a_run_is_cancelled_and_deleted(brows
         page.on("dialog", lambda dialog: dialog.accept())
         await page.get_by_role("button", name="Delete").click()
         await expect(page.get_by_text("None yet.")).to_be_visible()
+
+
+async def test_text_appears_as_it_is_written_in_each_attempt_and_after_a_reload(browser):
+    model = Writer("Six <b>sevens", PAUSE, "</b> make it.\n", final("42"))
+    async with serving(model) as served, visiting(browser, served) as page:
+        await page.get_by_label("Task", exact=True).fill("How many?")
+        await page.get_by_role("button", name="Options").click()
+        await page.get_by_label("Most attempts").fill("2")
+        await page.get_by_role("button", name="Solve").click()
+        for _ in range(2):
+            await expect(page.locator(".attempt .draft")).to_have_text(["Six <b>sevens"] * 2)
+            await expect(page.locator(".attempt > h2:visible")).to_have_text(["Attempt 1", "Attempt 2"])
+            await page.reload()
+        await expect(page.locator(".draft")).to_have_count(2)
+        model.release.set()
+        await expect(page.locator(".answer")).to_have_text("42")
+        await expect(page.locator(".explanation")).to_have_text("Six <b>sevens</b> make it.")
+        await expect(page.locator(".agreement")).to_contain_text("2 of 2")
+        await expect(page.locator(".attempt h3")).to_contain_text(["Round 1", "Round 1"])
+        await expect(page.locator(".draft")).to_have_count(0)
+
+
+async def test_disagreement_is_a_warning(browser):
+    async with serving(disagreeing()) as served:
+        run = await served.solve("How many?", attempts=3)
+        async with visiting(browser, served, f"/#{run['id']}") as page:
+            await expect(page.locator(".result.warn .agreement")).to_contain_text("Warning: only 1 of 3")
+            await expect(page.get_by_text("Its answer")).to_have_count(3)
 
 
 async def test_the_reference_shows_each_route(browser):

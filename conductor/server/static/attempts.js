@@ -1,0 +1,41 @@
+// A run's attempts, each with rounds of its own. A run that makes only one shows just its rounds.
+
+import { badge, fill, h, labelled, output } from "./dom.js";
+import { Rounds } from "./rounds.js";
+
+export class Attempts {
+  element = h("div.attempts");
+  #attempts = new Map();
+
+  show(event) {
+    if (event.type === "run_started" || event.type === "run_finished") return;
+    const attempt = this.#attempts.get(event.attempt) ?? this.#open(event.attempt);
+    if (event.type === "attempt_finished") this.#finish(attempt, event);
+    else attempt.rounds.show(event);
+  }
+
+  /** After a reconnect, the server sends each unfinished reply from its start. */
+  dropDrafts() {
+    for (const { rounds } of this.#attempts.values()) rounds.dropDrafts();
+  }
+
+  close() {
+    for (const { rounds } of this.#attempts.values()) rounds.close();
+  }
+
+  #open(number) {
+    const attempt = { rounds: new Rounds(), facts: h("span.facts"), ending: h("div") };
+    attempt.section = h("section.attempt", h("h2", `Attempt ${number}`, attempt.facts), attempt.rounds.element, attempt.ending);
+    const next = Math.min(...[...this.#attempts.keys()].filter((other) => other > number));
+    this.element.insertBefore(attempt.section, this.#attempts.get(next)?.section ?? null);
+    this.#attempts.set(number, attempt);
+    if (number > 1) this.element.classList.add("several");
+    return attempt;
+  }
+
+  #finish({ rounds, facts, ending }, { method, answer, evidence }) {
+    rounds.close();
+    fill(facts, method, badge(evidence ?? "no answer"));
+    fill(ending, answer && labelled("Its answer", output(answer)));
+  }
+}
