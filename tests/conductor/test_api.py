@@ -80,7 +80,7 @@ def test_with_no_sandbox_python_is_unavailable_and_the_rest_works(monkeypatch, c
     monkeypatch.setattr("conductor.engine.resources.open_sandbox", neither)
     script = [call("Python", "print(1)"), call("Calculator", "6*7"), final("42")]
     model = ScriptedModel(*script, *script)
-    with Conductor(model) as c:
+    with Conductor(model, self_check=False) as c:
         assert [c.solve("A task.").evidence for _ in range(2)] == ["computed"] * 2
     assert "Expert Python is unavailable" in model.requests[1][-1].content
     assert caplog.text.count("Install Docker.") == 1
@@ -91,7 +91,8 @@ def test_with_auto_a_broken_image_fails_only_a_run_that_needs_it(monkeypatch):
         raise SandboxError("The base image can't be pulled.")
 
     monkeypatch.setattr("conductor.engine.resources.open_sandbox", broken)
-    with Conductor(ScriptedModel(call("Calculator", "6*7"), final("42"), call("Python", "print(1)"))) as c:
+    model = ScriptedModel(call("Calculator", "6*7"), final("42"), call("Python", "print(1)"))
+    with Conductor(model, self_check=False) as c:
         assert c.solve("A sum.").ok
         with pytest.raises(SandboxUnreachableError, match="pulled"):
             c.solve("A program.")

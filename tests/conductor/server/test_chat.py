@@ -66,7 +66,7 @@ async def test_a_quiet_stream_is_kept_alive(model):
             lines = []
             async for line in response.aiter_lines():
                 lines.append(line)
-                if line == ": keep-alive":
+                if lines.count(": keep-alive") > 3:  # more than the events before the model's call could bring
                     served.model.release.set()
     assert [line for line in lines if line][-1] == "data: [DONE]"
 
