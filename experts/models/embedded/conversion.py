@@ -14,7 +14,9 @@ from experts.models.embedded.architectures import gguf_architecture, head_size, 
 from experts.models.embedded.checkpoint import Tensor, read_json, read_tensors
 from experts.models.embedded.vocabulary import Vocabulary
 
-_FOUR_BITS_FROM = 2e9  # parameters. A smaller model loses too much, and fits anyway
+# Parameters. A smaller model has less precision to spare and fits anyway, and 16 bits read prompts faster than 8.
+_EIGHT_BITS_FROM = 3e8
+_FOUR_BITS_FROM = 2e9
 _EMBEDDINGS = ("token_embd.weight", "output.weight")
 
 
@@ -32,7 +34,7 @@ def convert(folder: Path, target: Path, progress: Callable[[float], None]) -> bo
     writer = gguf.GGUFWriter(target, architecture)
     try:
         _describe(writer, config)
-        writer.add_file_type(gguf.LlamaFileType["MOSTLY_Q4_0" if Type.Q4_0 in types.values() else "MOSTLY_Q8_0"])
+        writer.add_file_type(gguf.LlamaFileType[f"MOSTLY_{types['blk.0.ffn_up.weight'].name}"])
         vocabulary.write(writer, tensors["token_embd.weight"].shape[0])
         for name, tensor in tensors.items():
             size = math.prod(gguf.quant_shape_to_byte_shape(tensor.shape, types[name]))
@@ -74,7 +76,7 @@ def _named_tensors(folder: Path, config: dict[str, Any], architecture: str) -> d
 def _type(name: str, tensor: Tensor, parameters: int) -> Type:
     if len(tensor.shape) == 1:
         return Type.F32
-    if tensor.shape[-1] % 32:  # the size of a quantised block
+    if parameters < _EIGHT_BITS_FROM or tensor.shape[-1] % 32:  # a row must be whole blocks
         return Type.F16
     return Type.Q4_0 if parameters >= _FOUR_BITS_FROM and name not in _EMBEDDINGS else Type.Q8_0
 

@@ -16,6 +16,8 @@ PROMPT_CACHE_MIB = 384  # llama.cpp would let it grow to 8 GiB
 
 def serve(file: Path, key: str, context: int | None) -> tuple[Any, str]:
     """The server, which runs for as long as it is held, and its address."""
+    # By default a thread spins a hundred times as long for the others, which on a busy machine keeps them waiting.
+    os.environ.setdefault("GOMP_SPINCOUNT", "3000")
     import xllamacpp
 
     wanted = context or CONTEXT

@@ -44,6 +44,7 @@ class ModelProcess:
             stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.PIPE,
             stderr=self._log,
+            env={"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1", **os.environ},  # half of a start is page faults
             start_new_session=True,  # Ctrl-C cancels a call, and must not unload the model
         )
         assert process.stdin and process.stdout

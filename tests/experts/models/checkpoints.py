@@ -12,7 +12,7 @@ TEMPLATE = (
 WORDS = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
 )
-WIDTH, INNER, LAYERS, HEADS, KEY_HEADS, TOKENS = 48, 80, 4, 6, 2, 260  # rows too odd to quantise, so none is lost
+WIDTH, INNER, LAYERS, HEADS, KEY_HEADS, TOKENS = 48, 80, 4, 6, 2, 260
 
 
 def write_checkpoint(folder, family="Llama", *, odd_tokenizer=False, **settings):

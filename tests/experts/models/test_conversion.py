@@ -50,6 +50,7 @@ async def test_a_converted_model_writes_what_the_other_runtime_makes_of_its_weig
 
 def test_a_large_model_gets_four_bits_but_not_in_its_embeddings(tmp_path, monkeypatch):
     monkeypatch.setattr(checkpoints, "WIDTH", 96)
+    monkeypatch.setattr(conversion, "_EIGHT_BITS_FROM", 1000)
     monkeypatch.setattr(conversion, "_FOUR_BITS_FROM", 1000)
     monkeypatch.setattr("experts.models.embedded.checkpoint._VALUES_AT_ONCE", 1000)
     file = converted("m", write_checkpoint(tmp_path / "m"), print)
