@@ -20,6 +20,7 @@ from pydantic_settings import (
 from conductor.errors import InputError
 from conductor.records.run import MOST_ATTEMPTS, Budget, DialectName, Strategy
 from experts.mcp.server import McpServer
+from experts.models.options import checked_request
 from experts.models.spec import ModelSpec
 from sandbox import Options
 
@@ -62,7 +63,9 @@ class Settings(BaseSettings, Options, Budget):
     retries: int = Field(default=3, ge=0)
     guided: bool = False
     prices: tuple[NonNegativeFloat, NonNegativeFloat] | None = None
-    request: dict[str, Any] = Field(default={}, description="Sent with each model call as it is.", repr=False)
+    request: Annotated[dict[str, Any], AfterValidator(checked_request)] = Field(
+        default={}, description="Sent with each model call as it is.", repr=False
+    )
 
     strategy: Strategy = "conductor"
     dialect: DialectName = "auto"
@@ -111,6 +114,7 @@ class Settings(BaseSettings, Options, Budget):
             guided=self.guided or self.dialect == "guided",
             prices=self.prices,
             request=self.request,
+            context_tokens=self.context_tokens,
         )
         if persona:
             spec = replace(spec, name=persona.model or spec.name, guided=False, prices=None, request={})

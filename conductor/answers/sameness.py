@@ -20,6 +20,8 @@ _IN_BASE = re.compile(r"\(?([0-9A-Z]+(?:\.[0-9A-Z]+)?)\)?(?:_\{?(\d+)\}?| \(?(?:
 _DATE_OR_CODE = re.compile(r"\d+(?:[-:]\d+){2,}|\d+/\d+/\d{4}|\d+(?:\.\d+){2,}|0\d+-\d+|\d\d?:0\d")
 _PAIR = re.compile(r"-?\d+,\d\d?")  # 1,2 may be two roots as well as a decimal
 _PROGRAM = re.compile(r"^[ \t]*+(?:def|class|import|from|return|for|while) .*\n|```", re.MULTILINE)
+_OPERATORS = re.compile(r"\\(?:times|cdot|div|d?frac|left|right)|[×÷−·{}$]")
+_SUM = re.compile(r"(?!.*\d +\d)[-+*/() \d]+")
 _MOST_CHARACTERS = 5000
 
 
@@ -32,6 +34,8 @@ class Comparer:
     async def same(self, a: str, b: str) -> bool:
         """Whether two answers state one value, of which either may be a rounding. False if that can't be told."""
         first, second = sorted((a, b))
+        if _numbers_of_sum(first) != _numbers_of_sum(second):
+            return False
         try:
             verdict, _ = await self._compare(first, second, as_peers=True)
         except Exception:  # no answer is lost for the sake of a comparison
@@ -58,6 +62,14 @@ class Comparer:
         if as_peers and any(has_prose(as_latex(text)) for text in (target, answer)):
             return _DIFFERENT  # two texts don't agree just because they end on the same number
         return await self._algebra.compare(target, answer, as_peers)
+
+
+def _numbers_of_sum(text: str) -> list[str] | None:
+    """Where an answer is a sum left unworked, as in "make 24", the sum is the answer and its value is not."""
+    sides = _OPERATORS.sub("*", text[:_MOST_CHARACTERS]).split("=")
+    sums = [sorted(re.findall(r"\d+", side)) for side in sides if _SUM.fullmatch(side.strip())]
+    longest = max(sums, key=len, default=[])
+    return longest if len(longest) > 2 else None
 
 
 def _value(text: str) -> str:

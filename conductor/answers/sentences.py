@@ -14,6 +14,10 @@ _SET_AS_TEXT = re.compile(r"\\(?:text|mbox)\{[^{}]*\}")
 _BOLD = re.compile(r"(?<![\w)*])\*\*(?! )((?:[^*\n]|\*(?!\*))+)\*\*(?![\d(])")
 _MATHS = re.compile(r"\$\$(.+?)\$\$|(?<!\\)\$((?:\\\$|[^$])+?)(?<![\\ ])\$(?!\d)|\\\((.+?)\\\)|\\\[(.+?)\\\]")
 _LINK = re.compile(r"\b(?:is|are|was|were|be|equals?(?: to)?)\b:? |[:：](?: |(?<=[^\W\d].))")
+# As in "x is 1 and y is 2", and not in "the price of 3 pens and 2 pads is 9".
+_EARLIER_RESULT = re.compile(
+    r"(?:\b(?:is|are|was|were|be|equals?|has|have|had|gets?|got)\b|[=:]).*\d.*(?:\band\b|[,;] )"
+)
 _ABOUT = re.compile(r"\A(?:approximately|about|exactly|roughly|therefore|then|≈|\\approx) ?")
 _NUMBER = re.compile(r"(?<![\w.,/^:-])-?(?:\\?[$€£])?\d+(?:[.,/]\d+)*(?:\\?%| (?:thousand|[mb]illion))?(?![\w^(-])")
 _HEDGE = re.compile(r"\beither\b.{1,300}?\bor\b|\bor,? (?:maybe|perhaps|possibly)\b", re.IGNORECASE | re.DOTALL)
@@ -67,9 +71,7 @@ def stated_value(sentence: str) -> str | None:
         return bare(bold[0])
     links = list(_LINK.finditer(sentence))
     if links and is_value(ending := _ABOUT.sub("", sentence[links[-1].end() :].strip())):
-        if not re.search(r"\d.*(?:\band\b|[,;] )", sentence[: links[-1].start()]):  # as in "x is 1 and y is 2"
-            return bare(ending)
-        return None
+        return None if _EARLIER_RESULT.search(sentence, 0, links[-1].start()) else bare(ending)
     return _only_value(sentence)
 
 

@@ -5,6 +5,8 @@ from conductor.dialects.guided import GuidedDialect
 from conductor.dialects.text import TextDialect
 from conductor.dialects.tools import AutoDialect, ToolsDialect
 
+__all__ = ["DIALECTS", "Dialect"]
+
 DIALECTS: dict[str, type[Dialect]] = {
     "auto": AutoDialect,
     "text": TextDialect,

@@ -31,6 +31,10 @@ class Briefing:
     """The model obeys patterns."""
     wants_code: bool = False
 
+    @property
+    def runs_code(self) -> bool:
+        return self.interpreter in self.roster
+
     def system(self, text: str) -> str:
         return with_instructions(text, self.instructions)
 

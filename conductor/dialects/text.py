@@ -29,13 +29,14 @@ class TextDialect(Dialect):
         system, task = self.system(), self.briefing.task
         if len(task) > _WORTH_A_REFERENCE:
             system += f"\n{prompt('task_reference')}"
+        if self.briefing.runs_code and not self.briefing.wants_code:
+            task += f"\n\n{prompt(self.briefing.approach)}"  # a small model heeds what it read last
         return [Message("system", self.briefing.system(system)), Message("user", task)]
 
     def system(self) -> str:
-        briefing = self.briefing
-        others = [entry for entry in briefing.roster if entry is not briefing.interpreter]
-        approach = prompt(briefing.approach if len(others) < len(briefing.roster) else "no_interpreter")
-        return prompt("conductor", approach=approach, roster=listed(others))
+        others = [entry for entry in self.briefing.roster if entry is not self.briefing.interpreter]
+        interpreter = prompt("interpreter" if self.briefing.runs_code else "no_interpreter")
+        return prompt("conductor", interpreter=interpreter, roster=listed(others))
 
     def read(self, reply: Completion, earlier: Sequence[Exchange]) -> Turn:
         text = cleaned(reply.text)

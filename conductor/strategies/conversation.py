@@ -63,7 +63,7 @@ def briefing_for(session: Session, strategy: Strategy, approach: str = "compute"
         instructions=request.instructions or "",
         approach=approach,
         guided=is_guided(session),
-        wants_code=asks_for_code(request.task),
+        wants_code=asks_for_code(request.task) or request.tests is not None,
     )
 
 

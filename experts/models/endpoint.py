@@ -85,6 +85,7 @@ class EndpointModel:
                 failure, passing = self._connection_failure(error), not isinstance(error, httpx2.ReadTimeout)
             if not passing or breaks == self._spec.retries:
                 raise failure
+            reply.start_over()
             await asyncio.sleep(min(0.5 * 2**breaks, 8))
             breaks += 1
 

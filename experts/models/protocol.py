@@ -97,7 +97,7 @@ class StreamingModel(Model, Protocol):
     """Optional. A model that has `generate` is asked through it, and so can stream, take tools and vary its samples."""
 
     async def generate(self, query: Query, on_text: Callable[[str], None] | None = None) -> Completion:
-        """`on_text` gets each piece of the reply as it comes, and any reasoning before it."""
+        """`on_text` gets each piece of the reply as it comes, after any reasoning, which is in <think> tags."""
 
 
 async def generate(model: Model, query: Query, on_text: Callable[[str], None] | None = None) -> Completion:

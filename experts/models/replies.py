@@ -43,6 +43,7 @@ class Reply:
         self._usage: dict[str, Any] = {}
         self._pieces = 0
         self._looped = False
+        self._is_reasoning = False
 
     async def read(self, body: AsyncIterator[bytes]) -> None:
         """Returns early if the reply loops. The body decides whether it is a stream, as headers are often wrong."""
@@ -66,12 +67,23 @@ class Reply:
     def add(self, data: bytes, *, whole: bool = False) -> None:
         text = data.decode(errors="replace")
         try:
-            pieces = self._take(json.loads(text), whole)
+            reasoning, content = self._take(json.loads(text), whole)
         except (ValueError, LookupError, TypeError, AttributeError):
             raise MalformedReplyError(text.strip() or "an empty reply") from None
-        for piece in pieces:
-            if piece and self._on_text:
-                self._on_text(piece)
+        self._pass_on(reasoning, is_reasoning=True)
+        self._pass_on(content, is_reasoning=False)
+
+    def start_over(self) -> None:
+        """What a listener has been given can't be taken back, so it is told."""
+        if self._pieces:
+            self._pass_on("\n[The reply broke off, and starts again.]\n", is_reasoning=False)
+
+    def _pass_on(self, piece: str, *, is_reasoning: bool) -> None:
+        """Reasoning that came apart gets the tags that it has when it comes inline."""
+        if piece and self._on_text:
+            tag = "" if is_reasoning == self._is_reasoning else "<think>" if is_reasoning else "</think>\n"
+            self._is_reasoning = is_reasoning
+            self._on_text(tag + piece)
 
     def completion(self) -> Completion:
         usage, calls = self._usage, self._calls

@@ -183,7 +183,7 @@ def test_old_outputs_give_way_and_the_task_never_does(setting):
 
     solved = Solved(small_context, task=task, **setting)
     assert solved.run.answer == "done"
-    assert all(request[1].content == task for request in solved.model.requests)
+    assert all(request[1].content.startswith(task) for request in solved.model.requests)
     assert "shortened" in solved.of("notice")[0].message
 
 

@@ -120,16 +120,37 @@ def test_an_unknown_run(home, run_id):
         RunStore(home).delete(run_id)
 
 
-def test_version_1_opens_whole_and_resumes(home):
+def stored_runs(home, fixture):
     with sqlite3.connect(home / "runs.db") as database:
-        database.executescript((Path(__file__).parent / "runs_version_1.sql").read_text())
+        database.executescript((Path(__file__).parent / fixture).read_text())
     database.close()
     store = RunStore(home)
-    failed, checked = (store.load(summary.id) for summary in store.summaries())
+    return [store.load(summary.id) for summary in store.summaries()]
+
+
+def test_version_1_opens_whole_and_resumes(home):
+    failed, checked = stored_runs(home, "runs_version_1.sql")
     assert (checked.run.answer, checked.run.evidence) == ("7", "checked")
     assert len({event.type for event in checked.events}) == 10
     with Conductor(ScriptedModel(final("<<output>>")), sandbox="local") as solver:
         assert solver.resume(failed.summary.id).answer == "42"
+
+
+def test_version_1_replies_are_read_as_they_were_and_its_self_checks_rerun(home):
+    reminded, self_checked = stored_runs(home, "runs_version_1_strict.sql")
+    with Conductor(ScriptedModel(final("<<output 1>>")), sandbox="local") as solver:
+        run = solver.resume(reminded.summary.id)
+    assert (run.answer, run.experts, run.rounds) == ("42", ["Calculator"], 4)
+    assert (self_checked.run.evidence, conductor("runs", "rerun", self_checked.run.id).returncode) == (
+        "self_checked",
+        0,
+    )
+
+
+def test_version_2_opens_whole(home):
+    [stored] = stored_runs(home, "runs_version_2.sql")
+    assert (stored.run.answer, stored.run.explanation, stored.run.agreement.attempts) == ("42", "Six sevens.", 3)
+    assert [event.tool_calls[0].name for event in stored.events if getattr(event, "tool_calls", ())] == ["calculator"]
 
 
 def test_a_later_format_is_left_alone(home):

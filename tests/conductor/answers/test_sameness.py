@@ -34,6 +34,8 @@ QUICKLY_SAME = [
     ("52_8", "52"),
 ]
 QUICKLY_DIFFERENT = [
+    ("(10 - 4) * 5 - 6", "24"),
+    ("(10 - 4) * 5 - 6", r"(10 - 6) \times (5 + 1) = 24"),
     ("141.42", "141"),
     ("141.4213562373095", "141"),
     ("141.4213562373095", "141.43"),
@@ -60,6 +62,7 @@ QUICKLY_DIFFERENT = [
     ("", ""),
 ]
 SAME = [
+    ("(10 - 4) * 5 - 6", r"5 \times (10 - 4) - 6"),
     ("25*sqrt(3)/4", r"$\frac{25\sqrt{3}}{4}$"),
     ("100*sqrt(2)", "141.42"),
     ("141.4213562373095", r"100\sqrt{2}"),
@@ -162,6 +165,8 @@ async def test_what_cannot_be_compared_is_not_the_same():
         ("Roots: [-2, 1]", "[-2, 1]"),
         ("The area is 25*sqrt(3)/4", "25*sqrt(3)/4"),
         *((line, line) for line in ["x = 2 or x = 3", "{'a': 1}", "ant bee", "12:30", "7 is not even", "x <= 2", ""]),
+        ("The price of 3 pens and 2 pads is $9.50", "9.50"),
+        ("x is 1 and y is 2", "x is 1 and y is 2"),
         *((line, line) for line in ["Ann has 3 and Bob has 5", "(8 - 4) * 6 = 24"]),
     ],
 )

@@ -65,7 +65,6 @@ async def test_the_pass_through_streams_without_reasoning_or_secrets_up_to_a_sto
     assert (content, reasoning, last.choices[0].finish_reason) == ("A key is [secret] and ", "", "stop")
 
 
-@pytest.mark.xfail(strict=True, reason="a model gives `on_text` its reasoning with no <think> around it")
 async def test_the_pass_through_leaves_out_reasoning_that_an_endpoint_sends_apart():
     reply = completion("A title")
     reply.body["choices"][0]["message"]["reasoning_content"] = "Let me think."

@@ -28,7 +28,7 @@ async def test_pieces_come_with_the_reasoning_first_and_the_text_holds_none_of_i
     with Endpoint(reply, streams=streams) as endpoint:
         done = await ask(endpoint, on_text=pieces.append)
     assert (done.text, done.prompt_tokens, done.completion_tokens) == ("It is 4.", 5, 3)
-    assert ("".join(pieces), len(pieces) > 2) == ("Hmm. It is 4.", streams)
+    assert ("".join(pieces), len(pieces) > 2) == ("<think>Hmm. </think>\nIt is 4.", streams)
 
 
 async def test_comments_other_line_ends_and_unescaped_separators_are_read():
