@@ -1,7 +1,7 @@
 """Real accuracy of a model with the default strategy and with the baselines, on the same rows.
 
-Replies are kept in FOLDER by request, so the same command resumes, and a request that two contenders share is made once.
-Each is still charged for it. Use one folder for one model on one server.
+Replies are kept in FOLDER by request, so the same command resumes. A request that two contenders share is made once,
+and each is charged for it. Use one folder for one model on one server.
 """
 
 import argparse

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from conductor.answers.blocks import cleaned, own_words
 from conductor.answers.reading import read_answer
+from conductor.answers.typed_out import is_typed_out
 from conductor.dialects.briefing import listed
 from conductor.dialects.dialect import Dialect
 from conductor.dialects.habits import Part, defines_something, find_parts, only_defines, with_programs_joined
@@ -71,7 +72,10 @@ class TextDialect(Dialect):
         """How to answer is said only now. Told at the start, a small model invents an answer below its program."""
         if not exchange.results:
             return super().notes(exchange)
-        return [next_step([result.reply for result in exchange.results]), *super().notes(exchange)]
+        replies, interpreter = [result.reply for result in exchange.results], self.briefing.interpreter.name
+        typed = all(each.expert == interpreter and _only_typed(each) for each in replies)
+        is_guess = typed and not self.briefing.wants_code
+        return [prompt("after_typing") if is_guess else next_step(replies), *super().notes(exchange)]
 
     def _answer(self, text: str, parts: list[Part], earlier: Sequence[Exchange]) -> Answer | None:
         """What the reply states, or else the code that it gives."""
@@ -90,6 +94,11 @@ class TextDialect(Dialect):
 
 def next_step(replies: Sequence[Reply]) -> str:
     return prompt("after_output" if all(reply.ok for reply in replies) else "after_failure")
+
+
+def _only_typed(reply: Reply) -> bool:
+    """It printed constants, and did nothing else, such as write a file."""
+    return reply.code is not None and reply.output.strip() == reply.value and is_typed_out(reply.code, reply.output)
 
 
 def _is_call(part: Part) -> bool:

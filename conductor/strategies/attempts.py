@@ -50,18 +50,23 @@ class Attempts:
             while count := self._next_count():
                 await self._make(count)
         finally:
-            _, self._run.best = self._vote.winner() or (1, self._sessions[1].best)
+            _, self._run.best = self._leader() or (1, self._sessions[1].best)
         return self._run.best
 
     def keep_winners_files(self) -> None:
         """They become the run's, and the others' go. A run that can still be resumed needs them all."""
-        run, winner = self._run, self._vote.winner()
+        run, winner = self._run, self._leader()
         if winner and winner[0] > 1:
             shutil.rmtree(run.workspace.folder, ignore_errors=True)
             if (files := self._sessions[winner[0]].workspace.folder).exists():
                 files.rename(run.workspace.folder)
         if winner:
             shutil.rmtree(run.folder / _ATTEMPTS, ignore_errors=True)
+
+    def _leader(self) -> tuple[int, Outcome] | None:
+        """If time ran out before the first attempt was counted, a later one may still have an answer."""
+        answered = ((number, each.best) for number, each in self._sessions.items() if each.best.status == "answered")
+        return self._vote.winner() or next(answered, None)
 
     def _next_count(self) -> int:
         """How many attempts to make now, together."""
@@ -100,7 +105,9 @@ class Attempts:
         tasks = {number: asyncio.create_task(self._attempt(number)) for number in numbers}
         try:
             for number, task in tasks.items():  # in order, so that a resumed run counts them as it did
-                await self._vote.add(number, await task)
+                if (outcome := await task) is None:
+                    continue
+                await self._vote.add(number, outcome)
                 if number == 1 and self._cannot_help():
                     return
                 if numbers[-1] > 1:
@@ -110,7 +117,8 @@ class Attempts:
                 task.cancel()
             await asyncio.gather(*tasks.values(), return_exceptions=True)
 
-    async def _attempt(self, number: int) -> Outcome:
+    async def _attempt(self, number: int) -> Outcome | None:
+        """None for a later one that a budget or an outage ended, which says nothing of the answer."""
         session, strategy = self._sessions[1], self._strategy
         try:
             if number > 1:
@@ -125,7 +133,7 @@ class Attempts:
             self._is_over = True
             if number > 1:  # failing to get a second opinion never costs the answer
                 self._run.journal.emit(Notice(message=self._run.journal.redact(f"Attempt {number} failed. {error}")))
-                return Outcome("exhausted")
+                return None
             session.best = replace(session.best, reason=str(error))
         return session.best
 
@@ -151,7 +159,7 @@ class Attempts:
         )
 
     def _announce(self, number: int) -> None:
-        outcome = self._sessions[number].best if number in self._sessions else Outcome("exhausted")
+        outcome = self._sessions[number].best
         answer, evidence = (
             (None, None) if outcome.is_prose and outcome.status != "answered" else (outcome.answer, outcome.evidence)
         )

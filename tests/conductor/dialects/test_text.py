@@ -150,3 +150,10 @@ def test_the_prompt_holds_nothing_to_copy_until_a_text_is_long():
 def test_standing_instructions_reach_the_model(settings):
     solved = Solved(final("1"), instructions="Answer in $French.", **settings)
     assert solved.model.requests[0][0].content.endswith("Answer in $French.")
+
+
+@pytest.mark.parametrize(
+    ("code", "is_guess"), [("print(28)", True), (CODE, False), ("open('a', 'w').write('1')\nprint('Saved')", False)]
+)
+def test_a_program_that_only_prints_a_guess_is_called_one(code, is_guess):
+    assert ("proves nothing" in Solved(fenced(code), final("28")).told()) == is_guess

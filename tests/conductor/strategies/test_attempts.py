@@ -132,7 +132,13 @@ def test_a_pure_plugin_may_be_asked_again():
 )
 def test_failing_to_get_a_second_opinion_never_costs_the_answer(then, limit):
     run = solved(final("9"), then, **limit).run
-    assert (run.status, run.answer, run.ok) == ("answered", "9", True)
+    assert (run.status, run.answer, run.ok, run.agreement) == ("answered", "9", True, None)
+
+
+def test_a_later_attempts_answer_stands_if_time_runs_out_on_the_first():
+    model = BySeed(["```python\nwhile True: pass\n```"], [final("2")])
+    with Conductor(model, strategy="python", max_seconds=3, **SETTINGS) as conductor:
+        assert conductor.solve("A task.", attempts=2).answer == "2"
 
 
 def test_attempts_run_together_sampled_differently_and_stop_once_the_vote_is_settled():
