@@ -38,6 +38,12 @@ Request: """
 # A guided model gets no room for words: letters come singly, or as the name of a function.
 _CALL = "|".join([*_FUNCTIONS.split(), "solve", "diff", "integrate", "limit", "sum"])
 _ONE_LINE = rf"NONE|(({_CALL})\(|([a-z]|pi|oo)? ?[-+*/^!%=<>(),] ?|[0-9.]){{1,80}}[a-z]?"
+_WRITTEN_SUM = re.compile(r"[-(\d][-+*/^()\d. ×÷−]*[\d)]")
+_SUM_IN_WORDS = re.compile(
+    r"%|\b(?:hal[fv]|twice|double|triple|third|quarter|square|cube|root|power|percent|times|plus|minus|add"
+    r"|subtract|multipl|divi|round|negat|absolute|recipro|factor|digit|prime|remainder)",
+    re.IGNORECASE,
+)
 _NUMBER = re.compile(r"[-`$ ]*+[\d,.]++[`$ ]*+")
 _WITH_RESULT = re.compile(r"([^=<>!a-zA-Z]++)=" + _NUMBER.pattern)
 
@@ -70,7 +76,7 @@ class Calculator:
         if not context.has_model:
             return Output(f"{answer.text}\n{_SYNTAX}", ok=False)
 
-        reply = await context.ask(_RESTATE + instruction.strip(), pattern=_ONE_LINE)
+        reply = await context.ask(_RESTATE + instruction.strip(), pattern=_pattern_for(instruction))
         restated = reply.strip().removeprefix("Input:").strip()
         if restated.strip("`. ").upper() in {"", "NONE"}:
             return Output(f"This is not a calculation that I can read.\n{_SYNTAX}", ok=False)
@@ -86,6 +92,16 @@ class Calculator:
         if len(source) > max_length:
             return Answer(f"The input has {len(source):,} characters, and the limit is {max_length:,.0f}.")
         return await self._pool.calculate(Request(source, timeout, memory))
+
+
+def _pattern_for(request: str) -> str:
+    """A guided model miscopies, so a sum that is already written out among idle words is all that it may write."""
+    sums = _WRITTEN_SUM.findall(request)
+    if len(sums) == 1 and re.search(r"[\d)] ?[-+*/^×÷−]", sums[0]):
+        words = request.replace(sums[0], "")
+        if not (re.search(r"\d", words) or _SUM_IN_WORDS.search(words)):
+            return re.escape(sums[0])
+    return _ONE_LINE
 
 
 def _output(answer: Answer, source: str | None, heading: str = "") -> Output:

@@ -15,6 +15,7 @@ import pytest
 
 from experts import ExpertError
 from experts.calculator import Calculator
+from experts.testing import ScriptedModel, consult
 
 pytestmark = pytest.mark.anyio
 
@@ -233,6 +234,7 @@ async def test_a_busy_worker_dies_with_its_parent():
     script = f"""
 import asyncio, sys, types
 from experts.calculator import Calculator
+from experts.testing import ScriptedModel, consult
 calculator, context = Calculator(), types.SimpleNamespace(options={{"timeout": 100}})
 asyncio.run(calculator.consult("sqrt(4)", context))
 print(sorted({{"sympy", "lark"}} & set(sys.modules)), flush=True)
@@ -247,3 +249,25 @@ asyncio.run(calculator.consult({ENDLESS!r}, context))
         finally:
             parent.kill()
     await until(lambda: is_gone(worker))
+
+
+@pytest.mark.parametrize(
+    ("request_", "is_copied"),
+    [
+        ("My sister wonders about (3 - -4) * 2 tonight.", True),
+        ("Tell my sister half of (3 - -4) * 2 tonight.", False),
+        ("Share (3 - -4) * 2 among 7 children.", False),
+    ],
+)
+def test_a_guided_model_can_only_copy_a_sum_that_is_written_out(request_, is_copied):
+    class Guided(ScriptedModel):
+        async def complete(self, messages, *, pattern=None, **options):
+            self.pattern = pattern
+            return await super().complete(messages, **options)
+
+    model = Guided("(3 - -4) * 2")
+    assert consult(Calculator, request_, model=model).value == "14"
+    assert (bool(re.fullmatch(model.pattern, "(3 - -4) * 2")), not re.fullmatch(model.pattern, "14")) == (
+        True,
+        is_copied,
+    )
