@@ -9,7 +9,7 @@ from pathlib import Path
 import platformdirs
 from filelock import FileLock, Timeout
 
-_FORMAT = 2  # raise it when the conversion writes something else
+_FORMAT = 1  # raise it when the conversion writes something else
 
 
 def cache_folder() -> Path:

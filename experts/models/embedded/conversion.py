@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +10,8 @@ import numpy as np
 from gguf import GGMLQuantizationType as Type
 from numpy.typing import NDArray
 
-from experts.models.embedded import k_quants
 from experts.models.embedded.architectures import gguf_architecture, head_size, key_value_heads, rope
 from experts.models.embedded.checkpoint import Tensor, read_json, read_tensors
-from experts.models.embedded.llama_server import threads
 from experts.models.embedded.vocabulary import Vocabulary
 
 # Parameters. A smaller model has less precision to spare and fits anyway, and 16 bits read prompts faster than 8.
@@ -37,8 +34,7 @@ def convert(folder: Path, target: Path, progress: Callable[[float], None]) -> bo
     writer = gguf.GGUFWriter(target, architecture)
     try:
         _describe(writer, config)
-        mostly = types["blk.0.ffn_up.weight"].name.replace("Q4_K", "Q4_K_S")
-        writer.add_file_type(gguf.LlamaFileType[f"MOSTLY_{mostly}"])
+        writer.add_file_type(gguf.LlamaFileType[f"MOSTLY_{types['blk.0.ffn_up.weight'].name}"])
         vocabulary.write(writer, tensors["token_embd.weight"].shape[0])
         for name, tensor in tensors.items():
             size = math.prod(gguf.quant_shape_to_byte_shape(tensor.shape, types[name]))
@@ -82,15 +78,10 @@ def _type(name: str, tensor: Tensor, parameters: int) -> Type:
         return Type.F32
     if parameters < _EIGHT_BITS_FROM or tensor.shape[-1] % 32:  # a row must be whole blocks
         return Type.F16
-    if parameters < _FOUR_BITS_FROM or name in _EMBEDDINGS:
-        return Type.Q8_0
-    return Type.Q4_K if k_quants.fits(tensor.shape[-1]) else Type.Q4_0
+    return Type.Q4_0 if parameters >= _FOUR_BITS_FROM and name not in _EMBEDDINGS else Type.Q8_0
 
 
 def _quantised(tensor: Tensor, kind: Type) -> NDArray[np.uint8]:
-    if kind == Type.Q4_K:
-        with ThreadPoolExecutor(threads()) as pool:
-            return np.concatenate(list(pool.map(k_quants.quantise, tensor.rows())))
     shape = gguf.quant_shape_to_byte_shape(tensor.shape, kind)
     data, row = np.empty((math.prod(shape[:-1]), shape[-1]), np.uint8), 0
     for rows in tensor.rows():

@@ -1,7 +1,6 @@
 """llama.cpp's own server, inside this process."""
 
 import os
-import platform
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -24,10 +23,8 @@ def serve(file: Path, key: str, context: int | None) -> tuple[Any, str]:
     wanted = context or CONTEXT
     options = xllamacpp.CommonParams()
     options.model.path = str(file)
-    if platform.machine().lower() in ("x86_64", "amd64"):
-        options.no_extra_bufts = True  # as they are, K-quants are faster there, and the file is only mapped
-    else:  # the weights are rearranged as they load, so a mapped file would be resident beside its copy
-        options.load_mode = xllamacpp.llama_load_mode.LLAMA_LOAD_MODE_NONE
+    # The weights are rearranged for the CPU as they load, so a mapped file would be resident beside its copy.
+    options.load_mode = xllamacpp.llama_load_mode.LLAMA_LOAD_MODE_NONE
     options.n_ctx = min(wanted, read_header(file).context or wanted)
     options.n_parallel = SLOTS
     options.kv_unified = True  # so that one call can use the whole context

@@ -63,19 +63,6 @@ def test_a_large_model_gets_four_bits_but_not_in_its_embeddings(tmp_path, monkey
     assert read_header(file).parameters == sum(tensor.n_elements for tensor in written.values())
 
 
-def test_rows_of_whole_blocks_become_k_quants(tmp_path, monkeypatch):
-    monkeypatch.setattr(checkpoints, "WIDTH", 256)
-    monkeypatch.setattr(conversion, "_EIGHT_BITS_FROM", 1000)
-    monkeypatch.setattr(conversion, "_FOUR_BITS_FROM", 1000)
-    monkeypatch.setattr("experts.models.embedded.checkpoint._VALUES_AT_ONCE", 1000)
-    file = converted("m", write_checkpoint(tmp_path / "m"), print)
-    written = next(tensor for tensor in gguf.GGUFReader(file).tensors if tensor.name == "blk.0.ffn_up.weight")
-    source = next(tensor for tensor in read_tensors(tmp_path / "m") if tensor.name.endswith("0.mlp.up_proj.weight"))
-    values = [value for rows in source.rows() for value in rows.ravel()]
-    restored = gguf.dequantize(written.data, gguf.GGMLQuantizationType.Q4_K)
-    assert restored.ravel() == pytest.approx(values, abs=max(values) / 8)
-
-
 def test_a_model_is_converted_once_however_many_ask_and_again_when_it_changes(tmp_path):
     folder, notices, together = write_checkpoint(tmp_path / "m"), [], threading.Barrier(3)
 
