@@ -18,7 +18,16 @@ from conductor.api import _SolveOptions
 from conductor.settings import Settings
 
 PROMISES = Path(__file__).with_name("promises.txt")
-MODULES = ["conductor", "conductor.evals.graders", "experts", "experts.models", "experts.testing", "sandbox"]
+MODULES = [
+    "conductor",
+    "conductor.events",
+    "conductor.run",
+    "conductor.evals.graders",
+    "experts",
+    "experts.models",
+    "experts.testing",
+    "sandbox",
+]
 
 
 def describe(name, thing):

@@ -37,6 +37,9 @@ _OPENERS = re.compile(
     re.IGNORECASE,
 )
 _CLOSERS = re.compile(r"(?:\s*+(?:\$|\\[)\]])|[ *_.])*+(?:(?=\n)|\Z|(?<=\. ))")
+_TAGGED = re.compile(r"<answer>(\n?[^<>\n{}]{1,300}\n?)</answer>(?=\W{0,4}\Z)")
+_NEXT_PART = re.compile(r"\.? ?(?:Part )?\(?[b-h]\):?")
+_REASON = re.compile(r",? (?:since|because) .*")
 _WINDOW = 120  # how far around an answer its marker is looked for, which keeps reading linear
 
 
@@ -58,7 +61,7 @@ class _Found:
 
 def read_answer(reply: str) -> Stated | None:
     """The answer that a reply marks, bare, and the rest of the reply. None if it marks none."""
-    text = cleaned(reply)
+    text = _TAGGED.sub(lambda tagged: rf"\boxed{{{tagged[1].strip()}}}", cleaned(reply))
     blocks = find_blocks(text)
     prose = _without_code(text, blocks)
     found = _in_quoted_block(text, prose, blocks)
@@ -174,6 +177,8 @@ def _in_boxes(prose: str) -> _Found | None:
 def _link(prose: str, earlier: Box, later: Box) -> re.Match[str] | None:
     between = prose[earlier.end : later.start]
     words = " ".join(_SPACING.sub(" ", unstyled(between)).split()) if len(between) < _WINDOW else "."
+    if _NEXT_PART.fullmatch(words):
+        words = ","
     is_restated = "\n" in between and not re.search(r",|\b(?:and|or)\b", words)
     return None if is_restated else _BETWEEN_BOXES.fullmatch(re.sub(r"or,? (?:maybe|perhaps|possibly)", "or", words))
 
@@ -210,6 +215,8 @@ def _opening_answer(body: str, start: int, on_marker_line: bool) -> _Found | Non
     if rest and not _stands_alone(line.strip(), rest, on_marker_line):
         return _Found(body.removeprefix('"""').strip(), start, start + len(body), is_sharp=False)
     sentence, *others = _SENTENCE_END.split(line.strip())
+    if (claim := _REASON.sub("", sentence)) != sentence and is_value(undecorated(claim)):
+        return _Found(bare(claim), start, start)
     value, whole = stated_value(sentence), bare(sentence)
     if value is None and others and " " in whole:
         return _Found(line.strip(), start, start + len(line), is_sharp=False)

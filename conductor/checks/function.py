@@ -1,7 +1,6 @@
 """A check that is a function, `check(answer)`."""
 
 from collections.abc import Sequence
-from typing import Literal
 
 from conductor.checks.harness import Judgement, run_harness
 from conductor.records.events import AnswerChecked
@@ -19,11 +18,9 @@ async def load_failure(session: Session, source: str) -> str | None:
     return None if verdict.passed else verdict.reason
 
 
-async def run_check(
-    session: Session, step: str, source: str, answer: str, kind: Literal["check", "self-check"] = "check"
-) -> AnswerChecked:
+async def run_check(session: Session, step: str, source: str, answer: str) -> AnswerChecked:
     judgement = await judge(session, source, [answer])
     verdict = judgement.verdicts[0]
     return AnswerChecked(
-        step=step, source=kind, answer=answer, passed=verdict.passed, reason=verdict.reason, code=judgement.program
+        step=step, source="check", answer=answer, passed=verdict.passed, reason=verdict.reason, code=judgement.program
     )

@@ -11,10 +11,12 @@ from experts.registry import Entry
 from sandbox import Workspace
 
 _ASKS_FOR_CODE = re.compile(
-    r"\b(?:write|implement|complete|give me) (?:an?|the following|this) "
-    r"(?:(?:python|short|simple|small|recursive|efficient) ){0,3}(?:function|class|method|script|program)\b",
+    r"(?:\A|[.:,\n] ?|please |you )implement\b"
+    r"|\b(?:write|create|complete|fix|give)(?: me)? (?:(?:an?|some|the following|this) )?"
+    r"(?:(?:python|short|simple|small|recursive|efficient) ){0,3}(?:function|class|method|script|program|code)\b",
     re.IGNORECASE,
 )
+_ASKS_FOR_A_VALUE = re.compile(r"[.!] (?:What|Which|How many|How much)\b[^.\n]{0,200}\?\s*\Z")
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,7 @@ class Briefing:
     guided: bool = False
     """The model obeys patterns."""
     wants_code: bool = False
+    has_files: bool = False
 
     @property
     def runs_code(self) -> bool:
@@ -60,7 +63,7 @@ def brief(request: Request, workspace: Workspace) -> str:
 
 
 def asks_for_code(task: str) -> bool:
-    return bool(_ASKS_FOR_CODE.search(task))
+    return bool(_ASKS_FOR_CODE.search(task)) and not _ASKS_FOR_A_VALUE.search(task)
 
 
 def listed(roster: Sequence[Entry]) -> str:

@@ -9,7 +9,7 @@ from typing import Literal
 from conductor.answers.blocks import find_blocks
 from conductor.dialects.briefing import Briefing
 from conductor.dialects.tool_calls import from_json
-from conductor.dialects.turn import Call
+from conductor.dialects.turn import MOST_CALLS, Call
 from experts.registry import name_key
 from experts.text import Fence, fences, find_code, parse_python, python_fences
 
@@ -18,9 +18,13 @@ _ABOVE_FENCE = re.compile(rf"{_HEADER}[:：]?[*_]{{0,3}}\s{{1,8}}\Z", re.MULTILI
 _ON_ONE_LINE = re.compile(rf"{_HEADER}[:：][*_]{{0,3}} (?!\"\"\")(?P<instruction>\S.*)$", re.MULTILINE)
 _TAG = re.compile(r"^[ \t]{0,8}<(?P<code>code)>|<tool_call>", re.MULTILINE)
 _INVENTED = re.compile(
-    r"^[#*_ \t]{0,8}(?:(?:expected |code |program )?(?:output|result)s?[*_]{0,3}:"
+    r"^[#*_ \t]{0,8}(?:(?:expected |code |program )?(?:output|result)s?[*_]{0,3}:(?![*_\s]{0,8}```py)"
     r"|```output|<(?:tool_response|output)>)",
     re.IGNORECASE | re.MULTILINE,
+)
+_ACTS = re.compile(r"\b(?:print|open)\(|^(?:import|from|def|class) ", re.MULTILINE)  # `ls -la` parses too
+_MISPLACED_MARKS = re.compile(
+    r"```(?:python|py|tool_code)[ \t]*\n([^`]{1,20000}?)\n?```(?=[ \t]*$)", re.DOTALL | re.MULTILINE
 )
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 
@@ -51,14 +55,30 @@ def find_parts(text: str, briefing: Briefing) -> list[Part]:
     return parts
 
 
+def with_fences_mended(text: str) -> str:
+    """Models open a fence in mid-sentence, and close it on the code's last line."""
+    if python_fences(fences(text)) or find_blocks(text):
+        return text
+    return _MISPLACED_MARKS.sub(lambda fence: f"\n```python\n{fence[1]}\n```", text, count=MOST_CALLS).strip()
+
+
+def before_invented_output(text: str) -> str:
+    starts = [block.start for block in find_blocks(text) if block.kind == "invented"]
+    starts += [mark.start() for mark in (_INVENTED.search(text), re.search("```", text)) if mark]
+    return text[: min(starts, default=len(text))]
+
+
 def with_programs_joined(parts: list[Part]) -> list[Part]:
     """Models write one program over several fences, as in a notebook."""
     joined: list[Part] = []
     for part in parts:
         before = joined[-1] if joined else None
         if before and before.call and part.call and before.kind == part.kind == "program":
-            if part.call.instruction not in before.call.instruction:
-                code = f"{before.call.instruction}\n\n{part.call.instruction}"
+            first, second = before.call.instruction, part.call.instruction
+            if not parse_python(first):  # it was written again, mended
+                joined[-1] = replace(part, start=before.start)
+            elif second != first and parse_python(second):  # one that doesn't parse shows how to use it
+                code = f"{first}\n\n{second}"
                 joined[-1] = replace(before, end=part.end, call=replace(part.call, instruction=code))
         else:
             joined.append(part)
@@ -67,6 +87,12 @@ def with_programs_joined(parts: list[Part]) -> list[Part]:
 
 def defines_something(code: str) -> bool:
     return any(isinstance(statement, _DEFINITIONS) for statement in _statements(code))
+
+
+def forgot_to_call(code: str) -> bool:
+    """A function that takes nothing can only have been meant to run."""
+    functions = [statement for statement in _statements(code) if isinstance(statement, ast.FunctionDef)]
+    return bool(functions) and not ast.unparse(functions[-1].args)
 
 
 def only_defines(code: str) -> bool:
@@ -96,7 +122,7 @@ def _blocks(text: str) -> Iterator[Part]:
 
 def _fences(text: str, briefing: Briefing) -> Iterator[Part]:
     blocks = fences(text)
-    programs = set(python_fences(blocks))
+    programs = {fence for fence in python_fences(blocks) if fence.tag or _ACTS.search(fence.body)}
     for fence in blocks:
         if header := _ABOVE_FENCE.search(text, max(0, fence.start - 100), fence.start):
             instruction = _fenced(text, fence) if fence in programs else fence.body

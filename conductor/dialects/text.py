@@ -5,12 +5,21 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from conductor.answers.blocks import cleaned, own_words
-from conductor.answers.reading import read_answer
 from conductor.answers.typed_out import is_typed_out
 from conductor.dialects.briefing import listed
 from conductor.dialects.dialect import Dialect
-from conductor.dialects.habits import Part, defines_something, find_parts, only_defines, with_programs_joined
+from conductor.dialects.habits import (
+    Part,
+    before_invented_output,
+    defines_something,
+    find_parts,
+    forgot_to_call,
+    only_defines,
+    with_fences_mended,
+    with_programs_joined,
+)
 from conductor.dialects.prompts import prompt
+from conductor.dialects.prose import marked_answer, unmarked_answer
 from conductor.dialects.tool_calls import as_call
 from conductor.dialects.turn import MOST_CALLS, Answer, Call, Exchange, Result, Turn
 from experts import Reply
@@ -40,26 +49,26 @@ class TextDialect(Dialect):
         return prompt("conductor", interpreter=interpreter, roster=listed(others))
 
     def read(self, reply: Completion, earlier: Sequence[Exchange]) -> Turn:
-        text = cleaned(reply.text)
+        text = with_fences_mended(cleaned(reply.text))
         if reply.tool_calls:
             calls = [as_call(call.name, call.arguments, self.briefing) for call in reply.tool_calls[:MOST_CALLS]]
             words = "\n\n".join(filter(None, [text, *map(_written_out, calls)]))
             return Turn(words, calls, remark=text, calls_left_out=len(reply.tool_calls[MOST_CALLS:]))
         parts = with_programs_joined(find_parts(text, self.briefing))
         answer = self._answer(text, parts, earlier)
-        if calling := [part for part in parts if _is_call(part)]:
+        if calling := [part for part in parts if self._is_call(part)]:
             made = calling[:MOST_CALLS]
             remark = own_words(text[: made[0].start]).rstrip("#*_> \n")
             return Turn(
                 _words_up_to(text, parts, made[-1].end),
                 [_call(part) for part in made],
-                answer and replace(answer, explanation=remark),  # the rest may be invented output
+                answer and replace(answer, explanation=_said_beside_calls(remark, text[made[-1].end :])),
                 remark,
                 len(calling) - len(made),
             )
         words = own_words(text)
         if not answer and words and not reply.looped and not _BROKEN_OFF.search(words):
-            answer = Answer(words, is_prose=True)
+            answer = unmarked_answer(words)
         return Turn(words, answer=answer, remark=answer.explanation if answer else words)
 
     def output(self, result: Result, room: int) -> str:
@@ -79,17 +88,24 @@ class TextDialect(Dialect):
 
     def _answer(self, text: str, parts: list[Part], earlier: Sequence[Exchange]) -> Answer | None:
         """What the reply states, or else the code that it gives."""
-        stated = read_answer(text)
-        answer = Answer(stated.answer, stated.explanation) if stated else None
+        answer = marked_answer(text)
         if answer and (not self.briefing.wants_code or is_program(answer.text) or "<<" in answer.text):
             return answer
         for part in reversed(parts):
             code = part.call.instruction if part.call and part.kind == "program" else ""
-            if only_defines(code) or (self.briefing.wants_code and defines_something(code)):
+            # Among files, a program that defines nothing is more likely the means than the end.
+            is_asked_for = self.briefing.wants_code and (defines_something(code) or not self.briefing.has_files)
+            if code and (is_asked_for or only_defines(code)):
                 return Answer(code, f"{text[: part.start].strip()}\n\n{text[part.end :].strip()}".strip())
         if self.briefing.wants_code and not fences(text) and (tried := _code_that_ran(earlier)):
             return Answer(tried, own_words(text))  # having seen its code work, a model says only that it does
         return answer
+
+    def _is_call(self, part: Part) -> bool:
+        if part.call is None or part.kind == "call":
+            return part.call is not None
+        code = part.call.instruction
+        return not only_defines(code) or (forgot_to_call(code) and not self.briefing.wants_code)
 
 
 def next_step(replies: Sequence[Reply]) -> str:
@@ -101,8 +117,10 @@ def _only_typed(reply: Reply) -> bool:
     return reply.code is not None and reply.output.strip() == reply.value and is_typed_out(reply.code, reply.output)
 
 
-def _is_call(part: Part) -> bool:
-    return part.call is not None and (part.kind == "call" or not only_defines(part.call.instruction))
+def _said_beside_calls(before: str, after: str) -> str:
+    after = before_invented_output(after)
+    stated = marked_answer(after)
+    return f"{'' if before.endswith(':') else before}\n\n{stated.explanation if stated else after}".strip()
 
 
 def _call(part: Part) -> Call:

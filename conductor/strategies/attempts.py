@@ -6,6 +6,7 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
+from conductor.dialects.prompts import prompt
 from conductor.inputs import open_workspace
 from conductor.records.events import AttemptFinished, Notice
 from conductor.records.run import Outcome
@@ -57,6 +58,8 @@ class Attempts:
         """They become the run's, and the others' go. A run that can still be resumed needs them all."""
         run, winner = self._run, self._leader()
         if winner and winner[0] > 1:
+            if lost := sorted(run.workspace.outputs().keys() - self._sessions[winner[0]].workspace.outputs().keys()):
+                run.journal.warn(f"The first attempt was outvoted, so its files are not kept: {', '.join(lost[:20])}.")
             shutil.rmtree(run.workspace.folder, ignore_errors=True)
             if (files := self._sessions[winner[0]].workspace.folder).exists():
                 files.rename(run.workspace.folder)
@@ -147,8 +150,14 @@ class Attempts:
             await asyncio.to_thread(copy_run_folder, run.inherited, folder)
         # A way that was tried before is sampled differently. A new one differs as it is.
         is_repeat = self._method(number) in map(self._method, range(1, number))
+        request = run.request
+        if is_repeat and ("temperature" in run.settings.request or not hasattr(run.get_model(), "generate")):
+            # Its sampling is out of our hands, and the same request would get the same reply.
+            instructions = f"{request.instructions or ''}\n{prompt('afresh', number=number)}".strip()
+            request = request.model_copy(update={"instructions": instructions})
         return replace(
             run,
+            request=request,
             journal=run.journal.for_attempt(number),
             workspace=open_workspace(folder, run.request.files),
             folder=folder,

@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from conductor.answers.reading import read_answer
 from conductor.checks.gate import Gate
 from conductor.dialects.briefing import brief, with_instructions
 from conductor.dialects.paper import ANSWER_PATTERN
 from conductor.dialects.prompts import LAST_ROUND_NOTICE, prompt
+from conductor.dialects.prose import marked_answer, unmarked_answer
 from conductor.dialects.text import TextDialect, next_step
 from conductor.dialects.turn import Answer
 from conductor.records.events import ConductorReplied, RoundStarted
@@ -33,8 +33,7 @@ async def answer_alone(
     if reasons:  # after the task, or one that asks for the answer alone would have the last word
         messages[-1] = Message("user", f"{messages[-1].content}\n\n{prompt('think_first')}")
     reply = await _speak(session, 1, messages, pattern)
-    stated = read_answer(reply.text)
-    answer = Answer(stated.answer, stated.explanation) if stated else None
+    answer = marked_answer(reply.text)
     session.journal.emit(ConductorReplied(round=1, text=reply.text, remark=answer.explanation if answer else ""))
     return await _conclude(session, 1, reply, answer, [])
 
@@ -49,6 +48,7 @@ async def answer_with_interpreter(session: Session, strategy: Strategy) -> Outco
     messages, interpreter = _opening(session, "python"), session.registry.interpreter()
     reader = TextDialect(replace(briefing_for(session, strategy), roster=[interpreter]))
     outputs: list[Reply] = []
+    ran: set[str] = set()
     for number in range(1, session.budget.max_rounds + 1):
         if number == session.budget.max_rounds:
             messages[-1] = Message("user", f"{messages[-1].content}\n\n{LAST_ROUND_NOTICE}")
@@ -56,8 +56,9 @@ async def answer_with_interpreter(session: Session, strategy: Strategy) -> Outco
         turn = reader.read(reply, [])
         session.journal.emit(ConductorReplied(round=number, text=turn.words, remark=turn.remark))
         programs = [call.instruction for call in turn.calls if call.expert == interpreter.name]
-        if not programs or (outputs and turn.answer):
+        if not programs or (programs[0] in ran and turn.answer):
             return await _conclude(session, number, reply, turn.answer, outputs)
+        ran.add(programs[0])
         outputs.append(await consult(session, f"{number}.1", interpreter, programs[0]))
         told = f"{outputs[-1].tmid}\n\n{next_step(outputs[-1:])}"
         messages += [Message("assistant", turn.words), Message("user", told)]
@@ -83,5 +84,5 @@ async def _conclude(
         raise StuckError("The model's reply was empty.")
     if reply.looped and not answer:
         raise StuckError("The model was repeating itself, and gave no answer.")
-    verdict = await Gate(session).judge(number, answer or Answer(reply.text, is_prose=True), outputs)
+    verdict = await Gate(session).judge(number, answer or unmarked_answer(reply.text), outputs)
     return verdict.accepted or replace(verdict.refuted or session.best, reason="Its one answer was rejected.")

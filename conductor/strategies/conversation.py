@@ -64,6 +64,7 @@ def briefing_for(session: Session, strategy: Strategy, approach: str = "compute"
         approach=approach,
         guided=is_guided(session),
         wants_code=asks_for_code(request.task) or request.tests is not None,
+        has_files=bool(session.workspace.files()),
     )
 
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from conductor.answers.sameness import bare_value
 from conductor.checks.evidence import computed_by, is_computed
+from conductor.dialects.prose import closing_value
 from conductor.dialects.turn import Answer, Exchange
 from conductor.records.events import Notice
 from conductor.records.run import Outcome
@@ -74,16 +75,16 @@ class Progress:
 
     async def _bare(self, prose: Answer) -> Answer:
         """A sentence that only reports a computed result is that result, explained."""
-        if len(prose.text) > _ONE_RESULT:
-            return prose
-        value = bare_value(prose.text)
-        is_result = await computed_by(value, self._history.outputs(), self._session.comparer)
-        return Answer(value, prose.text if value != prose.text else "") if is_result else prose
+        value = closing_value(prose.text) or (prose.text if len(prose.text) < _ONE_RESULT else None)
+        is_result = value and await computed_by(value, self._history.outputs(), self._session.comparer)
+        return Answer(value, prose.text if value != prose.text else "") if value and is_result else prose
 
     def _explained(self, answer: Answer) -> Answer:
-        """A model often says its working before its calls, and gives the answer alone."""
-        remarks = [each.turn.remark for each in self._history.exchanges if each.results and each.turn.remark]
-        return answer if answer.explanation else replace(answer, explanation="\n\n".join(dict.fromkeys(remarks)))
+        """A model often says its working before its calls. Prose may also refer to the code of those calls."""
+        turns = [each.turn for each in self._history.exchanges if each.results]
+        said = [turn.words if answer.is_prose else turn.remark for turn in turns]
+        working = "\n\n".join(dict.fromkeys(text for text in said if text and not _only_introduces(text)))
+        return answer if answer.explanation else replace(answer, explanation=working)
 
     def _last_resort(self) -> Answer | None:
         """The one value that was last computed, or else the last answer that was written beside a call."""
@@ -95,3 +96,8 @@ class Progress:
             return None
         self._session.journal.emit(Notice(message="The model was going round in circles, so its best result is taken."))
         return answers[-1]
+
+
+def _only_introduces(remark: str) -> bool:
+    """As "Here is a program:" does."""
+    return remark.endswith(":") and "\n" not in remark and ". " not in remark

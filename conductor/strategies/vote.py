@@ -69,6 +69,8 @@ class Vote:
     async def _same(self, one: Outcome, other: Outcome) -> bool:
         if one.answer is None or other.answer is None:
             return one.answer == other.answer
+        if _weight(one) == _weight(other) == _NO_VALUE:  # "I can't tell", said twice
+            return False
         return await self._comparer.same(one.answer, other.answer)
 
 

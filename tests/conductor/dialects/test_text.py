@@ -157,3 +157,61 @@ def test_standing_instructions_reach_the_model(settings):
 )
 def test_a_program_that_only_prints_a_guess_is_called_one(code, is_guess):
     assert ("proves nothing" in Solved(fenced(code), final("28")).told()) == is_guess
+
+
+@pytest.mark.parametrize(
+    ("reply", "program"),
+    [
+        (f"Here is the code: ```python\n{CODE}\n```", CODE),
+        (f"```python\n{CODE}```", CODE),
+        (fenced(CODE, "tool_code"), CODE),
+        (f"{fenced('print((1')}\nOops. Mended:\n{fenced(CODE)}", CODE),
+        (f"{fenced(CODE)}\nUsage:\n{fenced('>>> run()')}", CODE),
+        (f"{fenced('x = 6 * 7')}\nResult:\n{fenced('print(x)')}", "x = 6 * 7\n\nprint(x)"),
+        (f"{fenced('x = 1; print(x); x += 5')}\n{fenced('print(x)')}", "x = 1; print(x); x += 5\n\nprint(x)"),
+        (fenced("def solve():\n    return 6 * 7"), "def solve():\n    return 6 * 7"),
+    ],
+)
+def test_the_program_that_was_meant_is_the_one_that_runs(reply, program):
+    assert read(reply).calls == [Call("Python", program)]
+
+
+@pytest.mark.parametrize("body", ["ls -la", "A = pi * r^2"])
+def test_an_untagged_fence_that_only_happens_to_parse_is_not_run(body):
+    assert read(f"{fenced(body, '')}\nFinal answer: 12").calls == ()
+
+
+@pytest.mark.parametrize(
+    ("reply", "answer"),
+    [
+        ("So she makes 9 * 2 = $18 every day at the market.", "18"),
+        ("She sells 16 - 7 = 9 eggs. That makes **$18** a day.", "18"),
+        ("The answer is 18 dollars, since 9*2 = 18.", "18 dollars"),
+        ("Final answer: <answer>18</answer>", "18"),
+        ("(a) \\boxed{3}\n\n(b) \\boxed{5}", "3, 5"),
+        ("The war ended in 1945.", "The war ended in 1945."),
+        ("Q: Why?\nAnswer: So.\n\nQ: When?\nAnswer: Now.", "Q: Why?\nAnswer: So.\n\nQ: When?\nAnswer: Now."),
+    ],
+)
+def test_a_value_is_taken_from_working_and_prose_is_left_whole(reply, answer):
+    assert read(reply).answer.text == answer
+
+
+@pytest.mark.parametrize("task", ["Write me a script that adds.", "Implement a sum.", "Create Python code to add."])
+def test_a_script_that_was_asked_for_is_the_answer(task):
+    assert Solved(fenced(CODE), "It works.", task=task).run.answer == CODE
+
+
+def test_a_task_that_ends_by_asking_for_the_value_gets_the_value():
+    task = "Write a program to add 1 to 7. What is the sum?"
+    assert Solved(fenced(CODE), "Final answer: 28", task=task).run.answer == "28"
+
+
+def test_what_was_said_beside_a_program_explains_the_answer():
+    assert Solved(f"The program:\n{fenced(CODE)}\nSeven terms.\nFinal answer: 28").run.explanation == "Seven terms."
+    assert CODE in Solved(f"Like this:\n{fenced(CODE)}", "As shown above, it works.").run.explanation
+
+
+def test_the_python_baseline_runs_new_code_before_it_takes_an_answer():
+    replies = fenced("print(6 * 6)"), f"{fenced('print(6 * 7)')}\nFinal answer: 40", "Final answer: 42"
+    assert Solved(*replies, strategy="python").run.answer == "42"

@@ -173,3 +173,13 @@ def test_a_vote_resumes_and_repeats_no_finished_call():
 def test_no_self_check_is_one_attempt_unless_a_number_is_given():
     assert Solved(final("1")).run.agreement is None
     assert agreement(Solved(lambda messages: final("1"), attempts=2).run) == (2, 2)
+
+
+def test_a_model_whose_sampling_we_cannot_vary_is_never_asked_the_same_twice():
+    requests = Solved(lambda messages: final("1"), strategy="cot", attempts=5).model.requests
+    assert len({tuple(request) for request in requests}) == len(requests) == 3
+
+
+def test_saying_twice_that_it_cannot_tell_is_no_agreement():
+    run = solved(*["", "", "", "I can't tell."] * 2).run
+    assert agreement(run) == (1, 4)

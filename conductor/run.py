@@ -1,0 +1,31 @@
+"""The run's types, under the name that programs import them by."""
+
+from conductor.records.run import (
+    EVIDENCE_MEANS,
+    Agreement,
+    Backing,
+    Budget,
+    Evidence,
+    Outcome,
+    Request,
+    Run,
+    Spend,
+    Status,
+    Strategy,
+    Usage,
+)
+
+__all__ = [
+    "EVIDENCE_MEANS",
+    "Agreement",
+    "Backing",
+    "Budget",
+    "Evidence",
+    "Outcome",
+    "Request",
+    "Run",
+    "Spend",
+    "Status",
+    "Strategy",
+    "Usage",
+]
