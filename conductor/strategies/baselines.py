@@ -35,7 +35,7 @@ async def answer_alone(
     reply = await _speak(session, 1, messages, pattern)
     answer = marked_answer(reply.text)
     session.journal.emit(ConductorReplied(round=1, text=reply.text, remark=answer.explanation if answer else ""))
-    return await _conclude(session, 1, reply, answer, [])
+    return await _conclude(session, strategy, 1, reply, answer, [])
 
 
 async def answer_as_ideal_expert(session: Session, strategy: Strategy) -> Outcome:
@@ -57,7 +57,7 @@ async def answer_with_interpreter(session: Session, strategy: Strategy) -> Outco
         session.journal.emit(ConductorReplied(round=number, text=turn.words, remark=turn.remark))
         programs = [call.instruction for call in turn.calls if call.expert == interpreter.name]
         if not programs or (programs[0] in ran and turn.answer):
-            return await _conclude(session, number, reply, turn.answer, outputs)
+            return await _conclude(session, strategy, number, reply, turn.answer, outputs)
         ran.add(programs[0])
         outputs.append(await consult(session, f"{number}.1", interpreter, programs[0]))
         told = f"{outputs[-1].tmid}\n\n{next_step(outputs[-1:])}"
@@ -77,12 +77,12 @@ async def _speak(session: Session, number: int, messages: list[Message], pattern
 
 
 async def _conclude(
-    session: Session, number: int, reply: Completion, answer: Answer | None, outputs: list[Reply]
+    session: Session, strategy: Strategy, number: int, reply: Completion, answer: Answer | None, outputs: list[Reply]
 ) -> Outcome:
     """A baseline gets one try, and its whole reply is its answer if it marked none."""
     if not (answer or reply.text):
         raise StuckError("The model's reply was empty.")
     if reply.looped and not answer:
         raise StuckError("The model was repeating itself, and gave no answer.")
-    verdict = await Gate(session).judge(number, answer or unmarked_answer(reply.text), outputs)
+    verdict = await Gate(session, strategy.references).judge(number, answer or unmarked_answer(reply.text), outputs)
     return verdict.accepted or replace(verdict.refuted or session.best, reason="Its one answer was rejected.")

@@ -100,7 +100,7 @@ def _pattern_for(request: str) -> str:
     if len(sums) == 1 and re.search(r"[\d)] ?[-+*/^×÷−]", sums[0]):
         words = request.replace(sums[0], "")
         if not (re.search(r"\d", words) or _SUM_IN_WORDS.search(words)):
-            return re.escape(sums[0])
+            return re.escape(str(sums[0]))
     return _ONE_LINE
 
 

@@ -58,7 +58,7 @@ def test_resume_after_an_outage_repeats_no_finished_call():
 def test_resume_after_sigkill(home):
     release = threading.Event()
     with Endpoint(call("Calculator", "6*7"), lambda body: release.wait(120) and final("<<output>>")) as endpoint:
-        flags = ["--model", "m", "--base-url", endpoint.url, "--sandbox", "local"]
+        flags = ["--model", "m", "--base-url", endpoint.url, "--sandbox", "local", "--no-self-check"]
         with subprocess.Popen([*COMMAND, "solve", "A task.", *flags], stderr=subprocess.DEVNULL) as process:
             wait_until(lambda: len(endpoint.requests) == 2)
             [going] = RunStore(home).summaries()

@@ -127,12 +127,21 @@ def test_a_pure_plugin_may_be_asked_again():
     [
         (ModelError("down"), {}),
         (final("8"), {"max_tokens": 1}),
-        (lambda messages: call("Python", "while True: pass"), {"max_seconds": 3}),
     ],
 )
 def test_failing_to_get_a_second_opinion_never_costs_the_answer(then, limit):
     run = solved(final("9"), then, **limit).run
     assert (run.status, run.answer, run.ok, run.agreement) == ("answered", "9", True, None)
+
+
+def test_time_that_runs_out_in_a_later_attempt_does_not_cost_the_answer():
+    run = solved(final("9"), final("8"), call("Python", "while True: pass"), max_seconds=5).run
+    assert (run.status, run.answer) == ("answered", "9")
+
+
+def test_a_reference_to_nothing_is_no_vote():
+    run = solved(*computes("6 * 7"), *[final("<<output>>")] * 5).run
+    assert (run.answer, agreement(run)) == ("42", (1, 4))
 
 
 def test_a_later_attempts_answer_stands_if_time_runs_out_on_the_first():
@@ -151,7 +160,9 @@ def test_attempts_run_together_sampled_differently_and_stop_once_the_vote_is_set
 
 def test_each_attempt_has_its_own_files_and_the_winners_are_the_runs(tmp_path, home):
     def writes(value):
-        code = f"import os\nprint(os.path.exists('n') or len('x' * {value}))\nopen('n', 'w').write('{value}')"
+        code = (
+            f"import os\nprint(os.path.exists('n') or sum(1 for _ in range({value})))\nopen('n', 'w').write('{value}')"
+        )
         return [f"```python\n{code}\n```", final(value)]
 
     with Conductor(BySeed(writes(1), writes(2), writes(2)), strategy="python", **SETTINGS) as conductor:
