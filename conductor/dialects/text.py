@@ -27,6 +27,7 @@ from experts.models import Completion, Message
 from experts.text import fences, is_program
 
 _WORTH_A_REFERENCE = 1000  # characters. Shown a reference to a short text, a small model writes nothing else
+_GREETING = re.compile(r"\D{1,12}")  # too short to hold a task, so a cue would be taken for one
 _BROKEN_OFF = re.compile(
     r'(?::|\bExpert [\w ]{1,60})\Z|\bExpert [\w ]{1,60}:\s{0,8}"""|^```py|^<code>$|<tool_call>', re.M
 )
@@ -39,7 +40,7 @@ class TextDialect(Dialect):
         system, task = self.system(), self.briefing.task
         if len(task) > _WORTH_A_REFERENCE:
             system += f"\n{prompt('task_reference')}"
-        if self.briefing.runs_code and not self.briefing.wants_code:
+        if self.briefing.runs_code and not (self.briefing.wants_code or _GREETING.fullmatch(task)):
             task += f"\n\n{prompt(self.briefing.approach)}"  # a small model heeds what it read last
         return [Message("system", self.briefing.system(system)), Message("user", task)]
 

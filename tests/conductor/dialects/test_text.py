@@ -215,3 +215,10 @@ def test_what_was_said_beside_a_program_explains_the_answer():
 def test_the_python_baseline_runs_new_code_before_it_takes_an_answer():
     replies = fenced("print(6 * 6)"), f"{fenced('print(6 * 7)')}\nFinal answer: 40", "Final answer: 42"
     assert Solved(*replies, strategy="python").run.answer == "42"
+
+
+def test_a_greeting_is_not_asked_for_a_program():
+    assert (Solved("Hello!", task="Hi there!").told(), "program" in Solved("4", task="2 + 2").told()) == (
+        "Hi there!",
+        True,
+    )
