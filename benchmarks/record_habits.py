@@ -16,7 +16,7 @@ from conductor.settings import load_settings
 FILE = Path(__file__).parents[1] / "tests/conductor/dialects/habits.json"
 
 
-async def record(engine, case):
+async def record(engine, habits, case):
     events = []
     run = await engine.solve(Request(task=case["task"], **case.get("options", {})), events.append)
     case["replies"] = [
@@ -24,6 +24,7 @@ async def record(engine, case):
         for event in events
         if event.type == "model_called"
     ]
+    FILE.write_text(json.dumps(habits, indent=1, ensure_ascii=False) + "\n", encoding="utf-8")
     print(f"{case['task']}\n  {run.status}, {run.evidence}, {run.agreement}: {run.answer!r}", flush=True)
 
 
@@ -31,8 +32,7 @@ async def main(arguments):
     habits = json.loads(FILE.read_text(encoding="utf-8"))
     settings = load_settings(model=arguments.model, base_url=arguments.base_url, store=False, model_timeout=3600)
     async with Engine(settings) as engine:
-        await asyncio.gather(*(record(engine, case) for case in habits["cases"] if "replies" not in case))
-    FILE.write_text(json.dumps(habits, indent=1, ensure_ascii=False) + "\n", encoding="utf-8")
+        await asyncio.gather(*(record(engine, habits, case) for case in habits["cases"] if "replies" not in case))
 
 
 if __name__ == "__main__":

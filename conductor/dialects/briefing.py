@@ -16,6 +16,11 @@ _ASKS_FOR_CODE = re.compile(
     r"(?:(?:python|short|simple|small|recursive|efficient) ){0,3}(?:function|class|method|script|program|code)\b",
     re.IGNORECASE,
 )
+_SOMETHING_TO_COMPUTE = re.compile(
+    r"[\d$=^+]|\bhow (?:many|much|long|far|old)\b|\b(?:calculat|comput|count|sort|alphabetical|sum\b|solve|revers)",
+    re.IGNORECASE,
+)
+_ASKS_FOR_WRITING = re.compile(r"\s*(?:please )?(?:write|compose|draft|translate|summari[sz]e|explain)\b[^$=]*", re.I)
 _ASKS_FOR_A_VALUE = re.compile(r"[.!] (?:What|Which|How many|How much)\b[^.\n]{0,200}\?\s*\Z")
 
 
@@ -64,6 +69,12 @@ def brief(request: Request, workspace: Workspace) -> str:
 
 def asks_for_code(task: str) -> bool:
     return bool(_ASKS_FOR_CODE.search(task)) and not _ASKS_FOR_A_VALUE.search(task)
+
+
+def may_be_computed(task: str) -> bool:
+    """Urged to write a program for a poem, a fact or a greeting, a small model tries to."""
+    is_writing = _ASKS_FOR_WRITING.fullmatch(task) and "?" not in task
+    return bool(_SOMETHING_TO_COMPUTE.search(task)) and not is_writing
 
 
 def listed(roster: Sequence[Entry]) -> str:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from conductor.answers.blocks import cleaned, own_words
 from conductor.answers.typed_out import is_typed_out
-from conductor.dialects.briefing import listed
+from conductor.dialects.briefing import listed, may_be_computed
 from conductor.dialects.dialect import Dialect
 from conductor.dialects.habits import (
     Part,
@@ -27,7 +27,6 @@ from experts.models import Completion, Message
 from experts.text import fences, is_program
 
 _WORTH_A_REFERENCE = 1000  # characters. Shown a reference to a short text, a small model writes nothing else
-_GREETING = re.compile(r"\D{1,12}")  # too short to hold a task, so a cue would be taken for one
 _BROKEN_OFF = re.compile(
     r'(?::|\bExpert [\w ]{1,60})\Z|\bExpert [\w ]{1,60}:\s{0,8}"""|^```py|^<code>$|<tool_call>', re.M
 )
@@ -40,7 +39,7 @@ class TextDialect(Dialect):
         system, task = self.system(), self.briefing.task
         if len(task) > _WORTH_A_REFERENCE:
             system += f"\n{prompt('task_reference')}"
-        if self.briefing.runs_code and not (self.briefing.wants_code or _GREETING.fullmatch(task)):
+        if self.briefing.runs_code and not self.briefing.wants_code and may_be_computed(task):
             task += f"\n\n{prompt(self.briefing.approach)}"  # a small model heeds what it read last
         return [Message("system", self.briefing.system(system)), Message("user", task)]
 

@@ -217,8 +217,11 @@ def test_the_python_baseline_runs_new_code_before_it_takes_an_answer():
     assert Solved(*replies, strategy="python").run.answer == "42"
 
 
-def test_a_greeting_is_not_asked_for_a_program():
-    assert (Solved("Hello!", task="Hi there!").told(), "program" in Solved("4", task="2 + 2").told()) == (
-        "Hi there!",
-        True,
-    )
+@pytest.mark.parametrize("task", ["Hi there!", "Who wrote Emma?", "Write a poem of 4 lines."])
+def test_a_task_with_nothing_to_compute_is_not_urged_to_a_program(task):
+    assert Solved("Well.", task=task).told() == task
+
+
+@pytest.mark.parametrize("task", ["2 + 2", "How many legs have six ants?", "Sort these: b, a"])
+def test_a_task_with_something_to_compute_is(task):
+    assert "write a Python program" in Solved("Well.", task=task).told()
