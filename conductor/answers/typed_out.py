@@ -62,7 +62,7 @@ class _Program:
             self._note_arguments(function)
 
     def only_shows(self, result: str) -> bool:
-        shown = [call for name in _PRINTERS for call in self._calls[name]]
+        shown = [call for name in _PRINTERS for call in self._calls[name] if not _writes_a_file(call)]
         expressions: list[ast.expr] = sorted(shown, key=lambda call: (call.lineno, call.col_offset))
         if self._tree.body and isinstance(last := self._tree.body[-1], ast.Expr) and not self._is_procedure(last.value):
             expressions.append(last.value)
@@ -232,6 +232,10 @@ def _states(constant: object, value: str) -> bool:
 
 def _name(call: ast.Call) -> str:
     return call.func.attr if isinstance(call.func, ast.Attribute) else getattr(call.func, "id", "")
+
+
+def _writes_a_file(call: ast.Call) -> bool:
+    return _name(call) == "write" and "stdout" not in ast.unparse(call.func)
 
 
 def _returns(function: ast.FunctionDef) -> list[ast.expr]:
