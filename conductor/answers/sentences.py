@@ -18,6 +18,7 @@ _LINK = re.compile(r"\b(?:is|are|was|were|be|equals?(?: to)?)\b:? |[:：](?: |(?
 _EARLIER_RESULT = re.compile(
     r"(?:\b(?:is|are|was|were|be|equals?|has|have|had|gets?|got)\b|[=:]).*\d.*(?:\band\b|[,;] )"
 )
+_ORDINAL = re.compile(r"(?<=the )\d+(?:st|nd|rd|th)\b")
 _ABOUT = re.compile(r"\A(?:approximately|about|exactly|roughly|therefore|then|≈|\\approx) ?")
 _NUMBER = re.compile(r"(?<![\w.,/^:-])-?(?:\\?[$€£])?\d+(?:[.,/]\d+)*(?:\\?%| (?:thousand|[mb]illion))?(?![\w^(-])")
 _HEDGE = re.compile(r"\beither\b.{1,300}?\bor\b|\bor,? (?:maybe|perhaps|possibly)\b", re.IGNORECASE | re.DOTALL)
@@ -99,6 +100,8 @@ def _only_value(sentence: str) -> str | None:
     spans = ["".join(groups).strip() for groups in _MATHS.findall(sentence)]
     values = [span for span in spans if re.search(r"\d|\\pi|\\infty", span)]
     prose = _MATHS.sub("…", sentence)
+    if re.search(r"\d", without_ordinals := _ORDINAL.sub("…", prose)):  # "on the 3rd day" only says when
+        prose = without_ordinals
     if NOT_A_UNIT.search(re.sub(r"\b(?:and|pi)\b|\w+\(", "", prose)):
         return None
     for part in re.split(r"(?<![\\\w])[^\W\d_]{2,}(?![\w(])(?<!pi)| a |…", prose):

@@ -6,6 +6,7 @@ import pytest
 from conductor.answers.sameness import Comparer, bare_value
 
 QUICKLY_SAME = [
+    ("Bo must sell 12 cakes on the 3rd day", "12"),
     ("18.0", "$18"),
     ("17.999999999999996", "18"),
     ("0.3333333333333333", r"\frac{1}{3}"),
