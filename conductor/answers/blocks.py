@@ -60,11 +60,16 @@ def own_words(reply: str) -> str:
     text = cleaned(reply)
     blocks = find_blocks(text)
     end = calls[-1].end if (calls := _calls(blocks)) else len(text)
+    return words_up_to(end, text, [(block.start, block.end) for block in blocks if block.kind == "invented"])
+
+
+def words_up_to(end: int, text: str, invented: list[tuple[int, int]]) -> str:
+    """The text before `end`, without the spans of invented output."""
     kept, position = [], 0
-    for block in blocks:
-        if block.kind == "invented" and block.start < end:
-            kept.append(text[position : block.start])
-            position = block.end
+    for start, stop in invented:
+        if start < end:
+            kept.append(text[position:start])
+            position = stop
     return "".join([*kept, text[position:end]]).strip()
 
 

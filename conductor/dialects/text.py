@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from conductor.answers.blocks import cleaned, own_words
+from conductor.answers.blocks import cleaned, own_words, words_up_to
 from conductor.answers.typed_out import is_typed_out
 from conductor.dialects.briefing import listed, may_be_computed
 from conductor.dialects.dialect import Dialect
@@ -60,7 +60,7 @@ class TextDialect(Dialect):
             made = calling[:MOST_CALLS]
             remark = own_words(text[: made[0].start]).rstrip("#*_> \n")
             return Turn(
-                _words_up_to(text, parts, made[-1].end),
+                words_up_to(made[-1].end, text, [(part.start, part.end) for part in parts if part.kind == "invented"]),
                 [_call(part) for part in made],
                 answer and replace(answer, explanation=_said_beside_calls(remark, text[made[-1].end :])),
                 remark,
@@ -129,15 +129,6 @@ def _call(part: Part) -> Call:
     if part.kind == "program" and not is_program(part.call.instruction):
         return replace(part.call, instruction=f"````python\n{part.call.instruction}\n````")
     return part.call
-
-
-def _words_up_to(text: str, parts: list[Part], end: int) -> str:
-    kept, position = [], 0
-    for part in parts:
-        if part.kind == "invented" and part.start < end:
-            kept.append(text[position : part.start])
-            position = part.end
-    return "".join([*kept, text[position:end]]).strip()
 
 
 def _code_that_ran(earlier: Sequence[Exchange]) -> str | None:
