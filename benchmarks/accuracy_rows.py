@@ -12,7 +12,7 @@ from conductor.evals.suites import _PAPER
 DATASETS = Path(os.environ.get("DATASETS") or paper.FOLDER.parent / "datasets")
 # Each source's group, and its numbers of rows for tuning and for reporting.
 SOURCES = {
-    "gsm8k": ("GSM8K", 8, 35),
+    "gsm8k": ("GSM8K", 43, 35),
     "math500": ("MATH-500", 8, 25),
     "multistep_arithmetic_two": ("The paper's", 2, 7),
     "word_sorting": ("The paper's", 2, 7),
