@@ -27,12 +27,19 @@ class UnreachableError(ConductorError):
 
     exit_status = 3
 
-    def __init__(self, message: str, run: Run | None = None, permanent: bool = False) -> None:
+    def __init__(self, message: str, run: Run | None = None, permanent: bool = False, task_only: bool = False) -> None:
         super().__init__(message)
         self.run = run
         """The run as far as it got."""
         self.permanent = permanent
         """Trying again can't help: a wrong key or model name, or no quota."""
+        self.task_only = task_only
+        """The model is there, and refused this task: a flagged input, or one too long. Other tasks may well work."""
+
+    @property
+    def outage(self) -> bool:
+        """Neither of those: the same task may work later."""
+        return not (self.permanent or self.task_only)
 
 
 class ModelUnreachableError(UnreachableError):
@@ -48,7 +55,7 @@ def unreachable(error: Exception) -> UnreachableError:
     from experts.models import ModelError
 
     if isinstance(error, ModelError):
-        return ModelUnreachableError(str(error), permanent=error.permanent)
+        return ModelUnreachableError(str(error), permanent=error.permanent, task_only=error.task_only)
     return SandboxUnreachableError(str(error))
 
 

@@ -62,19 +62,30 @@ class Query:
 
 
 class ModelError(Exception):
-    """The model gave no usable reply. The message names the cause and the fix."""
+    """The model gave no usable reply. The message names the cause and the fix.
 
-    def __init__(self, message: str, *, permanent: bool = False) -> None:
+    `permanent`: every call will fail until something is changed. `task_only`: the model is there, and this request
+    is what it refused. With neither, the model is out of reach for now.
+    """
+
+    task_only = False
+
+    def __init__(self, message: str, *, permanent: bool = False, task_only: bool = False) -> None:
         super().__init__(message)
         self.permanent = permanent
+        self.task_only = (task_only or self.task_only) and not permanent
 
 
 class ContextOverflowError(ModelError):
     """The messages don't fit the model's context."""
 
+    task_only = True
+
 
 class ImagesRefusedError(ModelError):
     """The model takes no images."""
+
+    task_only = True
 
 
 class Model(Protocol):
