@@ -72,6 +72,8 @@ class Settings(BaseSettings, Options, Budget):
     instructions: str = ""
     attempts: int | None = Field(default=None, ge=1, le=MOST_ATTEMPTS)
     self_check: bool = True
+    test_timeout: float = Field(default=600, gt=0, description="Seconds for one run of the user's tests.")
+    case_timeout: float = Field(default=5, gt=0, description="Seconds for one example, or one .in file.")
 
     allowed_experts: list[str] | None = None
     expert_timeout: float = Field(default=600, gt=0)

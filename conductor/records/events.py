@@ -82,11 +82,15 @@ class ExpertReplied(_Event):
 class AnswerChecked(_Event):
     type: Literal["answer_checked"] = "answer_checked"
     step: str
-    source: Literal["check", "tests", "self-check"]
+    source: Literal["check", "tests", "self-check", "examples", "trial"]
     answer: str
     passed: bool
     reason: str
     code: str
+    summary: str = Field(default="", description="What it passed or failed, in a sentence.")
+    score: int | None = Field(default=None, description="How many cases it passed, where they are counted.")
+    diff: str | None = Field(default=None, description="The changes that were tested.")
+    failing: list[str] = Field(default=[], description="The tests that failed, by node id.")
 
 
 class AttemptFinished(_Event):

@@ -25,7 +25,7 @@ Status = Literal["answered", "no_solution", "exhausted", "failed", "cancelled"]
 Evidence = Literal["checked", "self_checked", "computed", "claimed", "refuted"]
 
 EVIDENCE_MEANS: dict[Evidence, str] = {
-    "checked": "your check or tests ran on this answer and passed",
+    "checked": "your check, your tests or the task's examples ran on this answer and passed",
     "self_checked": "a check written without seeing the answer passed it, and rejected a decoy",
     "computed": "it is the output of the calculator or of executed code",
     "claimed": "only a model says so",
@@ -66,6 +66,8 @@ class Request(BaseModel):
     dialect: DialectName | None = None
     instructions: str | None = Field(default=None, description="The user's standing instructions to the conductor.")
     attempts: int | None = Field(default=None, ge=1, le=MOST_ATTEMPTS, description="At most this many, and a vote.")
+    test_ids: list[str] = Field(default=[], description="Paths or pytest node ids to run, in place of all of `tests`.")
+    test_command: str | None = Field(default=None, description="A shell command that exits with 0 if the work passes.")
 
 
 class Spend(BaseModel):
@@ -99,10 +101,11 @@ class Usage(Spend):
 class Backing(BaseModel):
     """What was executed behind a run's evidence, so that a reader can rerun it with no model."""
 
-    source: str = Field(description="`check`, `tests`, `self-check`, or the name of the expert that computed.")
+    source: str = Field(description="The kind of check, as in `answer_checked`, or the expert that computed.")
     code: str
     output: str
     rerun: str = Field(default="", description="The command that reruns it. Where it has a `-`, it reads `code`.")
+    summary: str = Field(default="", description="What the answer passed or failed, in a sentence.")
 
 
 class Agreement(BaseModel):
@@ -128,6 +131,10 @@ class Outcome:
     agreement: Agreement | None = None
     is_prose: bool = False
     """The answer states no one value, so there is nothing to vote on."""
+    score: int | None = None
+    """How many cases it passed, where its check counts them."""
+    diff: str | None = None
+    """The changes that were tested."""
 
 
 class Run(BaseModel):
@@ -151,6 +158,8 @@ class Run(BaseModel):
     stored: bool = False
     explanation: str | None = Field(default=None, description="The working, apart from the bare answer.")
     agreement: Agreement | None = Field(default=None, description="None where only one attempt was made.")
+    diff: str | None = Field(default=None, description="Its changes to attached text files, as `git apply` takes them.")
+    written: list[str] = Field(default=[], description="The names that its files got in the `out` folder.")
 
     @computed_field  # type: ignore[prop-decorator]
     @property
