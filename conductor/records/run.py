@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Any, Literal, TypeVar
 from uuid import uuid4
 
 from pydantic import BaseModel, ConfigDict, Field, computed_field
@@ -66,6 +66,7 @@ class Request(BaseModel):
     dialect: DialectName | None = None
     instructions: str | None = Field(default=None, description="The user's standing instructions to the conductor.")
     attempts: int | None = Field(default=None, ge=1, le=MOST_ATTEMPTS, description="At most this many, and a vote.")
+    answer_schema: dict[str, Any] | None = Field(default=None, description="The answer must be JSON that fits this.")
     test_ids: list[str] = Field(default=[], description="Paths or pytest node ids to run, in place of all of `tests`.")
     test_command: str | None = Field(default=None, description="A shell command that exits with 0 if the work passes.")
 
