@@ -12,7 +12,7 @@ from conductor.terminal import say
 
 
 def build_app() -> typer.Typer:
-    from conductor.cli import doctor, experts, memory, runs, solve
+    from conductor.cli import chat, doctor, experts, memory, runs, solve
     from conductor.evals import commands as evals
     from conductor.server import commands as server
 
@@ -26,6 +26,7 @@ def build_app() -> typer.Typer:
     app.callback()(_global_options)
     free_text = {"ignore_unknown_options": True}  # "-1 + 2" is no flag
     app.command("solve", context_settings=free_text)(solve.solve)
+    app.command("chat")(chat.chat)
     app.command("expert", context_settings=free_text)(experts.consult)
     app.command("exec")(experts.execute)
     app.command("batch")(evals.batch)

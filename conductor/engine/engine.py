@@ -10,19 +10,20 @@ from typing import Any, Self
 
 from conductor.checks import UserChecks
 from conductor.checks.gate import Gate
+from conductor.engine.follow_up import continued, with_uploads_in
 from conductor.engine.resources import Resources
-from conductor.engine.runner import run_session, strategy_of
+from conductor.engine.runner import record_unstarted, run_session, strategy_of
 from conductor.errors import InputError, needs_extra, unreachable
 from conductor.inputs import open_workspace, require_text
 from conductor.records.events import Event, ModelCalled
+from conductor.records.folders import copy_run_folder, mark_inherited
 from conductor.records.journal import Journal, Listener, TextListener
 from conductor.records.redaction import redact
-from conductor.records.run import Budget, Request, Run
-from conductor.records.store import RunStore, StoreError
+from conductor.records.run import Budget, Outcome, Request, Run
+from conductor.records.store import RunStore, StoredRun, StoreError
 from conductor.session import Session
 from conductor.session.context import consult
 from conductor.settings import Settings
-from conductor.strategies.attempts import copy_run_folder
 from experts import Reply
 from experts.models import Model, ModelError
 from experts.models.images import is_image
@@ -88,12 +89,26 @@ class Engine:
         self, request: Request, on_event: Listener | None = None, on_text: TextListener | None = None
     ) -> Run:
         """Bad input raises before the first event. Once `run_started` is emitted, `run_finished` always follows."""
+        return await self._run(await self._completed(request), on_event, on_text)
+
+    async def set_aside(self, request: Request, outcome: Outcome, on_event: Listener | None = None) -> Run:
+        """Store a run that never had its turn, so that `resume` does what `solve` would have."""
+        request = await self._completed(request)
+        listeners = [on_event] if on_event else []
+        async with self._session(request, listeners, keep=self.settings.store, copy_of=request.follows) as session:
+            return record_unstarted(session, outcome)
+
+    async def _completed(self, request: Request) -> Request:
+        """With what the earlier run and the settings add."""
         require_text(request.task, "The task")
         require_text(request.background, "The conversation", may_be_empty=True)
         settings = self.settings
+        if request.follows:
+            earlier = await self._stored(request.follows, request.owner or None)
+            request = continued(request, earlier, settings, self._notify)
         instructions = settings.instructions if request.instructions is None else request.instructions
         require_text(instructions, "The text of the instructions", may_be_empty=True)
-        request = request.model_copy(
+        return request.model_copy(
             update={
                 "strategy": request.strategy or settings.strategy,
                 "budget": request.budget or settings.budget,
@@ -107,7 +122,6 @@ class Engine:
                 "out": request.out and request.out.absolute(),
             }
         )
-        return await self._run(self._follow_up(request) if request.follows else request, on_event, on_text)
 
     async def resume(
         self,
@@ -119,7 +133,7 @@ class Engine:
         budget: Mapping[str, float] = {},
     ) -> Run:
         """Go on with a run, repeating no finished call. One that ran out of `budget` needs more."""
-        stored = self.store.load(run_id, owner)
+        stored = await self._stored(run_id, owner)
         if stored.run and stored.run.status in ("answered", "no_solution"):
             return stored.run
         limits = Budget.model_validate({**dict(stored.request.budget or Budget()), **budget})
@@ -127,7 +141,7 @@ class Engine:
 
     async def rerun(self, run_id: str) -> tuple[bool, str]:
         """Execute again what backs a stored run's answer, with no model: whether it holds, and its output."""
-        stored = self.store.load(run_id)
+        stored = await self._stored(run_id)
         if not (stored.run and stored.run.answer and (backing := stored.run.backing)):
             raise InputError(f"Nothing was executed to back run {stored.summary.id}.")
         async with self._session(stored.request, copy_of=stored.run.id) as session:
@@ -212,6 +226,8 @@ class Engine:
             inherited = self.store.folder(copy_of) if copy_of else None
             if inherited and inherited.exists() and not earlier:
                 await asyncio.to_thread(copy_run_folder, inherited, folder)
+                mark_inherited(folder, open_workspace(folder, []).outputs())
+                request = with_uploads_in(folder, request)
             yield Session(
                 request=request,
                 settings=self.settings,
@@ -225,19 +241,10 @@ class Engine:
                 inherited=inherited,
             )
 
-    def _follow_up(self, request: Request) -> Request:
-        """The question, with the earlier run's conversation, files and notes."""
-        stored = self.store.load(request.follows or "", request.owner or None)
-        before, answer = stored.request, stored.run.answer if stored.run else None
-        background = f"{before.background}\n\nUser: {before.task}\n\nAnswer: {answer or '(none was found)'}".strip()
-        return request.model_copy(
-            update={
-                "follows": before.id,
-                "background": f"{background}\n\n{request.background}".strip(),
-                "files": list(dict.fromkeys([*before.files, *request.files])),
-                "namespace": request.namespace or before.namespace,
-            }
-        )
+    async def _stored(self, run_id: str, owner: str | None = None) -> StoredRun:
+        stored = await asyncio.to_thread(self.store.load, run_id, owner)
+        stored.request = with_uploads_in(self.store.folder(stored.request.id), stored.request)
+        return stored
 
 
 @contextmanager

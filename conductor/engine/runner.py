@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from conductor.errors import UnreachableError, unreachable
 from conductor.records.events import CodeExecuted, ExpertCalled, RoundStarted, RunFinished, RunStarted
+from conductor.records.folders import own_outputs
 from conductor.records.run import Outcome, Request, Run
 from conductor.session import Session
 from conductor.strategies import STRATEGIES
@@ -18,9 +19,7 @@ _CANCELLED = "It was cancelled."
 
 
 async def run_session(session: Session) -> Run:
-    url = session.settings.base_url
-    plain_url = url if url and "@" not in url and "?" not in url else None
-    session.journal.emit(RunStarted(request=session.request, model=session.get_model().name, base_url=plain_url))
+    _start(session)
     try:
         outcome = await _within_budget(session)
     except (ModelError, SandboxError) as error:
@@ -34,6 +33,17 @@ async def run_session(session: Session) -> Run:
         await _finish(session, replace(session.best, status="failed", reason=repr(error)))
         raise
     return await _finish(session, outcome)
+
+
+def record_unstarted(session: Session, outcome: Outcome) -> Run:
+    _start(session)
+    return _record(session, outcome, [])
+
+
+def _start(session: Session) -> None:
+    url = session.settings.base_url
+    plain_url = url if url and "@" not in url and "?" not in url else None
+    session.journal.emit(RunStarted(request=session.request, model=session.get_model().name, base_url=plain_url))
 
 
 async def _within_budget(session: Session) -> Outcome:
@@ -55,9 +65,10 @@ def strategy_of(request: Request) -> Strategy:
 
 
 async def _finish(session: Session, outcome: Outcome) -> Run:
-    out, files = session.request.out, list(session.workspace.outputs())
+    out, outputs = session.request.out, session.workspace.outputs()
+    files = list(own_outputs(session.folder, outputs))
     try:
-        if out and files:
+        if out and outputs:
             await asyncio.to_thread(session.workspace.export, out)
     except (OSError, ValueError) as error:
         session.journal.warn(f"Not every file could be written to {out}: {error}")

@@ -82,7 +82,7 @@ class ExpertReplied(_Event):
 class AnswerChecked(_Event):
     type: Literal["answer_checked"] = "answer_checked"
     step: str
-    source: Literal["check", "tests", "self-check", "examples", "trial"]
+    source: Literal["check", "tests", "self-check", "examples", "trial", "schema"]
     answer: str
     passed: bool
     reason: str

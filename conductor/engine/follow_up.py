@@ -1,0 +1,84 @@
+"""Makes a request go on from an earlier run: its turns, code, files, check and options."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from conductor.records.events import AttemptFinished, ExpertCalled, ExpertReplied
+from conductor.records.folders import as_inherited
+from conductor.records.run import Request
+from conductor.records.store import StoredRun
+from conductor.session import CHARACTERS_PER_TOKEN
+from conductor.settings import Settings
+from experts.text import shorten
+
+_OPTIONS = ("strategy", "self_check", "namespace", "dialect", "instructions", "attempts")
+_CHECKS = ("check", "tests", "test_ids", "test_command")
+_MOST_CALLS, _LONGEST_CALL, _LONGEST_OUTPUT = 8, 3000, 500
+_LONGEST_CONVERSATION = 200_000
+
+
+def continued(request: Request, earlier: StoredRun, settings: Settings, notify: Callable[[str], None]) -> Request:
+    """What the request or the settings name comes first. Any check that it gives replaces all, and "" drops them."""
+    before = earlier.request
+    kept = {
+        name: getattr(before, name)
+        for name in _OPTIONS
+        if getattr(request, name) is None and name not in settings.model_fields_set
+    }
+    if before.budget and not request.budget:
+        kept["budget"] = before.budget.model_copy(update=settings.budget.model_dump(include=settings.model_fields_set))
+    if not any(getattr(request, name) not in (None, []) for name in _CHECKS):
+        kept |= {name: getattr(before, name) for name in _CHECKS}
+    elif not request.check:
+        kept["check"] = None
+    if gone := [file for file in before.files if not file.exists()]:
+        notify(f"Attached earlier, but no longer there: {', '.join(map(str, gone))}")
+    # The rest of the context is for the task and its work.
+    room = (settings.context_tokens or 0) * CHARACTERS_PER_TOKEN // 3 or _LONGEST_CONVERSATION
+    conversation = shorten("\n\n".join(filter(None, [before.background, *_turn(earlier)])), room)
+    replaced = {file.name for file in request.files if file.is_file()}
+    files = [file for file in before.files if file not in gone and not (file.is_file() and file.name in replaced)]
+    return request.model_copy(
+        update={
+            **kept,
+            "follows": before.id,
+            "background": f"{conversation}\n\n{request.background}".strip(),
+            "files": list(dict.fromkeys([*files, *request.files])),
+        }
+    )
+
+
+def with_uploads_in(folder: Path, request: Request) -> Request:
+    """A run reads its own links to the uploads, so that it outlives the runs that they came with."""
+    files = [as_inherited(file, folder) for file in request.files]
+    return request.model_copy(update={"files": files, "tests": request.tests and as_inherited(request.tests, folder)})
+
+
+def _turn(stored: StoredRun) -> Iterator[str]:
+    run = stored.run
+    yield f"User: {stored.request.task}"
+    yield from _work(stored)[-_MOST_CALLS:]
+    if run and run.files:
+        yield f"Files written: {shorten(', '.join(run.files), _LONGEST_OUTPUT)}"
+    if run and run.evidence == "refuted":
+        why = shorten(run.backing.output, _LONGEST_OUTPUT) if run.backing else ""
+        yield f"Answer, which the check rejected: {run.answer}\n{why}".strip()
+    else:
+        yield f"Answer: {(run and run.answer) or '(none was found)'}"
+
+
+def _work(stored: StoredRun) -> list[str]:
+    """The calls that went well, in the attempt whose answer was given."""
+    run, events = stored.run, stored.events
+    given = (run.answer, run.evidence) if run else None
+    winners = (
+        each.attempt for each in events if isinstance(each, AttemptFinished) and (each.answer, each.evidence) == given
+    )
+    winner = next(winners, 1)
+    asked = {event.step: event.instruction for event in events if isinstance(event, ExpertCalled)}
+    return [
+        f"Sent to Expert {event.reply.expert}:\n```\n{shorten(asked[event.step], _LONGEST_CALL)}\n```\n"
+        f"Its output:\n{shorten(event.reply.output, _LONGEST_OUTPUT)}"
+        for event in events
+        if isinstance(event, ExpertReplied) and event.attempt == winner and event.reply.ok
+    ]
