@@ -3,26 +3,36 @@
 import asyncio
 import functools
 import inspect
-import re
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import asdict
 from typing import Any, overload
 
+from experts.names import title
 from experts.protocol import Context, Expert
+from experts.signature import Signature, read_signature
 from experts.threads import in_daemon_thread
 from experts.traits import Traits
 
 _Function = Callable[..., Any]
-_CONTEXT_NAMES = ("context", "ctx")
 
 
-class FunctionExpert:
+class Adapter(ABC):
+    """Stands for a function or another expert, and reads the instruction into its `signature` itself."""
+
+    signature: Signature
+
+    @abstractmethod
+    async def consult(self, instruction: str, context: Context) -> Any: ...
+
+
+class FunctionExpert(Adapter):
     """A function that is an expert. Calling it still calls the function."""
 
     def __init__(self, name: str, description: str, function: _Function, timeout: float | None, traits: Traits) -> None:
         functools.update_wrapper(self, function, updated=())
-        _context_parameter(function)
+        self.signature = read_signature(function)
         self.name = name
         self.description = description
         self.function = function
@@ -33,7 +43,7 @@ class FunctionExpert:
         return self.function(*args, **kwargs)
 
     async def consult(self, instruction: str, context: Context) -> Any:
-        return await call_expert(self.function, instruction, context)
+        return await call_expert(self.function, self.signature, instruction, context)
 
 
 @overload
@@ -48,6 +58,7 @@ def expert(
     pure: bool = False,
     runs_code: bool = False,
     exact: bool = False,
+    takes_images: bool = False,
 ) -> Callable[[_Function], FunctionExpert]: ...
 def expert(
     name: str | _Function | None = None,
@@ -58,8 +69,12 @@ def expert(
     pure: bool = False,
     runs_code: bool = False,
     exact: bool = False,
+    takes_images: bool = False,
 ) -> FunctionExpert | Callable[[_Function], FunctionExpert]:
-    """Make an expert of `function(instruction)` or `function(instruction, context)`, sync or async.
+    """Make an expert of a function, sync or async.
+
+    It takes the instruction as one `str`, or typed arguments that pydantic checks and converts. It may also take
+    `context`, and `options` with a pydantic model for its type. It returns a text, a value, a file or an `Output`.
 
     Its docstring tells the conductor what it is for. With no name given, `word_counter` becomes Word Counter.
     `timeout` is in seconds. The other keywords are its traits, which `experts.traits` explains.
@@ -73,9 +88,9 @@ def expert(
                 f"@expert is for functions. {function.__name__} only needs a consult method: pass it as it is."
             )
         plain = function.func if isinstance(function, functools.partial) else function
-        title = _title(getattr(plain, "__name__", type(plain).__name__)) if name is None else name
-        traits = Traits(ordered, pure, runs_code, exact)
-        return FunctionExpert(title, description or inspect.getdoc(plain) or "", function, timeout, traits)
+        called = title(getattr(plain, "__name__", type(plain).__name__)) if name is None else name
+        traits = Traits(ordered, pure, runs_code, exact, takes_images=takes_images)
+        return FunctionExpert(called, description or inspect.getdoc(plain) or "", function, timeout, traits)
 
     return decorate
 
@@ -90,7 +105,6 @@ def as_expert(candidate: Any) -> Expert:
         if not callable(candidate):
             raise TypeError(f"{candidate!r:.80} is no expert: give a function, or something with a consult method")
         candidate = expert(candidate)
-    _context_parameter(candidate.consult)
     kind = type(candidate)
     if not (hasattr(candidate, "name") and hasattr(candidate, "description")):
         candidate = _Described(candidate)
@@ -104,12 +118,23 @@ def as_expert(candidate: Any) -> Expert:
     return checked
 
 
-async def call_expert(function: _Function, instruction: str, context: Context) -> Any:
+def signature_of(expert: Expert) -> Signature:
+    """What its author declared."""
+    return expert.signature if isinstance(expert, Adapter) else read_signature(expert.consult)
+
+
+async def consult_expert(expert: Expert, signature: Signature, instruction: str, context: Context) -> Any:
+    if isinstance(expert, Adapter):
+        return await expert.consult(instruction, context)
+    return await call_expert(expert.consult, signature, instruction, context)
+
+
+async def call_expert(function: _Function, signature: Signature, instruction: str, context: Context) -> Any:
     """A sync function runs in a thread, where the context's methods block instead of being awaited."""
     if inspect.iscoroutinefunction(function):
-        return await _call(function, instruction, context)
+        return await signature.call(function, instruction, context)
     with RemoteContext(context) as remote:
-        result = await in_daemon_thread(_call, function, instruction, remote)
+        result = await in_daemon_thread(signature.call, function, instruction, remote)
         return await result if inspect.isawaitable(result) else result  # a decorator can hide that it is async
 
 
@@ -164,44 +189,8 @@ class RemoteContext:
 class _Described:
     def __init__(self, instance: Any) -> None:
         self._instance = instance
-        self.name = getattr(instance, "name", _title(type(instance).__name__))
+        self.name = getattr(instance, "name", title(type(instance).__name__))
         self.description = getattr(instance, "description", inspect.cleandoc(type(instance).__doc__ or ""))
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._instance, name)
-
-
-def _call(function: _Function, instruction: str, context: Context) -> Any:
-    parameter = _context_parameter(function)
-    if parameter is None:
-        return function(instruction)
-    if parameter.name in _CONTEXT_NAMES and parameter.kind in (parameter.KEYWORD_ONLY, parameter.POSITIONAL_OR_KEYWORD):
-        return function(instruction, **{parameter.name: context})
-    return function(instruction, context)
-
-
-def _context_parameter(function: _Function) -> inspect.Parameter | None:
-    """The one named `context`, or else the second, unless that has a default and so a meaning of its own."""
-    try:
-        signature = inspect.signature(function)
-    except ValueError:  # some built-in functions have none
-        return None
-    others = list(signature.parameters.values())[1:]
-    unnamed = [second for second in others[:1] if second.default is second.empty and second.kind < second.KEYWORD_ONLY]
-    parameter = next((other for other in others if other.name in _CONTEXT_NAMES), next(iter(unnamed), None))
-    needed = [
-        other
-        for other in others
-        if other is not parameter
-        and other.default is other.empty
-        and other.kind not in (other.VAR_POSITIONAL, other.VAR_KEYWORD)
-    ]
-    if needed or not signature.parameters:
-        name = getattr(function, "__qualname__", "An expert")
-        raise TypeError(f"{name} must take (instruction) or (instruction, context), not {signature}")
-    return parameter
-
-
-def _title(identifier: str) -> str:
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", identifier).split("_")
-    return " ".join(word[0].upper() + word[1:] for word in words if word)

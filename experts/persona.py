@@ -25,7 +25,7 @@ class Persona:
     description: str = ""
     role: str | None = None
     model: Model | None = None
-    pure = True
+    pure = takes_images = True
 
     async def consult(self, instruction: str, context: Context) -> str:
         images = _images_in(instruction, [name for name in context.files if is_image(name)])

@@ -7,10 +7,12 @@ from dataclasses import asdict
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any
 
-from experts.function import RemoteContext, as_expert, call_expert
+from experts.function import Adapter, RemoteContext, as_expert, consult_expert, signature_of
+from experts.names import name_key
 from experts.protocol import Context, Expert
-from experts.registry import Registry, close_expert, describe_error, name_key
+from experts.registry import Registry, close_expert
 from experts.threads import in_daemon_thread
+from experts.tracebacks import describe_error
 from experts.traits import traits_of
 
 GROUP = "conductor.experts"
@@ -58,7 +60,7 @@ def _title(point: EntryPoint) -> str:
     return name_key(point.name).title()
 
 
-class _Plugin:
+class _Plugin(Adapter):
     """Gives a plugin an event loop of its own, so that async code which blocks holds up nothing else."""
 
     def __init__(self, expert: Expert) -> None:
@@ -66,12 +68,13 @@ class _Plugin:
         self.description = expert.description
         self.timeout = getattr(expert, "timeout", None)
         vars(self).update(asdict(traits_of(expert)))
+        self.signature = signature_of(expert)
         self._expert = expert
         self._loop: asyncio.AbstractEventLoop | None = None
 
     async def consult(self, instruction: str, context: Context) -> Any:
         with RemoteContext(context) as remote:
-            return await self._on_its_loop(lambda: call_expert(self._expert.consult, instruction, remote))
+            return await self._on_its_loop(lambda: consult_expert(self._expert, self.signature, instruction, remote))
 
     async def aclose(self) -> None:
         try:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -26,11 +26,12 @@ class StopRun(Exception):
 
 @dataclass(frozen=True)
 class Output:
-    """An expert's result, for when a plain string doesn't say enough."""
+    """An expert's result, for when a plain value doesn't say enough."""
 
-    text: str
+    text: Any
+    """What the conductor reads. Here and in `value`, a number, list, dict or model is written out as text."""
     ok: bool = True
-    value: str | None = None
+    value: Any = None
     """The bare result, whole, if `text` says more or less than that. References to this output stand for it."""
     code: str | None = None
     """An instruction that makes this expert compute the result again, with no model.
@@ -39,6 +40,8 @@ class Output:
     """
     partial: bool = False
     """Some of the result was left out for its length, so no reference may stand for it."""
+    files: Mapping[str, Any] = field(default_factory=dict)
+    """Files for the run, by name: each a text, bytes, a `Path`, a matplotlib figure or a Pillow image."""
 
 
 class Reply(BaseModel):
@@ -50,6 +53,8 @@ class Reply(BaseModel):
     value: str | None = None
     code: str | None = None
     partial: bool = False
+    files: list[str] = []
+    """The names of the files that it returned."""
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -109,8 +114,10 @@ class Context(Protocol):
 class Expert(Protocol):
     """Anything with a name, a description for the conductor's roster, and `consult`.
 
-    Optional: the traits `ordered`, `pure`, `runs_code` and `exact`, which `experts.traits` explains; `timeout`, its
-    time limit in seconds; and `async def aclose()`, which is called at shutdown.
+    `consult` may also take typed arguments and `options`, as `expert` explains.
+
+    Optional: the traits that `experts.traits` explains; `timeout`, its time limit in seconds; and
+    `async def aclose()`, which is called at shutdown.
     """
 
     @property

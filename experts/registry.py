@@ -4,19 +4,22 @@ import asyncio
 import difflib
 import inspect
 import re
-import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
-from experts.function import as_expert, call_expert
+from experts.arguments import describe_arguments, write_arguments
+from experts.function import as_expert, consult_expert, signature_of
 from experts.models import ContextOverflowError, ImagesRefusedError, ModelError
+from experts.names import name_key as name_key
+from experts.options import Tables, check_options, table_for
 from experts.persona import Persona
 from experts.protocol import Context, Expert, ExpertError, Output, Reply, StopRun
-from experts.text import shorten
+from experts.results import UnusableResultError, as_output
+from experts.signature import Signature
 from experts.threads import in_daemon_thread
+from experts.tracebacks import describe_error
 from experts.traits import Traits, traits_of
 from sandbox import SandboxError, SandboxUnavailableError
 
@@ -24,13 +27,14 @@ _CLOSE_SECONDS = 10
 _VALID_NAME = re.compile(r"[^\W_](?:[\w .+#/&'-]|[^\x00-\x7f\s]){0,59}")
 _REPEAT_MARK = re.compile(r"(?:[ #]*\d[\d.]*| ?\([^()]*\)| (?:again|i{2,3}|interpreter|executor))$")
 _KNOWN_FAILURES = (ExpertError, ModelError, SandboxError, StopRun)
-_OUR_FOLDER = Path(__file__).parent
+_KeepFiles = Callable[[Mapping[str, bytes]], object]
 
 
 @dataclass(frozen=True)
 class Entry:
     name: str
-    description: str = ""
+    purpose: str = ""
+    """What its author says of it."""
     expert: Expert | None = None
     problem: str | None = None
     """Why it is unavailable."""
@@ -40,6 +44,23 @@ class Entry:
     @cached_property
     def traits(self) -> Traits:
         return traits_of(self.expert)
+
+    @cached_property
+    def signature(self) -> Signature:
+        return signature_of(self.expert) if self.expert else Signature()
+
+    @cached_property
+    def parameters(self) -> dict[str, Any] | None:
+        """The JSON schema of its arguments. None if it takes an instruction as it is."""
+        return self.signature.schema or getattr(self.expert, "arguments_schema", None)
+
+    @cached_property
+    def description(self) -> str:
+        """Its purpose, and how to write its arguments as an instruction."""
+        return f"{self.purpose} {describe_arguments(self.parameters)}".strip() if self.parameters else self.purpose
+
+    def instruction_for(self, arguments: Mapping[str, Any]) -> str:
+        return write_arguments(arguments, self.parameters)
 
 
 class Registry:
@@ -67,7 +88,18 @@ class Registry:
             used = f"The one from {taken.source}" if taken.source else "The first"
             self._report(f"Two experts are named {name}. {used} is used{f', not {source}' if source else ''}.")
         else:
-            self._entries[name_key(name)] = Entry(name, " ".join(expert.description.split()), expert, source=source)
+            entry = Entry(name, " ".join(expert.description.split()), expert, source=source)
+            entry.description  # noqa: B018 - a signature that can't work is refused now
+            self._entries[name_key(name)] = entry
+
+    def check_options(self, tables: Tables) -> None:
+        """A ValueError if an expert that declares its options is given bad ones."""
+        for entry in self.entries:
+            if model := entry.signature.options:
+                check_options(entry.name, model, table_for(entry.name, tables))
+        for name in tables:
+            if name_key(name) not in self._entries:
+                self._report(f"The settings have options for {name}, and no expert has that name.")
 
     def add_unavailable(self, name: str, problem: str) -> None:
         """Keep a name from ever becoming a persona."""
@@ -90,12 +122,19 @@ class Registry:
         missing = self._entries.get("python") or Entry("Python", problem="it is not installed")
         return next((entry for entry in self.entries if entry.traits.runs_code), missing)
 
-    async def consult(self, entry: Entry, instruction: str, context: Context) -> Reply:
-        """Only a failure of the model, the sandbox or the budget is raised."""
-        output = await self._output(entry, instruction, context)
+    async def consult(self, entry: Entry, instruction: str, context: Context, keep: _KeepFiles | None = None) -> Reply:
+        """Only a failure of the model, the sandbox or the budget is raised. `keep` stores the files that it returns."""
+        output = await self._output(entry, instruction, context, keep)
         value, code = (part and _encodable(part) for part in (output.value, output.code))
-        ok, partial = bool(output.ok), bool(output.partial)
-        return Reply(expert=entry.name, ok=ok, output=_encodable(output.text), value=value, code=code, partial=partial)
+        return Reply(
+            expert=entry.name,
+            ok=bool(output.ok),
+            output=_encodable(output.text),
+            value=value,
+            code=code,
+            partial=bool(output.partial),
+            files=list(output.files),
+        )
 
     def warm(self) -> None:
         for entry in self.entries:
@@ -116,13 +155,16 @@ class Registry:
             cause = f"it took over {_CLOSE_SECONDS:g} s" if limit.expired() else describe_error(error)
             self._report(f"Expert {entry.name} failed to close: {cause}")
 
-    async def _output(self, entry: Entry, instruction: str, context: Context) -> Output:
+    async def _output(self, entry: Entry, instruction: str, context: Context, keep: _KeepFiles | None) -> Output:
         if entry.expert is None:
             return Output(f"Expert {entry.name} is unavailable: {entry.problem}", ok=False)
         seconds = getattr(entry.expert, "timeout", None) or self._timeout
         try:
             async with asyncio.timeout(seconds) as limit:
-                result = await _without_groups(entry.expert, instruction, context)
+                result = await _without_groups(entry.expert, entry.signature, instruction, context)
+                return await _written_out(result, keep)
+        except UnusableResultError as error:
+            return Output(f"Expert {entry.name} failed: it returned {error}", ok=False)
         except SandboxUnavailableError as error:
             return Output(f"Expert {entry.name} is unavailable: {error}", ok=False)
         except (ExpertError, ContextOverflowError, ImagesRefusedError) as error:
@@ -138,29 +180,6 @@ class Registry:
                 raise asyncio.CancelledError from error
             cause = f"it took over {seconds:g} s" if limit.expired() else describe_error(error)
             return Output(f"Expert {entry.name} failed: {cause}", ok=False)
-        if wrong := _wrong_type(result):
-            return Output(f"Expert {entry.name} failed: it returned {wrong}", ok=False)
-        return Output(result) if isinstance(result, str) else result
-
-
-def name_key(name: str) -> str:
-    """The same for `Word Counter`, `word_counter` and `Expert word-counter`."""
-    return " ".join(re.sub(r"[-_]", " ", name.casefold()).split()).removeprefix("expert ")
-
-
-def describe_error(error: BaseException) -> str:
-    """One line with the place in the expert's own code, as its author gets no traceback."""
-    kind = type(error).__name__
-    text = shorten(traceback.format_exception_only(error)[-1].strip(), 2000)
-    text = kind + text.partition(kind)[2] if kind in text else f"{kind}: {shorten(str(error), 2000)}"
-    if isinstance(error, SyntaxError) and error.filename:
-        return f"{text} ({Path(error.filename).name}, line {error.lineno})"
-    frames = [(Path(frame.f_code.co_filename), line) for frame, line in traceback.walk_tb(error.__traceback__)]
-    theirs = [(file, line) for file, line in frames if not _is_machinery(file)]
-    if not theirs:
-        return text
-    file, line = [place for place in theirs if place[0] == theirs[0][0]][-1]
-    return f"{text} ({file.name}, line {line})"
 
 
 async def close_expert(expert: object) -> None:
@@ -170,10 +189,10 @@ async def close_expert(expert: object) -> None:
             await closing
 
 
-async def _without_groups(expert: Expert, instruction: str, context: Context) -> Any:
+async def _without_groups(expert: Expert, signature: Signature, instruction: str, context: Context) -> Any:
     """An expert's task group must not hide that the budget is spent or the model is gone."""
     try:
-        return await call_expert(expert.consult, instruction, context)
+        return await consult_expert(expert, signature, instruction, context)
     except ExceptionGroup as group:
         error: Exception = group.subgroup(_KNOWN_FAILURES) or group
         while isinstance(error, ExceptionGroup):
@@ -181,22 +200,16 @@ async def _without_groups(expert: Expert, instruction: str, context: Context) ->
         raise error from None
 
 
-def _is_machinery(file: Path) -> bool:
-    standard_library = Path(traceback.__file__).parent
-    in_standard_library = file.is_relative_to(standard_library) and "site-packages" not in file.parts
-    # Once anything has imported the backport of importlib.metadata, it is what loads entry points.
-    imports = file.name.startswith("<frozen") or file.parent.name == "importlib_metadata"
-    return in_standard_library or imports or file.is_relative_to(_OUR_FOLDER)
-
-
-def _wrong_type(result: object) -> str | None:
-    if not isinstance(result, Output):
-        return None if isinstance(result, str) else f"{type(result).__name__}, not str or Output"
-    for field in ("text", "value", "code"):
-        part = getattr(result, field)
-        if not isinstance(part, str if field == "text" else str | None):
-            return f"an Output whose {field} is {type(part).__name__}, not str"
-    return None
+async def _written_out(result: object, keep: _KeepFiles | None) -> Output:
+    if isinstance(result, str) or (isinstance(result, Output) and isinstance(result.text, str) and not result.files):
+        return as_output(result)[0]
+    output, files = await in_daemon_thread(as_output, result)  # drawing a figure is slow
+    try:
+        if files and keep:
+            await in_daemon_thread(keep, files)
+    except ValueError as error:
+        raise UnusableResultError(f"a file that can't be kept: {error}") from None
+    return output
 
 
 def _encodable(text: str) -> str:

@@ -56,7 +56,7 @@ class _Setting(TypedDict, total=False):
     namespace: str | None
 
 
-def consult(expert: Any, instruction: str, **setting: Unpack[_Setting]) -> Reply:
+def consult(expert: Any, instruction: str | Mapping[str, Any], **setting: Unpack[_Setting]) -> Reply:
     """`aconsult`, for a test that isn't async. It works in a notebook too."""
     try:
         asyncio.get_running_loop()
@@ -70,7 +70,7 @@ def consult(expert: Any, instruction: str, **setting: Unpack[_Setting]) -> Reply
 
 async def aconsult(
     expert: Any,
-    instruction: str,
+    instruction: str | Mapping[str, Any],
     *,
     model: Model | None = None,
     files: Sequence[str | Path] = (),
@@ -81,18 +81,22 @@ async def aconsult(
 ) -> Reply:
     """Consult `expert` as a run would, and then close it. Any code that it executes runs in a real sandbox.
 
-    Calls that are given one `folder` share their files and stored data, as the calls of one run do.
+    A mapping in place of the instruction is its arguments. Calls that are given one `folder` share their files and
+    stored data, as the calls of one run do. The files that it returns are kept only in such a folder.
     """
     registry = Registry(report=warnings.warn)
     registry.add(expert)
+    [entry] = registry.entries
+    text = instruction if isinstance(instruction, str) else entry.instruction_for(instruction)
     try:
+        registry.check_options({entry.name: options or {}})
         with tempfile.TemporaryDirectory() as temporary:
             root = Path(folder or temporary)
             (run_folder := root / "run").mkdir(parents=True, exist_ok=True)
             (home := root / "home").mkdir(exist_ok=True)
             workspace = Workspace(root / "files", [Path(file) for file in files])
             context = _Context(model, workspace, sandbox or Options(), options or {}, run_folder, home, namespace)
-            return await registry.consult(registry.entries[0], instruction, context)
+            return await registry.consult(entry, text, context, lambda made: workspace.add(made))
     finally:
         await registry.aclose()
 

@@ -17,6 +17,8 @@ class Traits:
     """It evaluates its instruction as written, so its result for the task itself needs no second opinion."""
     built_in: bool = False
     """It comes with metaconductor."""
+    takes_images: bool = False
+    """It reads `<<image NAME>>` in its instruction. Consulted alone, it gets such a line for each attached image."""
 
 
 def traits_of(expert: object) -> Traits:

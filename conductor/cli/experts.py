@@ -13,7 +13,9 @@ from conductor.terminal import say, show, with_engine
 
 def consult(
     name: Annotated[str, Argument(help="A registered expert, or any other name for a persona.")],
-    text: Annotated[str, Argument(help="The instruction, or - to read it from standard input.")],
+    text: Annotated[
+        str, Argument(help="The instruction or the arguments as JSON, or - to read it from standard input.")
+    ],
     more: More = None,
     model: flags.Model = None,
     base_url: flags.BaseUrl = None,
@@ -33,6 +35,8 @@ def consult(
         namespace=namespace,
     )
     show(reply.model_dump_json(indent=2) if as_json else reply.tmid)
+    if reply.files and not as_json:
+        say(f"{f'Written to {out}' if out else 'Not kept, without --out'}: {', '.join(reply.files)}", "dim")
     raise Exit(0 if reply.ok else 1)
 
 
@@ -70,7 +74,13 @@ def list_experts(as_json: flags.Json = False) -> None:
     entries = with_engine(lambda engine: engine.experts())
     if as_json:
         rows = [
-            {"name": each.name, "description": each.description, "available": not each.problem, "problem": each.problem}
+            {
+                "name": each.name,
+                "description": each.description,
+                "available": not each.problem,
+                "problem": each.problem,
+                "parameters": each.parameters,
+            }
             for each in entries
         ]
         show(json.dumps(rows, indent=2))

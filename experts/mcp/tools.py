@@ -10,7 +10,7 @@ import re
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from experts.mcp.arguments import describe_arguments, read_arguments
+from experts.arguments import read_arguments
 from experts.mcp.server import VARIABLE, McpServer
 from experts.mcp.session import Session
 from experts.protocol import Context, Expert, ExpertError, Output
@@ -58,8 +58,8 @@ class McpConnection:
         purpose = " ".join(self._redacted(tool.description or tool.title or "").split())
         if len(purpose) > _MOST_DESCRIPTION_CHARACTERS:
             purpose = purpose[:_MOST_DESCRIPTION_CHARACTERS] + "…"
-        description = f"{purpose} {self._redacted(describe_arguments(tool.input_schema))}".strip()
-        return _ToolExpert(_expert_name(self._name, tool.name), description, tool, self)
+        schema = {"properties": {}, **self._redacted_throughout(tool.input_schema)}
+        return _ToolExpert(_expert_name(self._name, tool.name), purpose, schema, tool, self)
 
     async def _call(self, tool: str, arguments: dict[str, Any]) -> Output:
         from mcp import MCPError
@@ -97,6 +97,13 @@ class McpConnection:
         last_words = self._redacted(log.decode(errors="replace")).strip()[-500:]
         return ExpertError(f"{message}. Its last words:\n{last_words}" if last_words else message)
 
+    def _redacted_throughout(self, part: Any) -> Any:
+        if isinstance(part, dict):
+            return {key: self._redacted_throughout(inner) for key, inner in part.items()}
+        if isinstance(part, list):
+            return list(map(self._redacted_throughout, part))
+        return self._redacted(part) if isinstance(part, str) else part
+
     def _redacted(self, text: str) -> str:
         for secret in self._secrets:
             text = text.replace(secret, "[hidden]")
@@ -107,6 +114,7 @@ class McpConnection:
 class _ToolExpert:
     name: str
     description: str
+    arguments_schema: dict[str, Any]
     tool: Tool
     connection: McpConnection
 

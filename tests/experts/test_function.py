@@ -111,8 +111,7 @@ def test_names_and_descriptions_come_from_the_definition():
 @pytest.mark.parametrize(
     ("make", "advice"),
     [
-        (lambda: expert("A")(lambda: ""), r"must take \(instruction\) or"),
-        (lambda: expert("A")(lambda a, b, c: ""), r"not \(a, b, c\)"),
+        (lambda: expert("A")(lambda a, b, c: ""), "`a` needs a type"),
         (lambda: expert("A")(SyncClass), "pass it as it is"),
         (lambda: as_expert(dict), "no consult method"),
         (lambda: as_expert("calculator"), "'calculator' is no expert"),

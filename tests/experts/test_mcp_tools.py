@@ -13,6 +13,7 @@ from conductor import Conductor
 from experts import ExpertError
 from experts.mcp.server import McpServer
 from experts.mcp.tools import McpConnection
+from experts.registry import Entry
 from experts.testing import ScriptedModel, aconsult
 from tests.endpoint import call, final
 
@@ -41,9 +42,10 @@ async def kit():
 
 
 async def test_descriptions_tell_the_arguments(kit):
-    assert kit["Kit Shout"].description == "Upper-cases a text. Send only its `text`: string."
-    assert kit["Kit Process Id"].description == "It takes no arguments."
-    assert kit["Kit Convert"].description == (
+    described = {name: Entry(name, tool.description, tool).description for name, tool in kit.items()}
+    assert described["Kit Shout"] == "Upper-cases a text. Send only its `text`: string."
+    assert described["Kit Process Id"] == "It takes no arguments."
+    assert described["Kit Convert"] == (
         "Converts a length. Send a JSON object: "
         '{"amount": number (In metres.), "unit": "cm" or "mm", "digits": optional integer}'
     )

@@ -6,7 +6,7 @@ import threading
 import pytest
 
 from conductor import Conductor
-from experts import ExpertError, Output, expert
+from experts import ExpertError, expert
 from experts.models import ModelError
 from experts.persona import Persona
 from experts.protocol import StopRun
@@ -114,20 +114,6 @@ async def test_what_ends_a_run_passes_through(kind, asynchronous):
     for error in (kind("gone"), ExceptionGroup("tasks", [ValueError(), kind("gone")])):
         with pytest.raises(kind, match="gone"):
             await aconsult(raising(error, asynchronous=asynchronous), "x")
-
-
-@pytest.mark.parametrize(
-    ("result", "shown"),
-    [
-        (None, "NoneType, not str or Output"),
-        (42, "int, not str or Output"),
-        (Output(42), "an Output whose text is int, not str"),
-        (Output("42", value=42), "an Output whose value is int, not str"),
-    ],
-)
-async def test_a_wrong_type_is_reported(result, shown):
-    reply = await aconsult(named("Odd", result), "x")
-    assert (reply.ok, reply.output) == (False, f"Expert Odd failed: it returned {shown}")
 
 
 async def test_any_text_can_be_stored_and_none_closes_its_block():

@@ -1,15 +1,20 @@
-"""A tool's JSON Schema, as words for the conductor and as a way to read its instruction."""
+"""The JSON Schema of an expert's arguments, as words for the conductor and as a way to read its instruction."""
 
 import json
 import re
 from collections.abc import Mapping
 from typing import Any
 
+from pydantic import ValidationError
+from pydantic_core import to_jsonable_python
+
 from experts.protocol import ExpertError
 
 _Schema = Mapping[str, Any]
 _FENCED = re.compile(r"```(?:json)?\n(.*)\n```", re.S | re.I)
 _MOST_DEPTH = 4
+_MOST_FAULTS = 8
+_BOUNDS = {"minimum": ">=", "exclusiveMinimum": ">", "maximum": "<=", "exclusiveMaximum": "<"}
 
 
 def describe_arguments(schema: _Schema) -> str:
@@ -22,7 +27,7 @@ def describe_arguments(schema: _Schema) -> str:
 
 
 def read_arguments(instruction: str, schema: _Schema) -> dict[str, Any]:
-    """The server checks the values. Unknown names are refused here, as most servers would ignore them."""
+    """The values are for the caller to check. Unknown names are refused here, as most tools would ignore them."""
     text, properties = instruction.strip(), schema.get("properties") or {}
     value, problem = text, "it is not an object"
     try:
@@ -32,7 +37,7 @@ def read_arguments(instruction: str, schema: _Schema) -> dict[str, Any]:
     if not properties:
         return value if isinstance(value, dict) else {}
     sole = _sole_argument(schema)
-    if isinstance(value, dict) and (sole is None or sole in value):
+    if isinstance(value, dict) and (sole is None or sole in value or value.keys() <= properties.keys()):
         unknown = value.keys() - properties.keys()
         if not unknown or schema.get("additionalProperties"):
             return value
@@ -40,6 +45,32 @@ def read_arguments(instruction: str, schema: _Schema) -> dict[str, Any]:
     elif sole is not None:
         return {sole: text if _takes_text(properties[sole], schema) else value}
     raise ExpertError(f"The arguments can't be read: {problem}. {describe_arguments(schema)}")
+
+
+def write_arguments(arguments: Mapping[str, Any], schema: _Schema | None) -> str:
+    """The instruction for arguments that came apart from any text, as in a tool call."""
+    properties = (schema.get("properties") or {}) if schema else {}
+    if arguments.keys() == {"instruction"} and "instruction" not in properties:
+        if isinstance(instruction := arguments["instruction"], str):
+            return instruction
+    elif schema and (sole := _sole_argument(schema)) and arguments.keys() - properties.keys():
+        arguments = {sole: None, **arguments}  # or a misspelt name would make all of it that argument's text
+    return json.dumps(to_jsonable_python(arguments), ensure_ascii=False)
+
+
+def is_json_object(instruction: str) -> bool:
+    """Whether it begins as one, in a fence or not."""
+    return bool(re.match(r'\s*(?:```(?:json)?\s*)?\{\s*"', instruction, re.I))
+
+
+def faults(error: ValidationError) -> str:
+    """Each by name, without the value, which may be long or a secret."""
+    named = [
+        f"{'.'.join(map(str, fault['loc']))[:80]}: ".removeprefix(": ")
+        + ("there is none of that name" if fault["type"] == "extra_forbidden" else fault["msg"])
+        for fault in error.errors()[:_MOST_FAULTS]
+    ]
+    return "; ".join(named).replace("Value error, ", "").rstrip(".")
 
 
 def _sole_argument(schema: _Schema) -> str | None:
@@ -85,4 +116,8 @@ def _shape(schema: Any, root: _Schema, depth: int = 0) -> str:
     else:
         shape = kind if isinstance(kind, str) else " or ".join(kind)
     meaning = " ".join(str(schema.get("description", "")).split())[:150] if depth or schema is not root else ""
-    return f"{shape} ({meaning})" if meaning else shape
+    notes = [schema.get("format"), *(f"{sign} {schema[key]}" for key, sign in _BOUNDS.items() if key in schema)]
+    if schema.get("default") is not None:
+        notes.append(f"{json.dumps(schema['default'], ensure_ascii=False)[:40]} unless given")
+    said = ", ".join(str(note) for note in (*notes, meaning) if note)
+    return f"{shape} ({said})" if said else shape

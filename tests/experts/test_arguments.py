@@ -1,7 +1,7 @@
 import pytest
 
 from experts import ExpertError
-from experts.mcp.arguments import describe_arguments, read_arguments
+from experts.arguments import describe_arguments, read_arguments
 
 TEXT, NUMBER = {"type": "string"}, {"type": "integer"}
 
