@@ -5,7 +5,7 @@ import atexit
 import queue
 import threading
 import weakref
-from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from importlib import import_module
 from os import PathLike
@@ -91,7 +91,10 @@ class Conductor:
         """A run that was `exhausted` needs a larger budget, such as `max_rounds=30`."""
         return _valid(lambda: _wait(self._start(self._engine.resume(run_id, budget=budget))))
 
-    def consult(self, name: str, instruction: str, *, files: Sequence[_Path] = (), out: _Path | None = None) -> Reply:
+    def consult(
+        self, name: str, instruction: str | Mapping[str, Any], *, files: Sequence[_Path] = (), out: _Path | None = None
+    ) -> Reply:
+        """A mapping in place of the instruction is the expert's arguments."""
         call = self._engine.consult(name, instruction, files=_paths(files), out=Path(out) if out else None)
         return _wait(self._start(call))
 

@@ -27,7 +27,6 @@ from conductor.settings import Settings
 from experts import Reply
 from experts.models import Model, ModelError
 from experts.models.images import is_image
-from experts.persona import Persona
 from experts.registry import Entry
 from sandbox import Execution, Limits, Sandbox, SandboxError
 
@@ -151,7 +150,7 @@ class Engine:
     async def consult(
         self,
         name: str,
-        instruction: str,
+        instruction: str | Mapping[str, Any],
         *,
         files: Sequence[Path] = (),
         out: Path | None = None,
@@ -159,15 +158,16 @@ class Engine:
         owner: str = "",
         on_event: Listener | None = None,
     ) -> Reply:
-        """One expert, with no conductor. Nothing is stored but notes in a lasting namespace."""
+        """One expert, with no conductor. A mapping is its arguments. Only notes in a lasting namespace are stored."""
         require_text(name, "The expert's name")
+        entry = (await self._resources.registry()).find(name)
+        instruction = instruction if isinstance(instruction, str) else entry.instruction_for(instruction)
         require_text(instruction, "The instruction")
         namespace = namespace or self.settings.namespace
         request = Request(task=instruction, files=list(files), out=out, namespace=namespace, owner=owner)
         async with self._session(request, [on_event] if on_event else []) as session:
             session.has_model = self._resources.model_was_chosen
-            entry = session.registry.find(name)
-            if isinstance(entry.expert, Persona) and "<<image" not in instruction:
+            if entry.traits.takes_images and not entry.parameters and "<<image" not in instruction:
                 instruction += "".join(f"\n<<image {file}>>" for file in session.workspace.files() if is_image(file))
             reply = await consult(session, "1.1", entry, instruction)
             if out:

@@ -106,6 +106,7 @@ class Resources:
         try:
             for expert in [*self._experts, *map(self._persona, settings.personas)]:
                 registry.add(expert)
+            registry.check_options(settings.options)
         except (TypeError, ValueError) as error:
             raise InputError(str(error)) from None
         servers = settings.mcp_servers

@@ -10,6 +10,7 @@ from conductor.records.events import ExpertCalled, ExpertReplied
 from conductor.session.session import Session
 from experts import Reply
 from experts.models import Message, Model
+from experts.options import table_for
 from experts.registry import Entry
 from sandbox import Execution
 
@@ -21,7 +22,10 @@ async def consult(session: Session, step: str, entry: Entry, instruction: str, k
     instruction = session.journal.redact(instruction)  # an expert may store it, or send it on
     session.journal.emit(ExpertCalled(step=step, expert=entry.name, instruction=instruction))
     began = time.monotonic()
-    reply = known or await session.registry.consult(entry, instruction, _Context(session, step, entry))
+    context = _Context(session, step, entry)
+    reply = known or await session.registry.consult(
+        entry, instruction, context, lambda made: session.workspace.add(made)
+    )
     reply = Reply(**{name: session.journal.redact(part) if isinstance(part, str) else part for name, part in reply})
     session.journal.emit(ExpertReplied(step=step, reply=reply, seconds=time.monotonic() - began))
     return reply
@@ -36,9 +40,8 @@ class _Context:
 
     @property
     def options(self) -> Mapping[str, Any]:
-        tables = {name.casefold(): table for name, table in self._session.settings.options.items()}
         no_added_calls = {"repairs": 0} if self._traits.runs_code and not self._session.repairs else {}
-        return {**tables.get(self._expert.casefold(), {}), **no_added_calls}
+        return {**table_for(self._expert, self._session.settings.options), **no_added_calls}
 
     @property
     def files(self) -> Mapping[str, Path]:
