@@ -12,6 +12,7 @@ _USUAL = {
         "input",
         "question problem prompt question_text problem_text",
         "task exercise query inputs questions problems",
+        "text",
     ],
     "target": [
         "target",
@@ -21,10 +22,11 @@ _USUAL = {
     ],
     "id": ["id", "task_id question_id problem_id unique_id uid"],
     "check": ["check"],
+    "tests": ["tests", "test_list", "test", "unit_tests", "test_code"],
     "output": ["output", "response completion prediction model_output model_answer"],
 }
-TASK_ROLES = ("input", "target", "id", "check")
-ANSWER_ROLES = ("input", "target", "id", "output")
+TASK_ROLES = ("input", "target", "id", "check", "tests")
+ANSWER_ROLES = ("input", "target", "id", "output", "tests")
 
 
 @lru_cache(maxsize=1024)

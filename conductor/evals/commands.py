@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from conductor.engine import Engine
 
 _Grader = Annotated[
-    str | None, Option(help="auto, exact, soft, number, math, choice, game24, checkmate, puzzle or sonnet.")
+    str | None, Option(help="auto, exact, soft, number, math, choice, code, game24, checkmate, puzzle or sonnet.")
 ]
 _Columns = Annotated[
     list[str] | None, Option("--column", metavar="ROLE=NAME", help="Name a column, as in input=Frage. Repeat it.")
@@ -25,7 +25,9 @@ _Columns = Annotated[
 
 
 def batch(
-    file: Annotated[str, Argument(help="A file of tasks; or gsm8k, math500, paper:TASK or generate:KIND:COUNT.")],
+    file: Annotated[
+        str, Argument(help="A file of tasks; or gsm8k, math500, humaneval, mbpp, paper:TASK or generate:KIND:COUNT.")
+    ],
     more: Annotated[list[str] | None, Argument(hidden=True, metavar="")] = None,
     out: Annotated[Path | None, Option(help="The results file; NAME.results.jsonl unless set.")] = None,
     strategy: Annotated[list[str] | None, Option(help="One or more strategies, or all.")] = None,

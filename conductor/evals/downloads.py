@@ -1,9 +1,12 @@
-"""Published tasks, fetched once from their authors' repositories at pinned commits. All are under the MIT licence."""
+"""Published tasks, fetched once from their authors' repositories at pinned commits."""
 
+import gzip
 import hashlib
+import io
 import json
 import os
 import tempfile
+import zlib
 from dataclasses import dataclass
 from http.client import HTTPException
 from pathlib import Path
@@ -42,6 +45,22 @@ MATH500 = Source(  # Hendrycks et al.; split by Lightman et al., OpenAI
     "prm800k/math_splits/test.jsonl",
     ("problem", "answer"),
     "35dc41080a3680858b27fa7e0533d2d547825316fc5dafe5d316f4ccc5a06132",
+)
+HUMANEVAL = Source(  # Chen et al., OpenAI
+    "humaneval",
+    "https://raw.githubusercontent.com/openai/human-eval",
+    "6d43fb980f9fee3c892a914eda09951f772ad10d",
+    "data/HumanEval.jsonl.gz",
+    ("task_id", "prompt", "entry_point", "test"),
+    "b796127e635a67f93fb35c04f4cb03cf06f38c8072ee7cee8833d7bee06979ef",
+)
+MBPP = Source(  # Austin et al., Google; CC BY 4.0. The others are under the MIT licence.
+    "mbpp",
+    "https://raw.githubusercontent.com/google-research/google-research",
+    "05fc35d78564378ecc4abde1bf853dbbc883224f",
+    "mbpp/sanitized-mbpp.json",
+    ("prompt",),
+    "ca95deaa9a01ef0a6f439f88bcf0dd3db3563d22f22aad6cae04ebb9a8d8c8e9",
 )
 
 
@@ -84,15 +103,23 @@ def _parse(source: Source, content: bytes) -> list[dict[str, Any]]:
     if content.startswith(b"version https://git-lfs"):
         raise ValueError("it is a Git LFS pointer, and not the file")
     try:
-        rows = [json.loads(line) for line in content.splitlines() if line.strip()]
-    except ValueError:
+        rows = _rows(source.path, content)
+    except (ValueError, OSError, EOFError, zlib.error):
         rows = []
     is_task = (isinstance(row, dict) and isinstance(row.get(name), str) for row in rows for name in source.text_fields)
     if not rows or not all(is_task):
-        raise ValueError("it is not a JSON Lines file of tasks")
+        raise ValueError(f"it is not a {'JSON' if source.path.endswith('.json') else 'JSON Lines'} file of tasks")
     if source.sha256 and (found := hashlib.sha256(content).hexdigest()) != source.sha256:
         raise ValueError(f"its SHA-256 is {found}, and the published file's is {source.sha256}")
     return rows
+
+
+def _rows(path: str, content: bytes) -> list[Any]:
+    if path.endswith(".json"):
+        return rows if isinstance(rows := json.loads(content), list) else []
+    if path.endswith(".gz"):
+        content = gzip.GzipFile(fileobj=io.BytesIO(content)).read(_MAX_BYTES)
+    return [json.loads(line) for line in content.splitlines() if line.strip()]
 
 
 def _store(content: bytes, file: Path) -> None:

@@ -15,6 +15,7 @@ from conductor.evals.columns import TASK_ROLES, Columns
 from conductor.evals.ledger import open_ledger
 from conductor.evals.marking import AUTO, Marker
 from conductor.evals.outputs import require_apart
+from conductor.evals.preflight import check_gradable
 from conductor.evals.results import variant_of
 from conductor.evals.solver import Solver, Solves
 from conductor.evals.suites import load_suite, with_rules
@@ -78,6 +79,7 @@ async def run_batch(order: Order, engine: Engine) -> Counter[str]:
             limit=order.limit,
             variant=variant_of(settings),
         )
+        await check_gradable(plan, None if order.scheduler else engine.sandbox)
         solver: Solves = Solver(engine, marker)
         if order.scheduler:
             with needs_extra("cluster"):

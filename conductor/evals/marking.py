@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable
 from conductor.answers.blocks import is_no_solution
 from conductor.errors import InputError
 from conductor.evals.graders import GRADERS, Grader, extract_answer
+from conductor.evals.graders.code import looks_like_tests
 from conductor.evals.graders.number import WHOLE_NUMBER, target_number
 from conductor.evals.results import Row
 from conductor.evals.tasks import as_text
@@ -72,6 +73,8 @@ class Marker:
 
 
 def _suited_to(target: str, output: str) -> str:
+    if looks_like_tests(target):
+        return "code"
     if _OPTION.fullmatch(target) or (len(target) == 1 and target.isalpha() and _OPTION.match(extract_answer(output))):
         return "choice"
     if not target or _DATE_OR_CODE.fullmatch(target):

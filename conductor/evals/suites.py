@@ -8,6 +8,7 @@ from typing import Any
 
 from conductor.errors import InputError
 from conductor.evals import downloads, generators
+from conductor.evals.code_tasks import code_task
 
 # No rule may hold a list of numbers, a move or a `sat` function: graders and checks look for those in the whole text.
 _RULES = {
@@ -59,8 +60,21 @@ def _math500_task(row: dict[str, Any]) -> dict[str, Any]:
     return {"input": row["problem"], "target": row["answer"], "subject": row.get("subject"), "level": row.get("level")}
 
 
+def _humaneval_task(row: dict[str, Any]) -> dict[str, Any]:
+    return {"id": row["task_id"], **code_task(row, row["prompt"], "test")}
+
+
+def _mbpp_task(row: dict[str, Any]) -> dict[str, Any]:
+    return {"id": row["task_id"], **code_task(row, row["prompt"], "test_list")}
+
+
 # These get no rules, so that their figures compare with those that others publish.
-_PUBLISHED = {"gsm8k": ("number", downloads.GSM8K, _gsm8k_task), "math500": ("math", downloads.MATH500, _math500_task)}
+_PUBLISHED = {
+    "gsm8k": ("number", downloads.GSM8K, _gsm8k_task),
+    "math500": ("math", downloads.MATH500, _math500_task),
+    "humaneval": ("code", downloads.HUMANEVAL, _humaneval_task),
+    "mbpp": ("code", downloads.MBPP, _mbpp_task),
+}
 
 
 @dataclass(frozen=True)
@@ -76,7 +90,7 @@ class Suite:
 
 
 def load_suite(name: str, cache: Path) -> Suite | None:
-    """`gsm8k`, `math500`, `paper:TASK` or `generate:KIND[:COUNT[:SEED]]`. None for any other name, or a file's."""
+    """A published set, `paper:TASK` or `generate:KIND[:COUNT[:SEED]]`. None for any other name, or a file's."""
     if name.lower() in _PUBLISHED and not Path(name).is_file():
         grader, published, as_task = _PUBLISHED[name.lower()]
         return Suite(grader, _numbered(name.lower(), map(as_task, downloads.published_rows(published, cache))), "")

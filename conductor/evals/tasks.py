@@ -12,7 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from conductor.errors import InputError
+from conductor.evals.code_tasks import code_task, has_tests
 from conductor.evals.columns import Columns
+from conductor.evals.graders.code import parse_tests
 from conductor.evals.lines import Lines, open_lines
 from conductor.evals.records import read_records
 from conductor.inputs import read_text, require_text
@@ -109,9 +111,13 @@ def read_tasks(
         except ValueError as error:
             raise lines.error(line, str(error)) from None
         missing -= roles.keys()
+        if tests_column := _tests_column(fields, roles, columns):
+            fields, roles = _with_tests(fields, roles, tests_column)
         task = Task(fields, roles, number)
         try:
             _require_sound(task)
+            if tests_column:
+                parse_tests(task.text("target"))
             task = Task(fields, roles, number, check=_check(task.text("check"), read_check))
         except InputError as error:
             task = Task(fields, roles, number, fault=str(lines.error(line, str(error))))
@@ -132,6 +138,22 @@ def read_tasks(
             f"{lines.name} has no column named {columns.mapped.get(role) or role!r}. Its columns are "
             f"{', '.join(first_row)[:300] or 'none'}. Name the right one with --column {role}=NAME."
         )
+
+
+def _tests_column(fields: dict[str, Any], roles: dict[str, str], columns: Columns) -> str | None:
+    """HumanEval's tests define `check` too, but theirs takes the function that `entry_point` names."""
+    if "tests" in roles and (columns.mapped.get("tests") or has_tests(fields[roles["tests"]])):
+        return roles["tests"]
+    others = ("check", "target") if fields.get("entry_point") else ("target",)
+    return next((roles[role] for role in others if role in roles and has_tests(fields[roles[role]])), None)
+
+
+def _with_tests(fields: dict[str, Any], roles: dict[str, str], column: str) -> tuple[dict[str, Any], dict[str, str]]:
+    """The row gains the task as it is asked, and its tests as the target."""
+    made = code_task(fields, as_text(fields.get(roles.get("input", ""))), column)
+    kept = {f"original_{name}" if name in made else name: value for name, value in fields.items()}
+    other_roles = {role: name for role, name in roles.items() if name != column}
+    return kept | made, other_roles | {role: role for role in made}
 
 
 def _require_sound(task: Task) -> None:
