@@ -22,6 +22,7 @@ MOST_CHARACTERS = 50_000
 _DIFF = re.compile(r"(?:diff --git .*\n(?:.*\n){0,4}?)?--- .*\n\+\+\+ .*\n@@ ")
 _STATEMENT = re.compile(r"^(?:def |class |import |from |for |while |print\(|\w+ = )", re.M)
 _FENCE_MARKS = re.compile(r"^[ \t]*(?:`{3,}|~{3,})[\w+#-]*[ \t]*$", re.M)
+_LAYOUT_MARKS = re.compile(r"^#{2,6} |^\|[-:| ]+$", re.M)
 
 
 def prose(text: str) -> str:
@@ -39,7 +40,8 @@ def line(text: str) -> str:
     """All on one line, for a title."""
     if len(text) > MOST_CHARACTERS:
         return escape(text)
-    return str(MARKDOWN.renderInline(" ".join(_FENCE_MARKS.sub("`", text).split()), {"one_line": True}))
+    words = _LAYOUT_MARKS.sub("", _FENCE_MARKS.sub("`", text)).split()
+    return str(MARKDOWN.renderInline(" ".join(words), {"one_line": True}))
 
 
 def answer(text: str) -> str:

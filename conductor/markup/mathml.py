@@ -36,6 +36,8 @@ _REWRITES = [
 ]
 _OPERANDS = set("∞∂∇∅′")
 _SCRIPTED = {"msub", "msup", "msubsup"}
+_STACKED = {"munder", "mover", "munderover"}
+_UNSPACED = {"lspace": "0", "rspace": "0"}
 
 
 def to_mathml(latex: str, block: bool = False) -> str | None:
@@ -54,28 +56,52 @@ def to_mathml(latex: str, block: bool = False) -> str | None:
 
 
 def _tidy(root: Element) -> None:
-    """Browsers space a formula by its tags, and the library's are often too rough for that."""
+    """Browsers lay a formula out by its tags, and the library's are often too rough for that."""
     for element in root.iter():
-        text = element.text = _CHARACTER_REFERENCE.sub(lambda found: unescape(found[0]), element.text or "")
-        if element.tag == "mi" and (text.startswith("\\") or text == "&"):
-            raise ValueError(f"{text} was not understood")
-        if element.tag in ("mi", "mo") and len(text) == 1:
-            if text in _OPERANDS:
-                element.tag = "mi"
-            elif text in ":;" or unicodedata.category(text) == "Sm":
-                element.tag = "mo"
-            if text in "/|":
-                element.attrib |= {"lspace": "0", "rspace": "0"}
-    for row in [element for element in root.iter() if element.tag in ("mrow", "mstyle", "mtd")]:
-        spaced = list(row[:1])
-        for before, after in pairwise(row):
-            if after.text in ("−", "+", "±") and before.tag == "mo" and before.text not in tuple(")]}|!⌋⌉⟩"):
-                after.set("form", "prefix")
-            ends_operand = before.tag != "mo" and before.tag != "mspace"
-            if (_is_function(before) and after.tag != "mo") or (_is_function(after) and ends_operand):
-                spaced.append(Element("mspace", width="0.167em"))
-            spaced.append(after)
-        row[:] = spaced
+        _tidy_symbol(element)
+    for element in list(root.iter()):
+        if element.tag in ("mrow", "mstyle", "mtd"):
+            _space_row(element)
+        elif element.tag in _SCRIPTED or element.tag in _STACKED:
+            _tidy_scripts(element)
+
+
+def _tidy_symbol(element: Element) -> None:
+    text = element.text = _CHARACTER_REFERENCE.sub(lambda found: unescape(found[0]), element.text or "")
+    if element.tag == "mi" and (text.startswith("\\") or text == "&"):
+        raise ValueError(f"{text} was not understood")
+    if element.tag in ("mi", "mo") and len(text) == 1:
+        if text in _OPERANDS:
+            element.tag = "mi"
+        elif text in ":;" or unicodedata.category(text) == "Sm":
+            element.tag = "mo"
+        if text in "/|":
+            element.attrib |= _UNSPACED
+
+
+def _space_row(row: Element) -> None:
+    spaced = list(row[:1])
+    for before, after in pairwise(row):
+        if after.text in ("−", "+", "±") and before.tag == "mo" and before.text not in tuple(")]}|!⌋⌉⟩"):
+            after.set("form", "prefix")
+        ends_operand = before.tag not in ("mo", "mspace")
+        if (_is_function(before) and after.tag != "mo") or (_is_function(after) and ends_operand):
+            spaced.append(Element("mspace", width="0.167em"))
+        spaced.append(after)
+    row[:] = spaced
+
+
+def _tidy_scripts(element: Element) -> None:
+    base, *scripts = element
+    for operator in (operator for script in scripts for operator in script.iter("mo")):
+        operator.attrib |= _UNSPACED
+    if element.tag == "msup" and scripts[0].text in ("′", "″", "‴"):  # the glyph is raised already
+        element.tag = "mrow"
+    elif element.tag == "mover" and scripts[0].text == "―":  # this bar doesn't stretch
+        element.tag, element.attrib, element[:] = "menclose", {"notation": "top"}, [base]
+    elif element.tag == "msub" and base.text in ("lim", "max", "min"):
+        element.tag = "munder"
+        base.set("movablelimits", "true")
 
 
 def _is_function(element: Element) -> bool:

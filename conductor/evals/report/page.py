@@ -1,11 +1,15 @@
-"""The report as one HTML page, with no script and nothing to fetch."""
+"""The report as one HTML page, with nothing to fetch. Its one script adds the copy buttons."""
 
+import base64
+import hashlib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
 
+from conductor import markup
 from conductor.evals.report.plots import cost_plot
 from conductor.evals.report.rows import Result
 from conductor.evals.report.summary import Comparison
@@ -16,6 +20,7 @@ from experts.text import shorten
 
 _SIGNATURE = b'<meta name="generator" content="metaconductor">'
 _MOST_ROWS = 1000
+_MOST_CHANGES = 200
 _MOST_CHARACTERS = 4000
 
 
@@ -28,6 +33,12 @@ def to_page(comparisons: Sequence[Comparison], review: Sequence[Result], sources
         lstrip_blocks=True,
     )
     environment.filters |= {"percent": percent, "interval": interval, "excerpt": _excerpt, "count": "{:,}".format}
+    environment.filters |= {
+        "prose": _typeset(markup.prose),
+        "answer": _typeset(markup.answer),
+        "code": _typeset(lambda source: markup.code_block(source, "python")),
+    }
+    script = Path(__file__).with_name("page.js").read_text(encoding="utf-8")
     summaries = [summary for comparison in comparisons for summary in comparison.summaries]
     results = [result for summary in summaries for result in summary.results]
     labels = dict.fromkeys(summary.label for summary in summaries)
@@ -43,6 +54,10 @@ def to_page(comparisons: Sequence[Comparison], review: Sequence[Result], sources
         to_review=len(review),
         outcomes=Counter(result.outcome for result in review[:_MOST_ROWS]),
         means=EVIDENCE_MEANS,
+        most_changes=_MOST_CHANGES,
+        markup_style=Markup(markup.STYLESHEET.read_text(encoding="utf-8")),
+        script=Markup(script),
+        script_hash=Markup(base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()),
     )
     return page.encode(errors="replace")
 
@@ -50,6 +65,10 @@ def to_page(comparisons: Sequence[Comparison], review: Sequence[Result], sources
 def is_our_page(path: Path) -> bool:
     with path.open("rb") as file:
         return _SIGNATURE in file.read(1000)
+
+
+def _typeset(render: Callable[[str], str]) -> Callable[[str], Markup]:
+    return lambda text: Markup(render(_excerpt(text)))
 
 
 def _excerpt(text: str) -> str:

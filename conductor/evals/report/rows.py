@@ -1,5 +1,6 @@
 """Results as a report reads them. A graded row may lack any field of a run, or mean something else by it."""
 
+import ast
 import hashlib
 from collections import defaultdict
 from collections.abc import Sequence
@@ -15,9 +16,10 @@ from conductor.evals.results import Row, latest, scan
 from conductor.evals.tasks import as_text
 from conductor.records.run import EVIDENCE_MEANS, Agreement, Backing, Evidence, Spend
 from conductor.terminal import say
+from experts.text import parse_python
 
-Outcome = Literal["correct", "wrong", "undecided", "unaccepted", "no answer", "error", "ungraded"]
-TO_REVIEW: tuple[Outcome, ...] = ("wrong", "undecided", "unaccepted", "no answer", "error")
+Outcome = Literal["correct", "wrong", "rejected", "undecided", "unaccepted", "no answer", "error", "ungraded"]
+TO_REVIEW: tuple[Outcome, ...] = ("wrong", "rejected", "undecided", "unaccepted", "no answer", "error")
 
 
 def _or_none(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
@@ -67,9 +69,23 @@ class Result(BaseModel):
             return "ungraded"
         if self.verdict == "correct" and (self.status == "exhausted" or self.evidence == "refuted"):
             return "unaccepted"
-        gave_up = self.status in ("no_solution", "exhausted") and self.evidence != "refuted"
+        if self.verdict == "wrong" and self.evidence == "refuted":
+            return "rejected"
+        gave_up = self.status in ("no_solution", "exhausted")
         gave_none = gave_up or (not self.answer and "answer" in self.model_fields_set)
         return "no answer" if self.verdict == "wrong" and gave_none else self.verdict
+
+    @property
+    def code(self) -> str:
+        """What backs the answer. Of a program that runs a check, only the user's own function is worth reading."""
+        if not self.backing or self.backing.source in ("tests", "examples", "trial"):
+            return ""
+        tree = parse_python(self.backing.code) if self.backing.source in ("check", "self-check") else None
+        for statement in tree.body if tree else []:
+            match statement:
+                case ast.Assign(targets=[ast.Name(id="CHECK")], value=ast.Constant(value=str(check))):
+                    return _printable(check)
+        return self.backing.code
 
     @property
     def why(self) -> str:
@@ -140,6 +156,8 @@ def _results(path: Path, rows: list[Row], by: str | None) -> list[Result]:
     for row in sorted(rows, key=lambda row: _natural(as_text(row.get("id")))):
         label = _printable(row.get("strategy") or row.get("method") or path.stem) + _variant(row)
         result = Result.model_validate(row | {"label": label, "section": row.get(by or ""), "pair": ("", 0)})
+        if result.outcome == "rejected":  # a grader may have found no answer in what the check was given
+            result.answer = result.answer or _printable(row.get("output"))
         task = result.input or result.id
         seen[label, result.model, task] += 1
         result.pair = task, seen[label, result.model, task]

@@ -22,7 +22,7 @@ def to_csv(results: Sequence[Result]) -> bytes:
     writer = csv.writer(text, quoting=csv.QUOTE_ALL)
     writer.writerow(_HEADER)
     for result in results:
-        code, output = (result.backing.code, result.backing.output) if result.backing else ("", "")
+        code, output = (result.code, result.backing.output) if result.backing else ("", "")
         cells = [result.id, result.label, result.outcome, result.input, result.target, result.answer]
         cells += [result.evidence or "", code, output, result.why, result.run_id]
         votes = (result.agreement.attempts, result.agreement.agreeing) if result.agreement else (None, None)

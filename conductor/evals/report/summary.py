@@ -27,6 +27,14 @@ class Difference:
     """The mean tokens that each wrote for one of those tasks."""
 
 
+@dataclass(frozen=True)
+class Change:
+    """A task that only one of the two got right."""
+
+    result: Result
+    baseline: Result
+
+
 class Summary:
     """An abstention, an error and an undecided answer all count against accuracy. A row with no target doesn't."""
 
@@ -38,6 +46,8 @@ class Summary:
         self.graded = len(results) - self.outcomes["ungraded"]
         self.accuracy = proportion(self.outcomes["correct"], self.graded) if self.graded else None
         self.difference: Difference | None = None
+        self.changes: dict[str, list[Change]] = {}
+        """The tasks that it `gained` and `lost` against the baseline."""
         self.calls = self._mean(lambda usage: usage.calls)
         self.tokens = self._mean(lambda usage: usage.total_tokens)
         self.cost = self._mean(lambda usage: usage.cost)
@@ -50,6 +60,11 @@ class Summary:
             gained, lost = pairs.count((True, False)), pairs.count((False, True))
             estimate = paired_difference(gained, lost, len(pairs))
             shared = self.right.keys() & baseline.right.keys()
+            theirs = {result.pair: result for result in baseline.results}
+            for result in self.results:
+                if result.pair in shared and self.right[result.pair] != baseline.right[result.pair]:
+                    way = "gained" if self.right[result.pair] else "lost"
+                    self.changes.setdefault(way, []).append(Change(result, theirs[result.pair]))
             written = (side._mean(lambda usage: usage.completion_tokens, shared) for side in (self, baseline))
             self.difference = Difference(estimate, gained, lost, len(pairs), mcnemar(gained, lost), *written)
 

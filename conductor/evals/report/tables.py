@@ -10,6 +10,7 @@ from conductor.records.run import EVIDENCE_MEANS
 UNKNOWN = "–"
 _MOST_EXPERTS = 6
 _NOTES = {
+    "rejected": "Rejected answers are wrong, and a check said so during the run.",
     "unaccepted": "Unaccepted answers are right, but their runs ended exhausted or refuted, so they don't count.",
     "ungraded": "Ungraded tasks have no target, and are left out of accuracy.",
 }
@@ -45,7 +46,7 @@ def dollars(value: float | None) -> str:
 
 def _accuracy(comparison: Comparison) -> Table:
     summaries = comparison.summaries
-    rare: list[Outcome] = ["undecided", "unaccepted", "ungraded"]
+    rare: list[Outcome] = ["rejected", "undecided", "unaccepted", "ungraded"]
     shown: list[Outcome] = ["correct", "wrong", "no answer", "error"]
     shown += [outcome for outcome in rare if any(summary.outcomes[outcome] for summary in summaries)]
     rows = [
@@ -131,11 +132,11 @@ def _spend(comparison: Comparison) -> Table:
 def _experts(comparison: Comparison) -> Table:
     rows = []
     for summary in comparison.summaries:
-        right, wrong = summary.consulted("correct"), summary.consulted("wrong")
+        right, wrong = summary.consulted("correct"), summary.consulted("wrong") + summary.consulted("rejected")
         for expert, _ in (right + wrong).most_common(_MOST_EXPERTS):
             shares = (
                 _share(right[expert], summary.outcomes["correct"]),
-                _share(wrong[expert], summary.outcomes["wrong"]),
+                _share(wrong[expert], summary.outcomes["wrong"] + summary.outcomes["rejected"]),
             )
             rows.append([summary.label, expert[:40], *shares])
     return Table("Experts consulted", ["Strategy", "Expert", "In right runs", "In wrong runs"], rows, text_columns=2)

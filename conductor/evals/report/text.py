@@ -12,7 +12,7 @@ from rich.text import Text
 from conductor.evals.report.rows import Result
 from conductor.evals.report.summary import Comparison
 from conductor.evals.report.tables import tables
-from conductor.terminal import harmless, show
+from conductor.terminal import harmless, say, show
 
 _MARGIN = 12
 
@@ -31,6 +31,28 @@ def show_tables(comparisons: Sequence[Comparison]) -> None:
             console.print(f"{table.note}\n" if table.note else "", style="dim")
 
 
+def show_changes(comparisons: Sequence[Comparison]) -> None:
+    for comparison in comparisons:
+        if not (baseline := comparison.baseline):
+            say("There is no baseline to compare with: that takes two strategies.")
+            continue
+        for summary in comparison.summaries:
+            for way, changes in sorted(summary.changes.items()):
+                title = f"{comparison.title}: {summary.label} {way} {len(changes):,} against {baseline.label}"
+                lines = [title.removeprefix(": ")]
+                for change in changes:
+                    ours, theirs = change.result, change.baseline
+                    lines.append(f"  {ours.id}  {_brief(ours.input, 100)}")
+                    sides = [f"{side.label}: {_brief(side.answer, 40) or side.outcome}" for side in (ours, theirs)]
+                    lines.append(f"    target: {_brief(ours.target, 40) or 'none'} · {' · '.join(sides)}")
+                show(harmless("\n".join(lines)), end="\n\n")
+
+
+def _brief(text: str, most: int) -> str:
+    text = " ".join(text.split())
+    return text if len(text) <= most else f"{text[: most - 1]}…"
+
+
 def show_rows(results: Sequence[Result]) -> None:
     for result in results:
         backing = result.backing
@@ -42,7 +64,7 @@ def show_rows(results: Sequence[Result]) -> None:
             "Evidence": f"{result.evidence} ({backing.source})" if backing else result.evidence,
             "Agreement": result.agreement and str(result.agreement),
             "Working": result.explanation,
-            "Code": backing and backing.code,
+            "Code": result.code,
             "Output": backing and backing.output,
             "Run": result.run_id,
         }
