@@ -7,9 +7,9 @@ from pathlib import Path
 
 from conductor.errors import InputError
 from sandbox import Workspace
+from sandbox.decoding import NotTextError, decode
 
 MOST_CHARACTERS = 1_000_000
-_BOMS = {b"\xff\xfe": "utf-16", b"\xfe\xff": "utf-16"}
 
 
 def require_text(text: str, what: str, may_be_empty: bool = False) -> None:
@@ -26,16 +26,15 @@ def require_text(text: str, what: str, may_be_empty: bool = False) -> None:
 
 
 def read_text(source: str | Path, what: str) -> str:
-    """A file, or standard input for `-`: UTF-8, or UTF-16 with its mark."""
+    """A file, or standard input for `-`."""
     try:
         with os.fdopen(os.dup(sys.stdin.fileno()), "rb") if source == "-" else Path(source).open("rb") as file:
             data = file.read(4 * MOST_CHARACTERS + 4)
-        cut_short = len(data) > 4 * MOST_CHARACTERS
-        text = data.decode(_BOMS.get(data[:2], "utf-8-sig"), "replace" if cut_short else "strict")
+        text = decode(data, whole=len(data) <= 4 * MOST_CHARACTERS)
     except OSError as error:
         raise InputError(f"{what} can't be read from {source}: {error.strerror}.") from None
-    except UnicodeDecodeError as error:
-        raise InputError(f"{what} is not valid UTF-8, at byte {error.start + 1}. Save it as UTF-8.") from None
+    except NotTextError as error:
+        raise InputError(f"{what} can't be read from {source}: {error}. Save it as UTF-8.") from None
     require_text(text, what, may_be_empty=True)
     return text.replace("\r\n", "\n")
 

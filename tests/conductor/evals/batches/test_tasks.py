@@ -115,7 +115,7 @@ def test_columns_are_chosen_by_rank_or_by_the_user():
         ("t.jsonl", JSONL + '{"input": "cut', "line 3: it is not valid JSON"),
         ("t.jsonl", '{"input": "\\sqrt{2}"}', "line 1: .* backslash is written twice"),
         ("t.jsonl", '{"input": "a", "input": "b"}', "given twice"),
-        ("t.jsonl", '{"text": "a"}', "Its columns are text"),
+        ("t.jsonl", '{"Frage": "a"}', "Its columns are Frage"),
         ("t.json", '[\n{"input": "a"},\n7]', "line 3: a row must be an object"),
         ("t.json", '[\n{"input": "a"},\n', "not closed"),
         ("t.json", "[" * 100_000, "nested more than"),
