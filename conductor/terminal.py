@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import sys
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from contextlib import redirect_stdout, suppress
 from contextvars import ContextVar
 from functools import cache
@@ -83,7 +83,7 @@ def run_async(work: Coroutine[Any, Any, _T]) -> _T:
         raise KeyboardInterrupt from None
 
 
-def with_engine(work: Callable[[Engine], Awaitable[_T]], **flags: Any) -> _T:
+def with_engine(work: Callable[[Engine], Awaitable[_T]], experts: Sequence[Any] = (), **flags: Any) -> _T:
     """Run a command's work on an engine made from its flags and the settings."""
     from conductor.engine import Engine
     from conductor.settings import load_settings
@@ -91,7 +91,8 @@ def with_engine(work: Callable[[Engine], Awaitable[_T]], **flags: Any) -> _T:
     async def run() -> _T:
         _results.set(sys.stdout)
         with redirect_stdout(sys.stderr):  # what a plugin prints is no result
-            async with Engine(load_settings(**flags), notify=lambda message: say(message, "dim")) as engine:
+            settings = load_settings(**flags)
+            async with Engine(settings, experts=experts, notify=lambda message: say(message, "dim")) as engine:
                 return await work(engine)
 
     return run_async(run())

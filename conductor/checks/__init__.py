@@ -4,6 +4,7 @@ from conductor.checks.function import load_failure, run_check
 from conductor.checks.suite import Suite
 from conductor.errors import InputError
 from conductor.records.events import AnswerChecked
+from conductor.records.run import Request
 from conductor.session import Session
 
 _NEEDS_PYTEST = "import importlib.util\nassert importlib.util.find_spec('pytest')\ndef check(answer): ..."
@@ -14,7 +15,11 @@ class UserChecks:
         self._session = session
         self._check = session.request.check
         self._suite = Suite(session, session.request.tests) if session.request.tests else None
-        self.given = self._check is not None or self._suite is not None
+        self.given = self.are_given(session.request)
+
+    @staticmethod
+    def are_given(request: Request) -> bool:
+        return request.check is not None or request.tests is not None
 
     async def load(self) -> None:
         """Find the user's mistakes before any model call is paid for."""

@@ -6,10 +6,11 @@ A verdict is a line that starts with a fresh random seal, so that printing "True
 import json
 import secrets
 import tempfile
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from importlib.resources import files
 from pathlib import Path
+from typing import Any
 
 from conductor.session import Session
 from experts.python import describe
@@ -24,6 +25,7 @@ NO_VERDICT = "It ended with no verdict."
 class Verdict:
     passed: bool
     reason: str
+    details: Mapping[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -31,35 +33,44 @@ class Judgement:
     program: str
     verdicts: list[Verdict]
     """Where the program ended early, the last one is a rejection that says how."""
+    written: Mapping[str, bytes]
+    """The files that were asked for."""
 
 
 async def run_harness(
     session: Session,
-    name: str,
+    parts: Sequence[str],
     constants: Mapping[str, object],
     extra: Mapping[str, Path | bytes] | None = None,
     without: Callable[[str], bool] | None = None,
+    *,
+    seconds: float = 0,
+    output_bytes: int = 0,
+    read_folder: str | None = None,
 ) -> Judgement:
-    """Run `name` from this folder on a copy of the run's files."""
+    """Run the `parts`, from this folder, on a copy of the run's files. Limits given here only raise the run's own."""
     seal = secrets.token_hex(8)
     header = "".join(f"{constant} = {_literal(value)}\n" for constant, value in {**constants, "SEAL": seal}.items())
-    program = session.journal.redact(f"{header}\n{(files(__package__) / name).read_text(encoding='utf-8')}")
-    limits = session.limits
-    limits = limits.model_copy(update={"output_bytes": max(limits.output_bytes, Limits().output_bytes)})
+    body = "\n\n".join((files(__package__) / part).read_text(encoding="utf-8") for part in parts)
+    program, limits = session.journal.redact(f"{header}\n{body}"), session.limits
+    output_bytes = max(output_bytes, limits.output_bytes, Limits().output_bytes)
+    limits = limits.model_copy(update={"output_bytes": output_bytes, "timeout": max(seconds, limits.timeout)})
     sandbox = await session.get_sandbox()
     with tempfile.TemporaryDirectory() as folder:
         workspace = session.workspace.fork(Path(folder), extra or {}, without)
         execution = await sandbox.run(program, limits=limits, workspace=workspace)
+        outputs = workspace.outputs() if read_folder else {}
+        written = {name: file.read_bytes() for name, file in outputs.items() if name.startswith(f"{read_folder}/")}
     lines = [line.removeprefix(seal) for line in execution.stdout.split("\n") if line.startswith(seal + " {")]
     try:
-        verdicts = [Verdict(said["passed"] is True, str(said["reason"])) for said in map(json.loads, lines)]
+        verdicts = [Verdict(said["passed"] is True, str(said["reason"]), said) for said in map(json.loads, lines)]
     except (ValueError, KeyError):
         verdicts = []
     if not verdicts or execution.status in ("timeout", "memory"):
         ending = describe(execution) if execution.status != "ok" else "The code exited early."
         verdicts.append(Verdict(False, f"{NO_VERDICT} {ending}"))
-    shown = [Verdict(each.passed, shorten(session.journal.redact(each.reason), _LONGEST_REASON)) for each in verdicts]
-    return Judgement(program, shown)
+    shown = [replace(each, reason=shorten(session.journal.redact(each.reason), _LONGEST_REASON)) for each in verdicts]
+    return Judgement(program, shown, written)
 
 
 def _literal(value: object) -> str:

@@ -58,7 +58,7 @@ class Suite:
                 {".", *(str(folder) for name in sources for folder in PurePosixPath(name).parents)}
             ),
         }
-        judgement = await run_harness(self._session, "suite.txt", constants, originals, without=_steers_pytest)
+        judgement = await run_harness(self._session, ["suite.txt"], constants, originals, without=_steers_pytest)
         verdict = judgement.verdicts[0]
         return AnswerChecked(
             step=step,

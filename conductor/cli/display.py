@@ -12,6 +12,7 @@ from conductor.records.run import EVIDENCE_MEANS, Run, Spend
 from conductor.terminal import end_line, progress_console, say, show, write
 from conductor.transcript import Heading, Part, ReplyBegins, ReplyEnds, Transcript
 from conductor.wording import describe_agreement, describe_attempt, is_disputed
+from experts import Reply
 from experts.text import shorten
 
 Say = Callable[[str, str | None], None]
@@ -69,9 +70,12 @@ class RunView:
             case events.ExpertReplied(reply=reply):
                 title = f"  Expert {reply.expert} {'replied' if reply.ok else 'failed'} ({part.seconds:.2f} s)"
                 self._titled(title, reply.output, "cyan" if reply.ok else "yellow")
+            case events.AnswerChecked(source="examples" | "trial"):
+                self._titled(f"  Ran the code. {part.summary}".removesuffix("."), part.answer, _colour(part))
+                self._block(part.reason.removeprefix(part.summary).strip(), "dim")
             case events.AnswerChecked():
                 title = f"  The {part.source} {'passed' if part.passed else 'rejected'} the answer"
-                self._titled(title, part.answer, "green" if part.passed else "yellow")
+                self._titled(title, part.answer, _colour(part))
                 self._block(part.reason, "dim")
             case events.AttemptFinished():
                 self._titled(describe_attempt(part), part.answer or "", "bold")
@@ -82,15 +86,18 @@ class RunView:
         if not run.ok:
             self._write(f"\nNo accepted answer ({run.status}). {run.reason or ''}", "bold yellow")
         if run.answer and run.status != "answered":
-            self._write("The last attempt:", None)
-            self._block(run.answer)
+            is_code = run.backing and run.backing.source == "examples"  # it may be right, and the example wrong
+            self._write(f"The nearest attempt:\n{run.answer}" if is_code else "The last attempt:", None)
+            self._block("" if is_code else run.answer)
         if run.explanation and self._transcript.has_shown(run.explanation):
             self._write("Explanation: as written above", None)
         elif run.explanation:
             self._write(f"Explanation:\n{textwrap.indent(run.explanation, '  ')}", None)
         if run.evidence:
             style = {"claimed": "yellow", "refuted": "red"}.get(run.evidence, "green")
-            self._write(f"Evidence: {run.evidence} ({EVIDENCE_MEANS[run.evidence]})", style)
+            summary = run.backing.summary if run.backing else ""
+            meaning = f". {summary}" if summary else f" ({EVIDENCE_MEANS[run.evidence]})"
+            self._write(f"Evidence: {run.evidence}{meaning}", style)
         if run.backing and run.evidence == "computed" and not self._transcript.has_shown(run.backing.code):
             self._block(run.backing.code, "dim", depth=1)
         if run.agreement:
@@ -140,6 +147,9 @@ class _LiveView(RunView):
             case ReplyEnds():
                 end_line()
                 self._spin(True)
+            case events.ExpertCalled(expert="User") | events.ExpertReplied(reply=Reply(expert="User")):
+                self._spin(isinstance(part, events.ExpertReplied))  # it would draw over what they type
+                super()._show(part)
             case _:
                 super()._show(part)
 
@@ -151,6 +161,10 @@ class _LiveView(RunView):
 def describe_spend(spend: Spend) -> str:
     tokens = "tokens unknown" if spend.total_tokens is None else _count(spend.total_tokens, "token")
     return f"{_count(spend.calls, 'model call')}, {tokens}" + (f", ${spend.cost:.4f}" if spend.cost else "")
+
+
+def _colour(check: events.AnswerChecked) -> str:
+    return "green" if check.passed else "yellow"
 
 
 def _count(number: int, thing: str) -> str:

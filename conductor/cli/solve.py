@@ -22,6 +22,7 @@ def solve(
     out: flags.Out = None,
     check: Annotated[Path | None, Option(help="A Python file whose check(answer) must return True.")] = None,
     tests: Annotated[Path | None, Option(help="A pytest file or folder that the work must pass.")] = None,
+    no_check: Annotated[bool, Option("--no-check", help="With --follow-up, drop the earlier check and tests.")] = False,
     self_check: flags.SelfCheck = None,
     attempts: flags.Attempts = None,
     dialect: flags.Dialect = None,
@@ -45,7 +46,7 @@ def solve(
         task=text_argument(task, "The task"),
         files=attached(files, more),
         out=out,
-        check=read_text(check, "The check") if check else None,
+        check=read_text(check, "The check") if check else "" if no_check and follow_up else None,
         tests=tests,
         follows=follow_up,
     )

@@ -1,27 +1,22 @@
 """What a model is told of a task, in any dialect."""
 
+import json
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from conductor.answers.code_task import CodeTask, read_task
 from conductor.dialects.prompts import prompt
 from conductor.records.run import Request
 from experts.models.images import is_image
 from experts.registry import Entry
 from sandbox import Workspace
 
-_ASKS_FOR_CODE = re.compile(
-    r"(?:\A|[.:,\n] ?|please |you )implement\b"
-    r"|\b(?:write|create|complete|fix|give)(?: me)? (?:(?:an?|some|the following|this) )?"
-    r"(?:(?:python|short|simple|small|recursive|efficient) ){0,3}(?:function|class|method|script|program|code)\b",
-    re.IGNORECASE,
-)
 _SOMETHING_TO_COMPUTE = re.compile(
     r"[\d$=^+]|\bhow (?:many|much|long|far|old)\b|\b(?:calculat|comput|count|sort|alphabetical|sum\b|solve|revers)",
     re.IGNORECASE,
 )
 _ASKS_FOR_WRITING = re.compile(r"\s*(?:please )?(?:write|compose|draft|translate|summari[sz]e|explain)\b[^$=]*", re.I)
-_ASKS_FOR_A_VALUE = re.compile(r"[.!] (?:What|Which|How many|How much)\b[^.\n]{0,200}\?\s*\Z")
 
 
 @dataclass(frozen=True)
@@ -38,10 +33,17 @@ class Briefing:
     """The model obeys patterns."""
     wants_code: bool = False
     has_files: bool = False
+    code: CodeTask = field(default_factory=CodeTask)
+    is_computable: bool = False
 
     @property
     def runs_code(self) -> bool:
         return self.interpreter in self.roster
+
+    @property
+    def is_tried_on_examples(self) -> bool:
+        """Among files, code is more often a means than the answer."""
+        return self.code.has_examples and self.runs_code and not self.has_files
 
     def system(self, text: str) -> str:
         return with_instructions(text, self.instructions)
@@ -64,11 +66,13 @@ def brief(request: Request, workspace: Workspace) -> str:
         parts.append(prompt("tests"))
     if request.namespace:
         parts.append(prompt("namespace"))
+    if request.answer_schema is not None:
+        parts.append(prompt("schema", schema=json.dumps(request.answer_schema, ensure_ascii=False)))
     return "\n\n".join(parts)
 
 
-def asks_for_code(task: str) -> bool:
-    return bool(_ASKS_FOR_CODE.search(task)) and not _ASKS_FOR_A_VALUE.search(task)
+def code_task(request: Request) -> CodeTask:
+    return read_task(request.task) if request.answer_schema is None else CodeTask()
 
 
 def may_be_computed(task: str) -> bool:

@@ -10,7 +10,7 @@ from conductor.answers.blocks import find_blocks
 from conductor.dialects.briefing import Briefing
 from conductor.dialects.tool_calls import from_json
 from conductor.dialects.turn import MOST_CALLS, Call
-from experts.registry import name_key
+from experts.names import name_key
 from experts.text import Fence, fences, find_code, parse_python, python_fences
 
 _HEADER = r"(?:^|(?<=[.!] ))[#*_ \t]{0,8}Expert (?P<name>[^\W_][\w +#-]{0,59}?)[*_]{0,3}"

@@ -1,10 +1,13 @@
 """Text by reference: `<<task>>`, `<<output>>` for the latest output, and `<<output 2>>`."""
 
 import ast
+import json
 import re
 from collections.abc import Sequence
+from itertools import accumulate
 
 from experts import Reply
+from experts.arguments import is_json_object
 from experts.text import find_code, parse_python
 
 REFERENCE = re.compile(r"<<(?:(?P<task>task)|output(?: ?(?P<number>\d{1,4}))?)>>", re.I)
@@ -17,13 +20,15 @@ class BadReferenceError(Exception):
     """The conductor reads the message."""
 
 
-def expand(text: str, task: str, outputs: Sequence[Reply], as_python: bool = False) -> str:
+def expand(text: str, task: str, outputs: Sequence[Reply], as_python: bool = False, as_json: bool = False) -> str:
     """Replace each reference. Within Python it becomes a string, so that the text stays text."""
     if as_python:
         text = _RAW_PREFIX.sub("", text)
     values = [_value(reference, task, outputs) for reference in REFERENCE.finditer(text)]
     if sum(map(len, values)) > _MOST_CHARACTERS:
         raise BadReferenceError(f"The references come to over {_MOST_CHARACTERS:,} characters.")
+    if as_json and is_json_object(text):
+        values = _for_json(text, values)
     remaining = iter(_for_python(text, values) if as_python and values else values)
     return REFERENCE.sub(lambda _: next(remaining), text)
 
@@ -52,6 +57,22 @@ def _reply(reference: re.Match[str], outputs: Sequence[Reply]) -> Reply:
     if not 1 <= number <= len(outputs):
         raise BadReferenceError(f"{reference[0]} refers to nothing: there are {len(outputs)} outputs so far.")
     return outputs[number - 1]
+
+
+def _for_json(text: str, values: list[str]) -> list[str]:
+    """Within a string a value is escaped. Elsewhere it is the JSON that it holds, or else a string."""
+    between = REFERENCE.sub("\0", text.replace("\0", "")).split("\0")
+    quotes_before = accumulate(re.sub(r"\\.", "", part).count('"') for part in between)
+    pairs = zip(values, quotes_before, strict=False)
+    return [json.dumps(value)[1:-1] if quotes % 2 else _as_json(value) for value, quotes in pairs]
+
+
+def _as_json(value: str) -> str:
+    try:
+        json.loads(value)
+    except (ValueError, RecursionError):
+        return json.dumps(value)
+    return value
 
 
 def _for_python(text: str, values: list[str]) -> list[str]:

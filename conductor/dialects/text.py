@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from conductor.answers.blocks import cleaned, own_words, words_up_to
+from conductor.answers.code import bound_in
 from conductor.answers.typed_out import is_typed_out
-from conductor.dialects.briefing import listed, may_be_computed
+from conductor.dialects.briefing import listed
 from conductor.dialects.dialect import Dialect
 from conductor.dialects.habits import (
     Part,
@@ -19,7 +20,7 @@ from conductor.dialects.habits import (
     with_programs_joined,
 )
 from conductor.dialects.prompts import prompt
-from conductor.dialects.prose import marked_answer, unmarked_answer
+from conductor.dialects.prose import code_answer, marked_answer, unmarked_answer
 from conductor.dialects.tool_calls import as_call
 from conductor.dialects.turn import MOST_CALLS, Answer, Call, Exchange, Result, Turn
 from experts import Reply
@@ -27,6 +28,7 @@ from experts.models import Completion, Message
 from experts.text import fences, is_program
 
 _WORTH_A_REFERENCE = 1000  # characters. Shown a reference to a short text, a small model writes nothing else
+_READS_INPUT = re.compile(r"(?<![\w.])input\(|\bsys\.stdin\b")
 _BROKEN_OFF = re.compile(
     r'(?::|\bExpert [\w ]{1,60})\Z|\bExpert [\w ]{1,60}:\s{0,8}"""|^```py|^<code>$|<tool_call>', re.M
 )
@@ -39,13 +41,21 @@ class TextDialect(Dialect):
         system, task = self.system(), self.briefing.task
         if len(task) > _WORTH_A_REFERENCE:
             system += f"\n{prompt('task_reference')}"
-        if self.briefing.runs_code and not self.briefing.wants_code and may_be_computed(task):
-            task += f"\n\n{prompt(self.briefing.approach)}"  # a small model heeds what it read last
+        task = "\n\n".join([task, *map(prompt, self._advice())])  # a small model heeds what it read last
         return [Message("system", self.briefing.system(system)), Message("user", task)]
+
+    def _advice(self) -> list[str]:
+        briefing = self.briefing
+        if briefing.is_tried_on_examples:
+            approach = "code_plan" if briefing.approach == "plan" else "code"
+            return ["standard_input", approach] if briefing.code.samples else [approach]
+        return [briefing.approach] if briefing.runs_code and briefing.is_computable and not briefing.wants_code else []
 
     def system(self) -> str:
         others = [entry for entry in self.briefing.roster if entry is not self.briefing.interpreter]
         interpreter = prompt("interpreter" if self.briefing.runs_code else "no_interpreter")
+        if self.briefing.is_tried_on_examples:
+            interpreter = prompt("programmer")
         return prompt("conductor", interpreter=interpreter, roster=listed(others))
 
     def read(self, reply: Completion, earlier: Sequence[Exchange]) -> Turn:
@@ -55,6 +65,8 @@ class TextDialect(Dialect):
             words = "\n\n".join(filter(None, [text, *map(_written_out, calls)]))
             return Turn(words, calls, remark=text, calls_left_out=len(reply.tool_calls[MOST_CALLS:]))
         parts = with_programs_joined(find_parts(text, self.briefing))
+        if solution := self._solution(text, parts, earlier):
+            return Turn(own_words(text), answer=solution, remark=solution.explanation)
         answer = self._answer(text, parts, earlier)
         if calling := [part for part in parts if self._is_call(part)]:
             made = calling[:MOST_CALLS]
@@ -86,6 +98,18 @@ class TextDialect(Dialect):
         is_guess = typed and not self.briefing.wants_code
         return [prompt("after_typing") if is_guess else next_step(replies), *super().notes(exchange)]
 
+    def _solution(self, text: str, parts: list[Part], earlier: Sequence[Exchange]) -> Answer | None:
+        """Code that the gate will run on examples, so that running it now would only cost a round."""
+        task = self.briefing.code
+        if not self.briefing.is_tried_on_examples or any(part.kind == "call" for part in parts):
+            return None
+        if answer := code_answer(text, task):
+            defines = defines_something(answer.text) or bound_in(answer.text) & set(task.names)
+            return answer if defines or task.samples else None
+        given = [each.turn.answer for each in earlier if each.turn.answer and not each.turn.calls]
+        stands_by_it = given and text and not fences(text) and not _BROKEN_OFF.search(text)
+        return Answer(given[-1].text, own_words(text)) if stands_by_it else None
+
     def _answer(self, text: str, parts: list[Part], earlier: Sequence[Exchange]) -> Answer | None:
         """What the reply states, or else the code that it gives."""
         answer = marked_answer(text)
@@ -105,6 +129,8 @@ class TextDialect(Dialect):
         if part.call is None or part.kind == "call":
             return part.call is not None
         code = part.call.instruction
+        if self.briefing.wants_code and _READS_INPUT.search(code):
+            return False
         return not only_defines(code) or (forgot_to_call(code) and not self.briefing.wants_code)
 
 

@@ -7,7 +7,8 @@ from conductor.dialects.briefing import Briefing
 from conductor.dialects.prompts import prompt
 from conductor.dialects.turn import Call
 from experts.models import Tool
-from experts.registry import Entry, name_key
+from experts.names import name_key
+from experts.registry import Entry
 
 _PERSONA = "ask_expert"
 _RUNS_CODE = re.compile(r"python|interpreter|code|jupyter", re.IGNORECASE)
@@ -16,7 +17,7 @@ _RUNS_CODE = re.compile(r"python|interpreter|code|jupyter", re.IGNORECASE)
 def tools_for(briefing: Briefing) -> list[Tool]:
     """Each expert on the roster, and one more tool for any persona."""
     tools = [
-        Tool(name, entry.description, _strings("code" if entry.traits.runs_code else "instruction"))
+        Tool(name, entry.purpose, entry.parameters or _strings("code" if entry.traits.runs_code else "instruction"))
         for name, entry in _by_tool_name(briefing).items()
     ]
     return [*tools, Tool(_PERSONA, prompt("persona_tool"), _strings("name", "instruction"))]
@@ -35,6 +36,8 @@ def as_call(name: str, arguments: object, briefing: Briefing) -> Call:
         return Call(expert, str(arguments), f"Not run: the arguments are not valid JSON ({error}).")
     if name == _PERSONA and isinstance(given, dict):
         return Call(" ".join(str(given.get("name") or "Generalist").split())[:60], _instruction(given))
+    if entry and entry.parameters and isinstance(given, dict):
+        return Call(expert, entry.instruction_for(given))
     missing = f"Not run: there is no such tool. The tools: {', '.join([*entries, _PERSONA])}."
     return Call(expert, _instruction(given), None if entry else missing)
 

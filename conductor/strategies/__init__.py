@@ -16,6 +16,8 @@ def _alone(description: str, prompt: str, reasons: bool = False) -> Method:
 _PROGRAM = Method("by computing", conduct)
 _REASONING = _alone("by reasoning", "cot", reasons=True)
 _PLANNED_PROGRAM = Method("by planning, then computing", partial(conduct, approach="plan"))
+_CODE = Method("by writing code", conduct)
+_PLANNED_CODE = Method("by working through an example first", partial(conduct, approach="plan"))
 _PAPERS_LOOP = Method("by the paper's loop", conduct)
 
 STRATEGIES = {
@@ -25,6 +27,9 @@ STRATEGIES = {
         repairs=True,
         shortcuts=True,
         most_attempts=4,
+        keeps_variables=True,
+        code_methods=(_CODE, _PLANNED_CODE, _CODE, _PLANNED_CODE, _CODE),
+        tries_code=True,
     ),
     "paper": Strategy((_PAPERS_LOOP,), lambda entry: entry.traits.runs_code or not entry.traits.built_in, PaperDialect),
     "paper-no-python": Strategy(

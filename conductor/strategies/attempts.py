@@ -4,11 +4,14 @@ import asyncio
 import re
 import shutil
 from dataclasses import replace
-from pathlib import Path
 
+from conductor.checks import UserChecks
+from conductor.checks.behaviour import Behaviours
+from conductor.dialects.briefing import code_task
 from conductor.dialects.prompts import prompt
 from conductor.inputs import open_workspace
 from conductor.records.events import AttemptFinished, Notice
+from conductor.records.folders import ATTEMPTS, copy_run_folder, own_outputs
 from conductor.records.run import Outcome
 from conductor.session import CutOffError, Session
 from conductor.strategies.conversation import is_guided
@@ -23,12 +26,6 @@ from sandbox import SandboxError
 _VARIED_TEMPERATURE = 0.7
 _MOST_WORDS = 12  # a longer answer that nothing computed is a text, and two texts never match
 _NUMBERS = re.compile(r"\d+")
-_ATTEMPTS = "attempts"
-
-
-def copy_run_folder(source: Path, target: Path) -> None:
-    """A run's files and notes, without those of its later attempts."""
-    shutil.copytree(source, target, dirs_exist_ok=True, ignore=lambda at, _: [_ATTEMPTS] if Path(at) == source else [])
 
 
 class Attempts:
@@ -36,13 +33,19 @@ class Attempts:
 
     def __init__(self, run: Session, strategy: Strategy) -> None:
         self._run = run
+        self._is_checked = UserChecks.are_given(run.request)
+        task = code_task(run.request)
+        self._compares_code = strategy.tries_code and task.wants_code and task.is_python and not self._is_checked
+        if self._compares_code and task.has_examples:
+            has_several = run.request.attempts > 1 if run.request.attempts else run.request.self_check
+            methods, gives_way = strategy.code_methods, bool(has_several) and not is_guided(run)
+            strategy = replace(strategy, methods=methods, most_attempts=len(methods), gives_way=gives_way)
         self._strategy = strategy
-        self._vote = Vote(run.comparer)
+        self._vote = Vote(Behaviours(run, task).same if self._compares_code else run.comparer.same)
         self._sessions = {1: replace(run, repairs=strategy.repairs)}
-        self._is_checked = run.request.check is not None or run.request.tests is not None
         self._is_over = False
         # What can't run code can't read the files, nor mend what a check rejects.
-        needs_code = self._is_checked or bool(run.workspace.files())
+        needs_code = self._is_checked or self._compares_code or bool(run.workspace.files())
         self._methods = [each for each in strategy.methods if each.executes or not needs_code] or strategy.methods
 
     async def solve(self) -> Outcome:
@@ -51,25 +54,34 @@ class Attempts:
             while count := self._next_count():
                 await self._make(count)
         finally:
-            _, self._run.best = self._leader() or (1, self._sessions[1].best)
-        return self._run.best
+            _, self._run.best = self._leader() or (1, self._nearest_miss())
+        best = self._run.best
+        if best.evidence == "claimed" and best.backing and best.backing.source == "examples":
+            self._run.journal.warn(f"The model holds that an example in the task is wrong:\n{best.backing.output}")
+        return best
 
     def keep_winners_files(self) -> None:
         """They become the run's, and the others' go. A run that can still be resumed needs them all."""
         run, winner = self._run, self._leader()
         if winner and winner[0] > 1:
-            if lost := sorted(run.workspace.outputs().keys() - self._sessions[winner[0]].workspace.outputs().keys()):
+            made = own_outputs(run.folder, run.workspace.outputs())
+            if lost := sorted(made.keys() - self._sessions[winner[0]].workspace.outputs().keys()):
                 run.journal.warn(f"The first attempt was outvoted, so its files are not kept: {', '.join(lost[:20])}.")
             shutil.rmtree(run.workspace.folder, ignore_errors=True)
             if (files := self._sessions[winner[0]].workspace.folder).exists():
                 files.rename(run.workspace.folder)
         if winner:
-            shutil.rmtree(run.folder / _ATTEMPTS, ignore_errors=True)
+            shutil.rmtree(run.folder / ATTEMPTS, ignore_errors=True)
 
     def _leader(self) -> tuple[int, Outcome] | None:
         """If time ran out before the first attempt was counted, a later one may still have an answer."""
         answered = ((number, each.best) for number, each in self._sessions.items() if each.best.status == "answered")
         return self._vote.winner() or next(answered, None)
+
+    def _nearest_miss(self) -> Outcome:
+        """The code that passed the most examples. Among equals, the earliest."""
+        scored = [each.best for each in self._sessions.values() if each.best.score is not None and self._compares_code]
+        return max(scored, key=lambda outcome: outcome.score or 0, default=self._sessions[1].best)
 
     def _next_count(self) -> int:
         """How many attempts to make now, together."""
@@ -83,14 +95,20 @@ class Attempts:
 
     def _cannot_help(self) -> bool:
         first, outcome = self._sessions[1], self._sessions[1].best
-        if first.has_side_effects or any(each.best.evidence == "checked" for each in self._sessions.values()):
+        if first.has_side_effects:
+            return True
+        if self._compares_code and self._run.request.attempts:
+            return False  # a few examples pass much code that is wrong, so it is put to the vote all the same
+        if any(each.best.evidence == "checked" or _only_ran(each.best) for each in self._sessions.values()):
             return True
         if outcome.status != "answered" or outcome.answer is None:
             return False
-        if first.workspace.outputs() and not self._run.request.attempts:
+        if own_outputs(first.folder, first.workspace.outputs()) and not self._run.request.attempts:
             return True  # its files are part of its answer, and another's would replace them
         if outcome.backing:
-            return self._is_the_task_itself(outcome.backing.source, outcome.backing.code)
+            return outcome.evidence == "computed" and self._is_the_task_itself(
+                outcome.backing.source, outcome.backing.code
+            )
         is_code = "\n" in outcome.answer and is_program(outcome.answer)
         is_text = outcome.is_prose or len(re.findall(r"(?<![\\\w])[^\W\d]{2,}", outcome.answer)) > _MOST_WORDS
         return is_code or is_text
@@ -145,11 +163,11 @@ class Attempts:
 
     async def _later_session(self, number: int) -> Session:
         run = self._run
-        folder = run.folder / _ATTEMPTS / str(number)
+        folder = run.folder / ATTEMPTS / str(number)
         if run.inherited and run.inherited.exists() and not folder.exists():
             await asyncio.to_thread(copy_run_folder, run.inherited, folder)
         # A way that was tried before is sampled differently. A new one differs as it is.
-        is_repeat = self._method(number) in map(self._method, range(1, number))
+        is_repeat = self._compares_code or self._method(number) in map(self._method, range(1, number))
         request = run.request
         if is_repeat and ("temperature" in run.settings.request or not hasattr(run.get_model(), "generate")):
             # Its sampling is out of our hands, and the same request would get the same reply.
@@ -174,3 +192,8 @@ class Attempts:
         )
         event = AttemptFinished(method=self._method(number).description, answer=answer, evidence=evidence)
         self._run.journal.for_attempt(number).emit(event)
+
+
+def _only_ran(outcome: Outcome) -> bool:
+    """Code with no examples to try it on."""
+    return outcome.status == "answered" and outcome.backing is not None and outcome.backing.source == "trial"

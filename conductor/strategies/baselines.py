@@ -2,11 +2,12 @@
 
 from dataclasses import replace
 
+from conductor.answers.code_task import CodeTask
 from conductor.checks.gate import Gate
-from conductor.dialects.briefing import brief, with_instructions
+from conductor.dialects.briefing import brief, code_task, with_instructions
 from conductor.dialects.paper import ANSWER_PATTERN
 from conductor.dialects.prompts import LAST_ROUND_NOTICE, prompt
-from conductor.dialects.prose import marked_answer, unmarked_answer
+from conductor.dialects.prose import code_answer, marked_answer, unmarked_answer
 from conductor.dialects.text import TextDialect, next_step
 from conductor.dialects.turn import Answer
 from conductor.records.events import ConductorReplied, RoundStarted
@@ -33,7 +34,7 @@ async def answer_alone(
     if reasons:  # after the task, or one that asks for the answer alone would have the last word
         messages[-1] = Message("user", f"{messages[-1].content}\n\n{prompt('think_first')}")
     reply = await _speak(session, 1, messages, pattern)
-    answer = marked_answer(reply.text)
+    answer = code_answer(reply.text, code_task(session.request)) or marked_answer(reply.text)
     session.journal.emit(ConductorReplied(round=1, text=reply.text, remark=answer.explanation if answer else ""))
     return await _conclude(session, strategy, 1, reply, answer, [])
 
@@ -46,7 +47,7 @@ async def answer_as_ideal_expert(session: Session, strategy: Strategy) -> Outcom
 
 async def answer_with_interpreter(session: Session, strategy: Strategy) -> Outcome:
     messages, interpreter = _opening(session, "python"), session.registry.interpreter()
-    reader = TextDialect(replace(briefing_for(session, strategy), roster=[interpreter]))
+    reader = TextDialect(replace(briefing_for(session, strategy), roster=[interpreter], code=CodeTask()))
     outputs: list[Reply] = []
     ran: set[str] = set()
     for number in range(1, session.budget.max_rounds + 1):

@@ -1,7 +1,7 @@
 """Asks the conductor for its next turn, in the run's dialect and within the model's context."""
 
 from conductor.dialects import DIALECTS, Dialect
-from conductor.dialects.briefing import Briefing, asks_for_code, brief
+from conductor.dialects.briefing import Briefing, brief, code_task, may_be_computed
 from conductor.dialects.dialect import Asking
 from conductor.dialects.paper import PaperDialect
 from conductor.dialects.turn import Turn
@@ -55,7 +55,8 @@ class Conversation:
 
 
 def briefing_for(session: Session, strategy: Strategy, approach: str = "compute") -> Briefing:
-    request = session.request
+    request, has_files = session.request, bool(session.workspace.files())
+    code = code_task(request)
     return Briefing(
         task=brief(request, session.workspace),
         roster=strategy.roster(session.registry),
@@ -63,8 +64,10 @@ def briefing_for(session: Session, strategy: Strategy, approach: str = "compute"
         instructions=request.instructions or "",
         approach=approach,
         guided=is_guided(session),
-        wants_code=asks_for_code(request.task) or request.tests is not None,
-        has_files=bool(session.workspace.files()),
+        wants_code=code.wants_code or (request.tests is not None and request.answer_schema is None),
+        has_files=has_files,
+        code=code,
+        is_computable=has_files or may_be_computed(request.task),
     )
 
 

@@ -50,10 +50,13 @@ class Dispatcher:
         instruction, problem = call.instruction, call.problem
         if self._strategy.references and not problem:
             try:
-                instruction = expand(instruction, session.request.task, outputs, as_python=traits.runs_code)
+                instruction = expand(
+                    instruction, session.request.task, outputs, traits.runs_code, bool(entry.parameters)
+                )
             except BadReferenceError as error:
                 problem = str(error)
-        if not (problem or instruction.strip()):  # some endpoints refuse an empty message, which would end the run
+        # Some endpoints refuse an empty message, which would end the run.
+        if not (problem or instruction.strip() or entry.parameters):
             problem = "Not run: the instruction is empty."
         known = Reply(expert=entry.name, ok=False, output=problem) if problem else None
         before = self._asked.get((entry.name, instruction)) if self._strategy.shortcuts and not traits.ordered else None

@@ -15,8 +15,8 @@ async def conduct(session: Session, strategy: Strategy, approach: str = "compute
     conversation = Conversation(session, strategy, approach)
     history = conversation.history  # it starts as t_init(task)
     experts = Dispatcher(session, strategy)
-    gate = Gate(session, strategy.references)
-    progress = Progress(session, history, strategy.shortcuts)
+    gate = Gate(session, strategy.references, strategy.tries_code)
+    progress = Progress(session, history, strategy)
     round_limit = session.budget.max_rounds
 
     for round_number in range(1, round_limit + 1):

@@ -10,6 +10,7 @@ from conductor.records.events import Notice
 from conductor.records.run import Outcome
 from conductor.session import Session
 from conductor.strategies.history import History
+from conductor.strategies.strategy import Strategy
 from experts.protocol import StopRun
 
 _MOST_REMINDERS = 2
@@ -22,10 +23,11 @@ class StuckError(StopRun):
 
 
 class Progress:
-    def __init__(self, session: Session, history: History, shortcuts: bool) -> None:
+    def __init__(self, session: Session, history: History, strategy: Strategy) -> None:
         self._session = session
         self._history = history
-        self._shortcuts = shortcuts
+        self._strategy = strategy
+        self._best_score: int | None = None
         self._seen: set[tuple[str, ...]] = set()
         self._idle_rounds = 0
         self._reminders = 0
@@ -35,7 +37,7 @@ class Progress:
         latest = self._history.exchanges[-1]
         turn, answer = latest.turn, latest.turn.answer
         self._reminders = 0 if turn.calls or answer else self._reminders + 1
-        if not self._shortcuts:
+        if not self._strategy.shortcuts:
             return None if turn.calls else answer
         events = self._what_happened(latest)
         self._idle_rounds = self._idle_rounds + 1 if events <= self._seen else 0
@@ -50,6 +52,10 @@ class Progress:
             self._session.best = Outcome("exhausted", words, "claimed", is_prose=True)  # better than nothing
         if self._reminders > _MOST_REMINDERS:
             raise StuckError(f"The model gave neither a call nor a final answer, {self._reminders} times in a row.")
+        if self._strategy.gives_way and best.score is not None and not self._history.exchanges[-1].results:
+            if best.score == self._best_score:
+                raise StuckError("No repair made the code pass.")
+            self._best_score = best.score
         if self._idle_rounds >= _MOST_IDLE_ROUNDS:
             raise StuckError("The model was going round in circles.")
 

@@ -36,6 +36,14 @@ class Strategy:
     """Nothing is asked twice, and a run that goes round in circles ends."""
     most_attempts: int = 1
     """Unless the user names a number. They stop as soon as two agree."""
+    keeps_variables: bool = False
+    """Expert Python's variables last from one call to the next."""
+    code_methods: tuple[Method, ...] = ()
+    """The attempts at a task that gives examples for its code. They stop at the first that passes them."""
+    tries_code: bool = False
+    """Code in an answer is run before it is given."""
+    gives_way: bool = False
+    """An attempt ends at the first repair that gains nothing, as a fresh one is more likely to."""
 
     @property
     def executes(self) -> bool:

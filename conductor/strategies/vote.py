@@ -1,8 +1,8 @@
 """Counts the answers of independent attempts. Equal values are one vote, and what was executed weighs more."""
 
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
 
-from conductor.answers.sameness import Comparer
 from conductor.records.run import Agreement, Outcome
 
 # An execution breaks a tie, but never outvotes two attempts that agree.
@@ -20,10 +20,14 @@ class _Camp:
     def weight(self) -> int:
         return sum(map(_weight, self.outcomes.values()))
 
+    @property
+    def is_checked(self) -> bool:
+        return any(outcome.evidence == "checked" for outcome in self.outcomes.values())
+
 
 class Vote:
-    def __init__(self, comparer: Comparer) -> None:
-        self._comparer = comparer
+    def __init__(self, same: Callable[[str, str], Awaitable[bool]]) -> None:
+        self._same_answer = same
         self._camps: list[_Camp] = []
         self.attempts = 0
 
@@ -64,19 +68,19 @@ class Vote:
         return remaining
 
     def _ranked(self) -> list[_Camp]:
-        return sorted(self._camps, key=lambda camp: (-camp.weight, min(camp.outcomes)))
+        return sorted(self._camps, key=lambda camp: (not camp.is_checked, -camp.weight, min(camp.outcomes)))
 
     async def _same(self, one: Outcome, other: Outcome) -> bool:
         if one.answer is None or other.answer is None:
             return one.answer == other.answer
         if _weight(one) == _weight(other) == _NO_VALUE:  # "I can't tell", said twice
             return False
-        return await self._comparer.same(one.answer, other.answer)
+        if (one.evidence == "checked") != (other.evidence == "checked"):
+            return False
+        return await self._same_answer(one.answer, other.answer)
 
 
 def _weight(outcome: Outcome) -> int:
-    if outcome.evidence == "checked":
-        return 1000 * _EXECUTED  # the user's check is not put to a vote
     if outcome.answer is None or (outcome.is_prose and outcome.evidence == "claimed"):
         return _NO_VALUE
     return _CLAIMED if outcome.evidence == "claimed" else _EXECUTED

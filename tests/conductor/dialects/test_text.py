@@ -2,7 +2,8 @@ import json
 
 import pytest
 
-from conductor.dialects.briefing import Briefing, asks_for_code
+from conductor.answers.code_task import read_task
+from conductor.dialects.briefing import Briefing
 from conductor.dialects.text import TextDialect
 from conductor.dialects.turn import Call
 from experts.models import Completion, ToolCall
@@ -105,7 +106,7 @@ def test_code_that_was_asked_for_is_the_answer_once_it_has_run(then):
 
 @pytest.mark.parametrize("task", ["Write the function in vertex form.", "How many programs are there?"])
 def test_a_word_for_code_does_not_ask_for_code(task):
-    assert not asks_for_code(task)
+    assert not read_task(task).wants_code
 
 
 @pytest.mark.parametrize("invented", ["Output:\n```\n27\n```", "```output\n27\n```", t_mid("Python", "27")])

@@ -1,0 +1,133 @@
+"""Finds the examples of a function in a task: doctests, asserts, `f(x) ==> y`, and an input with its output."""
+
+import ast
+import builtins
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+
+from experts.text import parse_python
+
+_LONGEST = 2000  # characters of one example
+_ARROW = re.compile(
+    r"`?\s{0,20}+#?\s{0,20}+(?:[=-]{1,3}>|[➞→⇒⟹]|={1,3}"
+    r"|(?:(?:should|must|will|would) )?(?:returns?|gives?|equals?|be):?)[ \t]*+`?"
+)
+_CALL = re.compile(r"(?<![\w.])(?P<name>[A-Za-z_]\w{0,80}) ?\(")
+_DOCTEST = re.compile(
+    r"^[ \t]*+>>> ?(?P<source>.*(?:\n[ \t]*+\.\.\.(?: .*)?$)*)"
+    r"(?P<want>(?:\n(?![ \t]*+(?:>>>|\"{3}|'{3}|```|$)).*)*)",
+    re.MULTILINE,
+)
+_ASSERT = re.compile(r"(?:^[ \t*-]*+|[:`.] ?)(?=assert[ (])", re.MULTILINE)
+_INPUT_AND_OUTPUT = re.compile(
+    r"\bInput\**+ ?:\**+\s{0,20}+(?P<given>[^\n]{1,500}(?:\n[^\n]{1,500}){0,5}?)\s{1,40}?\**Output\**+ ?:\**+\s{0,20}+"
+    r"|\b(?:[Ff]or|[Gg]iven) (?P<named>\w{1,40} ?=[^\n]{1,500}?),?\s{1,20}(?:the )?(?:output|result|answer) "
+    r"(?:should be|is|will be):? "
+)
+_HEADING = re.compile(r"^[ \t#*]{0,16}+(?:for )?examples?\W{0,4}$", re.IGNORECASE | re.MULTILINE)
+_WORDS = {"true": "True", "false": "False", "null": "None"}
+_ENDS_A_VALUE = re.compile(r"""[ \t]*+(?:$|[#`]|"{3}|'{3}|[.,;](?:\s|$)|\([A-Za-z]|(?:and|as|because|since)\b)""", re.M)
+
+
+@dataclass(frozen=True)
+class Example:
+    source: str
+    """An expression or, if nothing is expected, any statements."""
+    expected: str | None = None
+    """As the task writes it."""
+
+
+def find_examples(task: str, functions: Collection[str], target: str | None) -> list[Example]:
+    """`functions` are those that the task defines, and `target` is what to call with a bare input."""
+    doctests = list(_DOCTEST.finditer(task))
+    rest = _DOCTEST.sub("", task)
+    # What comes before a list of examples more often defines, as in `t(1) = 3`, than shows a call.
+    heading = _HEADING.search(rest)
+    arrows = (heading and list(_arrows(rest[heading.end() :], functions))) or _arrows(rest, functions)
+    stateless = [*_asserts(rest), *arrows, *(_inputs_and_outputs(rest, target) if target else ())]
+    return [*filter(None, map(_doctest, doctests)), *dict.fromkeys(stateless)]
+
+
+def called_in(source: str) -> list[str]:
+    """The functions that it calls, apart from Python's own."""
+    calls = (node.func for node in ast.walk(parse_python(source) or ast.Pass()) if isinstance(node, ast.Call))
+    return [each.id for each in calls if isinstance(each, ast.Name) and not hasattr(builtins, each.id)]
+
+
+def _doctest(found: re.Match[str]) -> Example | None:
+    source = re.sub(r"\n[ \t]*\.\.\. ?", "\n", found["source"]).strip()
+    want = "\n".join(line.strip() for line in found["want"].strip().split("\n"))
+    if arrow := next(_arrows(source, ()), None):
+        is_comparison = parse_python(source) and "#" not in source
+        if not (want and is_comparison) and source.startswith(arrow.source):
+            return arrow
+    if not (tree := parse_python(source)) or not tree.body:
+        return None
+    if not want and isinstance(last := tree.body[-1], ast.Expr) and isinstance(last.value, ast.Compare):
+        return Example(f"assert {source}")
+    return Example(source, _value(want) or want or None)
+
+
+def _asserts(text: str) -> Iterator[Example]:
+    for found in _ASSERT.finditer(text):
+        ahead = text[found.end() : found.end() + _LONGEST]
+        ends = [end.start() for end in re.finditer(r"\.?$|`", ahead, re.MULTILINE)][:40]
+        source = next((ahead[:end].strip() for end in ends if parse_python(ahead[:end])), None)
+        if source and "(" in source:
+            yield Example(source)
+
+
+def _arrows(text: str, functions: Collection[str]) -> Iterator[Example]:
+    for found in _CALL.finditer(text):
+        is_asserted = "assert" in text[max(0, found.start() - 100) : found.start()].rpartition("\n")[2]
+        if is_asserted or (found["name"] not in functions if functions else hasattr(builtins, found["name"])):
+            continue
+        ahead = text[found.start() : found.start() + _LONGEST]
+        for closing in list(re.finditer(r"\)", ahead))[:40]:
+            if parse_python(call := ahead[: closing.end()]):
+                arrow = _ARROW.match(ahead, closing.end())
+                if arrow and has_plain_arguments(call) and (expected := _value(ahead[arrow.end() :])):
+                    yield Example(call, expected)
+                break
+
+
+def _inputs_and_outputs(text: str, target: str) -> Iterator[Example]:
+    for found in _INPUT_AND_OUTPUT.finditer(text):
+        lines = [line.strip(" \t`,") for line in (found["given"] or found["named"]).strip().split("\n")]
+        given = re.sub(r"(?:^|(?<=, ))(\w+) ?: ", r"\1=", ", ".join(lines)).replace(" and ", ", ")
+        expected = _value(text[found.end() : found.end() + _LONGEST].lstrip("`"))
+        if expected and has_plain_arguments(call := f"{target}({given})"):
+            yield Example(call, expected)
+
+
+def has_plain_arguments(source: str) -> bool:
+    """Whether it is one call, with literals for arguments."""
+    match (parse_python(source) or ast.Module([], [])).body:
+        case [ast.Expr(ast.Call(args=args, keywords=keywords))]:
+            return all(_is_literal(each) for each in [*args, *(keyword.value for keyword in keywords)])
+    return False
+
+
+def _value(text: str) -> str | None:
+    """The literal that `text` begins with, if it isn't the start of a sum or a sentence."""
+    text = re.sub(r"\A(?:true|false|null)\b", lambda word: _WORDS[word[0]], text[:_LONGEST])
+    ends = [end.start() for end in _ENDS_A_VALUE.finditer(text)][:200]
+    literals = (text[:end] for end in ends if _is_literal(text[:end]))
+    if (first := next(literals, None)) is None:
+        return None
+    # "1, 2" is a tuple, but only if nothing else is on its line.
+    line = text.partition("\n")[0].strip().removesuffix(",")
+    return line if line.startswith(f"{first},") and _is_literal(line) else first.strip()
+
+
+def _is_literal(source: str | ast.expr) -> bool:
+    if isinstance(source, str):
+        match (parse_python(source) or ast.Module([], [])).body:
+            case [ast.Expr(value)]:
+                return _is_literal(value)
+        return False
+    try:
+        return ast.literal_eval(source) is not Ellipsis
+    except (ValueError, TypeError, RecursionError, MemoryError):
+        return False

@@ -1,0 +1,72 @@
+"""Whether two programs are the same answer: whether they give the same results on the same inputs."""
+
+import ast
+import re
+from itertools import zip_longest
+
+from conductor.answers.code import DEFINITIONS, statements
+from conductor.answers.code_task import CodeTask
+from conductor.answers.examples import called_in, has_plain_arguments
+from conductor.answers.samples import Case
+from conductor.checks.cases import run_cases
+from conductor.checks.harness import run_harness
+from conductor.session import Session
+from experts.text import parse_python
+from sandbox import SandboxError
+
+_SECONDS = 1
+_MOST_SAMPLES = 4
+_Results = list[str | None]
+"""None where it failed, as the input may be one that the task rules out."""
+
+
+class Behaviours:
+    """The inputs are the task's examples and variations on them or, if it has none, common values of each type."""
+
+    def __init__(self, session: Session, task: CodeTask) -> None:
+        self._session = session
+        self._task = task
+        self._results: dict[str, _Results] = {}
+
+    async def same(self, one: str, other: str) -> bool:
+        if one == other:
+            return True
+        pairs = zip_longest(await self._of(one), await self._of(other))
+        agreed = [first == second for first, second in pairs if first is not None and second is not None]
+        return bool(agreed) and all(agreed)
+
+    async def _of(self, code: str) -> _Results:
+        if code not in self._results:
+            entry = None if self._task.samples else self._entry(code)
+            try:
+                self._results[code] = await (self._of_function(code, entry) if entry else self._of_program(code))
+            except SandboxError:  # a vote that can't be held never costs the answer
+                self._results[code] = []
+        return self._results[code]
+
+    async def _of_function(self, code: str, entry: str) -> _Results:
+        nodes = (node for each in self._task.examples for node in ast.walk(parse_python(each.source) or ast.Pass()))
+        calls = [ast.unparse(node) for node in nodes if isinstance(node, ast.Call) and ast.unparse(node.func) == entry]
+        constants = {"CODE": code, "ENTRY": entry, "CALLS": list(filter(has_plain_arguments, calls))}
+        constants |= {"SECONDS": _SECONDS, "AS_SCRIPT": False}
+        judgement = await run_harness(self._session, ["answer.txt", "behaviour.txt"], constants)
+        return list(judgement.verdicts[0].details.get("results", ()))
+
+    async def _of_program(self, code: str) -> _Results:
+        given = [sample.input for sample in self._task.samples[:_MOST_SAMPLES]] or [""]
+        inputs = dict.fromkeys([*given, *(_with_last_number_raised(text, by) for text in given for by in (1, 2))])
+        tally = await run_cases(self._session, code, [Case("", text, "") for text in inputs])
+        return [" ".join(output.split()) or None for output in tally.outputs]
+
+    def _entry(self, code: str) -> str | None:
+        """What the task names, or else the last function that no other one calls."""
+        body = [each for each in statements(code) if isinstance(each, DEFINITIONS)]
+        helpers = {name for each in body for name in called_in(ast.unparse(each)) if name != each.name}
+        outer = [each.name for each in body if each.name not in {*helpers, "main"}]
+        methods = [found[0] for each in self._task.examples if (found := re.match(r"\w+\(\)\.\w+", each.source))]
+        return next(reversed(methods or self._task.names or outer), None)
+
+
+def _with_last_number_raised(text: str, by: int) -> str:
+    """The last is the least likely to say how many others follow."""
+    return re.sub(r"(?<![\d.])\d{1,18}(?=\s*\Z)", lambda number: str(int(number[0]) + by), text)

@@ -1,0 +1,73 @@
+"""Runs the code in an answer: on the task's own examples or, if there are none, just to see that it runs."""
+
+from dataclasses import astuple
+from functools import partial
+
+from conductor.answers.code import defined_in, programs_in
+from conductor.answers.code_task import CodeTask
+from conductor.checks.cases import run_cases
+from conductor.checks.harness import run_harness
+from conductor.records.events import AnswerChecked
+from conductor.session import Session
+from experts.text import fences, python_fences
+
+_MOST_SHOWN = 2
+
+
+def code_to_try(answer: str, task: CodeTask) -> str | None:
+    """The Python in an answer. Where examples wait for it, whatever stands in its place, which then fails them."""
+    if not task.is_python:
+        return None
+    code = "\n\n".join(programs_in(answer))
+    if task.has_examples and (code or python_fences(fences(answer)) or not fences(answer)):
+        return code or answer
+    is_formula = "\n" not in code and "print(" not in code  # `x + 1` parses too
+    return code if defined_in(code) or (task.wants_code and not is_formula) else None
+
+
+async def try_code(session: Session, step: str, answer: str, code: str, task: CodeTask) -> AnswerChecked:
+    """A pass from the source `trial` says only that nothing was found against it."""
+    checked = partial(AnswerChecked, step=step, answer=answer)
+    if task.samples and (tally := await run_cases(session, code, task.samples)).could_start:
+        summary = _summary(tally.passed, len(task.samples))
+        return checked(
+            source="examples",
+            passed=not tally.failure,
+            reason=tally.failure or summary,
+            code=tally.program,
+            summary=summary,
+            score=tally.passed,
+        )
+    seconds = session.settings.case_timeout
+    constants = {"CODE": code, "NAMES": list(task.names), "EXAMPLES": list(map(astuple, task.examples))}
+    judgement = await run_harness(
+        session,
+        ["answer.txt", "examples.txt"],
+        {**constants, "SECONDS": seconds, "AS_SCRIPT": not task.examples},
+        seconds=seconds * (len(task.examples) + 2),
+    )
+    checked = partial(checked, code=judgement.program)
+    *results, ending = judgement.verdicts
+    if ending.details.get("unread") and not task.examples:
+        summary = "It could not be run to its end here, and nothing tested it."
+        return checked(source="trial", passed=True, reason=f"{summary}\n{ending.reason}", summary=summary)
+    if not ending.details.get("finished"):
+        source = "examples" if task.examples else "trial"
+        return checked(source=source, passed=False, reason=ending.reason, summary="It fails when it is run.", score=-1)
+    if not (read := [result for result in results if not result.details.get("unread")]):
+        summary = "It ran without error, but nothing tested its results."
+        return checked(source="trial", passed=True, reason=summary, summary=summary)
+    failures = [result.reason for result in read if not result.passed]
+    summary = _summary(len(read) - len(failures), len(read))
+    if unread := len(results) - len(read):
+        summary += f" {unread} more could not be read."
+    reason = "\n\n".join(failures[:_MOST_SHOWN]) or summary
+    return checked(
+        source="examples", passed=not failures, reason=reason, summary=summary, score=len(read) - len(failures)
+    )
+
+
+def _summary(passed: int, count: int) -> str:
+    if count == 1:
+        return f"It {'passed' if passed else 'failed'} the task's one example."
+    return f"It passed {'' if passed == count else f'{passed} of '}the task's {count} examples."
