@@ -1,13 +1,14 @@
 """A run's events: numbered, stripped of secrets, stored and passed on. After a resume, also what is already done."""
 
+import asyncio
 import copy
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from typing import Self, TypeVar
+from typing import Self, TypeVar, cast
 
-from conductor.records.events import AttemptFinished, Event, ModelCalled, Notice, TextWritten
+from conductor.records.events import AttemptFinished, Event, ModelCalled, Notice, RunFinished, TextWritten
 from conductor.records.redaction import PieceRedactor, redact
+from conductor.records.run import Run
 from conductor.records.store import RunStore, StoreError
 
 Listener = Callable[[Event], None]
@@ -15,12 +16,33 @@ TextListener = Callable[[TextWritten], None]
 _E = TypeVar("_E", bound=Event)
 
 
-@dataclass
-class _Shared:
-    """What changes, and must be the same for each attempt's view of the journal."""
+class _Saver:
+    """Writes a run's events in the store's thread. What could not be written is tried again with the next event."""
 
-    store: RunStore | None
-    warned: set[str] = field(default_factory=set)
+    def __init__(self, store: RunStore, events: list[Event]) -> None:
+        self.failure: StoreError | None = None
+        self._store, self._events = store, events
+        self._saved = self._tried = len(events)
+
+    def save_soon(self) -> None:
+        self._store.soon(self._save_new)
+
+    async def save_ending(self, ending: RunFinished) -> None:
+        await asyncio.shield(asyncio.wrap_future(self._store.soon(lambda: self._save(ending))))
+
+    def _save_new(self) -> None:
+        if self._tried < len(self._events):
+            self._save()
+
+    def _save(self, *ending: Event) -> None:
+        events = self._events[self._saved :]
+        self._tried = self._saved + len(events)
+        try:
+            self._store.restore([*events, *ending])
+        except StoreError as error:
+            self.failure = error
+        else:
+            self.failure, self._saved = None, self._tried
 
 
 class Journal:
@@ -36,7 +58,8 @@ class Journal:
         self.run_id = run_id
         self.attempt = 1
         self.events = list(earlier)
-        self._shared = _Shared(store)
+        self._saver = _Saver(store, self.events) if store else None
+        self._warned: set[str] = set()
         self._listeners = listeners
         self._on_text = on_text
         self._secrets = secrets
@@ -44,7 +67,7 @@ class Journal:
 
     @property
     def is_stored(self) -> bool:
-        return self._shared.store is not None
+        return self._saver is not None and self._saver.failure is None
 
     def for_attempt(self, number: int) -> Self:
         """A view that marks its events as that attempt's, and finds only that attempt's steps."""
@@ -63,17 +86,24 @@ class Journal:
             event.step = self._named(event.step)
         if _key(event) in self._earlier:
             return
-        event.run_id, event.seq = self.run_id, len(self.events) + 1
-        if self._secrets and (clean := self.redact(text := event.model_dump_json())) != text:
-            event = type(event).model_validate_json(clean)
-        self.events.append(event)
-        failure = self._save(event)
-        if failure and event.type == "run_finished":
-            self.warn(failure)  # listeners may count on this event being the last
-        for listener in self._listeners:
-            listener(event)
-        if failure:
-            self.warn(failure)
+        self._pass_on(self._numbered(event))
+        if self._saver:
+            self._saver.save_soon()
+
+    async def finish(self, run: Run) -> Run:
+        """Emit the last event, once the store has taken or refused the run. Returns the run as it may be shown."""
+        ending = self._numbered(RunFinished(run=run, attempt=self.attempt))
+        try:
+            if self._saver:
+                await self._saver.save_ending(ending)
+        finally:
+            ending.run.stored = self.is_stored
+            if self._saver and self._saver.failure:
+                warning = Notice(level="warning", message=f"This run could not be stored. {self._saver.failure}")
+                self._pass_on(self._numbered(warning))
+                ending.seq += 1
+            self._pass_on(ending)
+        return ending.run
 
     @contextmanager
     def writing(self, step: str, expert: str) -> Iterator[Callable[[str], None] | None]:
@@ -92,8 +122,8 @@ class Journal:
 
     def warn(self, message: str) -> None:
         """Say it once in a run."""
-        if message not in self._shared.warned:
-            self._shared.warned.add(message)
+        if message not in self._warned:
+            self._warned.add(message)
             self.emit(Notice(level="warning", message=message))
 
     def redact(self, text: str) -> str:
@@ -102,14 +132,17 @@ class Journal:
     def _named(self, step: str) -> str:
         return step if self.attempt == 1 or ":" in step else f"{self.attempt}:{step}"
 
-    def _save(self, event: Event) -> str | None:
-        try:
-            if self._shared.store:
-                self._shared.store.append(event)
-        except StoreError as error:
-            self._shared.store = None
-            return f"This run goes on without being stored. {error}"
-        return None
+    def _numbered(self, event: _E) -> _E:
+        """Also without secrets."""
+        event.run_id, event.seq = self.run_id, len(self.events) + 1
+        if self._secrets and (clean := self.redact(text := event.model_dump_json())) != text:
+            return cast(_E, type(event).model_validate_json(clean))
+        return event
+
+    def _pass_on(self, event: Event) -> None:
+        self.events.append(event)
+        for listener in self._listeners:
+            listener(event)
 
 
 def _key(event: Event) -> tuple[type, int, str] | None:

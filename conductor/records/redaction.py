@@ -1,6 +1,20 @@
 """Keeps secrets out of all that is shown, stored or sent to a sandbox."""
 
+import re
 from collections.abc import Sequence
+from typing import Any
+
+# Local servers need no key, and their guides make one up from such words: lm-studio, sk-no-key-required.
+_PLACEHOLDER = re.compile(
+    r"(?:(?:sk|lm|studio|ollama|llama|cpp|vllm|local|api|key|token|none|not|no|needed|required|used|your|here|empty"
+    r"|dummy|placeholder|any|abc123|1234|x{3,}+)[-_. ]?)++",
+    re.IGNORECASE,
+)
+
+
+def is_secret(key: str) -> bool:
+    """A placeholder, such as `anything`, may well be in an answer, and must stay there."""
+    return len(key) >= (20 if key.isalpha() or key.isdigit() else 8) and not _PLACEHOLDER.fullmatch(key)
 
 
 def redact(text: str, secrets: Sequence[str]) -> str:
@@ -8,6 +22,16 @@ def redact(text: str, secrets: Sequence[str]) -> str:
     for secret in sorted(secrets, key=len, reverse=True):
         text = text.replace(secret, "[secret]")
     return text.encode(errors="replace").decode()
+
+
+def redact_values(value: Any, secrets: Sequence[str]) -> Any:
+    """Data as JSON holds it. A text that holds no secret stays exactly as it is."""
+    if isinstance(value, dict):
+        return {name: redact_values(inner, secrets) for name, inner in value.items()}
+    if isinstance(value, list):
+        return [redact_values(inner, secrets) for inner in value]
+    holds_one = isinstance(value, str) and any(secret in value for secret in secrets)
+    return redact(value, secrets) if holds_one else value
 
 
 class PieceRedactor:

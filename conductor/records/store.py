@@ -1,43 +1,33 @@
 """Runs and their events, in SQLite."""
 
+import asyncio
 import shutil
 import sqlite3
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import asynccontextmanager, closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
-from uuid import uuid4
 
-from filelock import FileLock, Timeout
-from pydantic import BaseModel, TypeAdapter, ValidationError
+from pydantic import BaseModel, TypeAdapter
 
-from conductor.errors import ConductorError, InputError
+from conductor.errors import InputError
+from conductor.records.connection import Connection, StoreError, folded
 from conductor.records.events import Event, RunFinished, RunStarted
+from conductor.records.holders import Holders
 from conductor.records.run import Evidence, Request, Run, Status
-from experts.database import open_database, transaction
+from conductor.records.schema import WHOLE_ANSWER, WHOLE_TASK, write_event
+from experts.database import transaction
 
-MIGRATIONS = {
-    "runs and events": [
-        """CREATE TABLE runs (
-            id TEXT PRIMARY KEY, owner TEXT NOT NULL, started REAL NOT NULL, task TEXT NOT NULL,
-            strategy TEXT NOT NULL, model TEXT NOT NULL, status TEXT NOT NULL, answer TEXT, evidence TEXT,
-            holder TEXT)""",
-        "CREATE INDEX runs_by_owner ON runs (owner, started)",
-        """CREATE TABLE events (
-            run_id TEXT NOT NULL REFERENCES runs ON DELETE CASCADE, seq INTEGER NOT NULL, json TEXT NOT NULL,
-            PRIMARY KEY (run_id, seq))""",
-    ],
-    # No table changes, but an earlier release can't read these events, and must say so.
-    "attempts and tool calls": [],
-}
+__all__ = ["LAST", "RunStore", "RunSummary", "StoreError", "StoredRun", "UnknownRunError"]
+
+LAST = "last"
 _EVENT: TypeAdapter[Event] = TypeAdapter(Event)
-_SUMMARY_CHARACTERS = 300
-
-
-class StoreError(ConductorError):
-    """The store can't be read or written."""
-
-    exit_status = 2
+_PAGE_CHARACTERS = 256 * 1024
+_PRUNED_AT_ONCE = 200
+_SPARE_SHARE = 0.1
+"""Deleting rewrites the file once this much of it is unused."""
 
 
 class UnknownRunError(InputError):
@@ -56,6 +46,9 @@ class RunSummary(BaseModel):
     status: Status | Literal["running", "interrupted"]
     answer: str | None
     evidence: Evidence | None
+    follows: str | None = None
+    thread: str = ""
+    """The id of the run that began its conversation, which may since have been deleted."""
 
 
 class StoredRun(BaseModel):
@@ -67,52 +60,55 @@ class StoredRun(BaseModel):
 
 
 class RunStore:
-    """Where `owner` is None, every owner's runs are meant."""
+    """Where `owner` is None, every owner's runs are meant.
+
+    Any thread may call it. Only `claimed` and `soon` belong on an event loop: the rest may wait for the disk or a lock.
+    """
 
     def __init__(self, home: Path) -> None:
         self.path = home / "runs.db"
         self._folders = home / "runs"
-        self._connection: sqlite3.Connection | None = None
-        self._holder = uuid4().hex
-        self._alive = self._lock(self._holder)
+        self._holders = Holders(self._folders)
+        # Two connections, so that no read queues behind a write that is waiting for another process.
+        self._reader, self._writer = Connection(self.path), Connection(self.path)
+        self._queue = ThreadPoolExecutor(1, "run-store")
 
     def folder(self, run_id: str) -> Path:
         """The run's files and notes. It exists only if there are any."""
         return self._folders / run_id
 
-    def append(self, event: Event) -> None:
-        with self._database() as database, transaction(database):
-            if isinstance(event, RunStarted):
-                request = event.request
-                database.execute(
-                    "INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, 'running', NULL, NULL, ?) ON CONFLICT (id) DO UPDATE "
-                    "SET status = 'running', model = excluded.model, answer = NULL, evidence = NULL",
-                    (
-                        request.id,
-                        request.owner,
-                        event.at,
-                        _cut(request.task),
-                        request.strategy,
-                        event.model,
-                        self._holder,
-                    ),
-                )
-            elif isinstance(event, RunFinished):
-                database.execute(
-                    "UPDATE runs SET status = ?, answer = ?, evidence = ? WHERE id = ?",
-                    (event.run.status, _cut(event.run.answer), event.run.evidence, event.run_id),
-                )
-            database.execute("INSERT INTO events VALUES (?, ?, ?)", (event.run_id, event.seq, event.model_dump_json()))
+    def soon(self, work: Callable[[], None]) -> Future[None]:
+        """Do it in the store's own thread, after all that was queued before."""
+        return self._queue.submit(work)
 
-    def summaries(self, owner: str | None = None, limit: int = 50, offset: int = 0) -> list[RunSummary]:
-        """The newest first."""
-        where, values = ("", ()) if owner is None else ("WHERE owner = ?", (owner,))
-        return self._select(f"{where} ORDER BY started DESC LIMIT ? OFFSET ?", *values, limit, offset)
+    def restore(self, events: Sequence[Event]) -> None:
+        """Store all of these events or none. Some may be stored already."""
+        with self._writer.use() as database, transaction(database):
+            for event in events:
+                write_event(database, event, self._holders.us)
+
+    def summaries(
+        self,
+        owner: str | None = None,
+        limit: int = 50,
+        offset: int = 0,
+        search: str | None = None,
+        thread: str | None = None,
+    ) -> list[RunSummary]:
+        """The newest first. Each word of `search` must be in the task or the answer, or begin the id."""
+        words = folded(search or "").strip() or None
+        tests = {"owner = ?": owner, "thread = ?": thread, f"matches(?, id, {WHOLE_TASK}, {WHOLE_ANSWER})": words}
+        given = {test: value for test, value in tests.items() if value is not None}
+        where = f"WHERE {' AND '.join(given)}" if given else ""
+        return self._select(f"{where} ORDER BY started DESC LIMIT ? OFFSET ?", *given.values(), limit, offset)
 
     def summary(self, run_id: str, owner: str | None = None) -> RunSummary:
-        """`run_id` may be the start of an id, if no other begins so."""
-        mine = "WHERE id BETWEEN ?1 AND ?1 || 'g' AND owner = coalesce(?2, owner) LIMIT 2"
-        found = self._select(mine, run_id, owner) if run_id.isascii() and run_id.isalnum() else []
+        """`run_id` may be `last`, or the start of an id if no other begins so."""
+        if run_id == LAST:
+            found = self.summaries(owner, limit=1)
+        else:
+            mine = "WHERE id BETWEEN ?1 AND ?1 || 'g' AND owner = coalesce(?2, owner) LIMIT 2"
+            found = self._select(mine, run_id, owner) if run_id.isascii() and run_id.isalnum() else []
         if len(found) != 1:
             problem = "More than one run begins with" if found else "There is no run"
             raise UnknownRunError(f"{problem} {run_id[:40]!r}. See `conductor runs list`.")
@@ -120,86 +116,121 @@ class RunStore:
 
     def load(self, run_id: str, owner: str | None = None) -> StoredRun:
         summary = self.summary(run_id, owner)
-        with self._database() as database:
-            rows = database.execute("SELECT json FROM events WHERE run_id = ? ORDER BY seq", (summary.id,))
+        with self._reader.use() as database:
+            rows = database.execute("SELECT json FROM events WHERE run_id = ? ORDER BY seq", (summary.id,)).fetchall()
             events = [_EVENT.validate_json(text) for (text,) in rows]
-            requests = [event.request for event in events if isinstance(event, RunStarted)]
-            if not requests:
-                raise sqlite3.DatabaseError(f"run {summary.id} has lost its events")
+        if not events:
+            self.summary(summary.id)  # it may just have been deleted
+        if not (requests := [event.request for event in events if isinstance(event, RunStarted)]):
+            raise StoreError(f"Can't use the run store {self.path}: run {summary.id} has lost its events.")
         run = events[-1].run if isinstance(events[-1], RunFinished) else None
         return StoredRun(summary=summary, request=requests[-1], run=run, events=events)
 
+    def events(self, run_id: str, after: int) -> list[Event]:
+        """The next few events past number `after`: at least one, if there is any."""
+        events, size = [], 0
+        query = "SELECT json FROM events WHERE run_id = ? AND seq > ? ORDER BY seq"
+        with self._reader.use() as database, closing(database.execute(query, (run_id, min(after, 2**62)))) as rows:
+            for (text,) in rows:
+                events.append(_EVENT.validate_json(text))
+                if (size := size + len(text)) >= _PAGE_CHARACTERS:
+                    break
+        return events
+
     def delete(self, run_id: str, owner: str | None = None) -> None:
         run_id = self.summary(run_id, owner).id
-        with self._database() as database, transaction(database):
-            self._refuse_if_held(database, run_id)
-            database.execute("DELETE FROM runs WHERE id = ?", (run_id,))
-        shutil.rmtree(self.folder(run_id), ignore_errors=True)
+        if not self._remove([run_id]):
+            raise InputError(f"Run {run_id} is still going on.")
+        with suppress(StoreError):  # the run is gone, and new runs will use its space
+            self._shrink(_SPARE_SHARE)
+
+    def prune(self, started_before: float) -> int:
+        """Delete these runs, unless they are still going on, and give the space back. Returns how many."""
+        with self._reader.use() as database:
+            old = [id for (id,) in database.execute("SELECT id FROM runs WHERE started < ?", (started_before,))]
+        count = sum(self._remove(old[at : at + _PRUNED_AT_ONCE]) for at in range(0, len(old), _PRUNED_AT_ONCE))
+        try:
+            self._shrink(0)
+        except StoreError as error:
+            raise StoreError(f"Runs deleted: {count:,}. Shrinking the file failed, so prune again. {error}") from error
+        return count
+
+    @asynccontextmanager
+    async def claimed(self, run_id: str) -> AsyncIterator[None]:
+        """Mark the run as ours while it goes on. If we die, it shows as interrupted."""
+        if run_id in self._holders.our_runs:
+            raise InputError(f"Run {run_id} is still going on.")
+        self._holders.our_runs.add(run_id)
+        try:
+            if await asyncio.to_thread(self._prepare, run_id):
+                await asyncio.wrap_future(self.soon(partial(self._take_over, run_id)))
+            yield
+        finally:
+            self._holders.our_runs.discard(run_id)
+            self.soon(partial(self._release, run_id))
 
     @contextmanager
     def claim(self, run_id: str) -> Iterator[None]:
-        """Mark the run as ours. The system drops our lock if we die, which shows our runs as interrupted."""
-        with self._database() as database, transaction(database):
-            if not self._alive.is_locked:
-                self._folders.mkdir(exist_ok=True, mode=0o700)
-                self._alive.acquire()
-            self._refuse_if_held(database, run_id)
-            database.execute("UPDATE runs SET holder = ? WHERE id = ?", (self._holder, run_id))
+        self._holders.our_runs.add(run_id)
         try:
+            if self._prepare(run_id):
+                self._take_over(run_id)
             yield
         finally:
-            with suppress(StoreError), self._database() as database:
-                database.execute("UPDATE runs SET holder = NULL WHERE id = ?", (run_id,))
+            self.soon(partial(self._release, run_id)).result()
+            self._holders.our_runs.discard(run_id)
 
     def close(self) -> None:
-        if self._alive.is_locked:
-            self._alive.release()
-            Path(self._alive.lock_file).unlink(missing_ok=True)
-        if self._connection:
-            self._connection.close()
-            self._connection = None
+        """Waits for the queued writes."""
+        queue, self._queue = self._queue, ThreadPoolExecutor(1, "run-store")
+        queue.shutdown()
+        self._holders.close()
+        self._reader.close()
+        self._writer.close()
+
+    def _prepare(self, run_id: str) -> bool:
+        """Whether the run is stored already. A new one is marked as ours by its first event."""
+        with self._reader.use() as database:
+            self._holders.show_that_we_live()
+            return bool(database.execute("SELECT 1 FROM runs WHERE id = ?", (run_id,)).fetchall())
+
+    def _take_over(self, run_id: str) -> None:
+        with self._writer.use() as database, transaction(database):
+            if (holder := _holder(database, run_id)) != self._holders.us and self._holders.holds(holder, run_id):
+                raise InputError(f"Run {run_id} is still going on.")
+            database.execute("UPDATE runs SET holder = ? WHERE id = ?", (self._holders.us, run_id))
+
+    def _release(self, run_id: str) -> None:
+        with suppress(StoreError), self._writer.use() as database:
+            if _holder(database, run_id) == self._holders.us:
+                database.execute("UPDATE runs SET holder = NULL WHERE id = ?", (run_id,))
+
+    def _remove(self, run_ids: Sequence[str]) -> int:
+        with self._writer.use() as database, transaction(database):
+            ended = [id for id in run_ids if not self._holders.holds(_holder(database, id), id)]
+            for run_id in ended:
+                database.execute("DELETE FROM runs WHERE id = ?", (run_id,))
+                shutil.rmtree(self.folder(run_id), ignore_errors=True)  # before the commit, which needs room
+        return len(ended)
+
+    def _shrink(self, spare_share: float) -> None:
+        with self._writer.use() as database:
+            spare, pages = database.execute("SELECT * FROM pragma_freelist_count, pragma_page_count").fetchone()
+            if spare > spare_share * pages:
+                database.execute("VACUUM")
+                database.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
 
     def _select(self, clause: str, *values: Any) -> list[RunSummary]:
         names, found = list(RunSummary.model_fields), []
-        with self._database() as database:
-            for holder, *row in database.execute(f"SELECT holder, {', '.join(names)} FROM runs {clause}", values):
-                found.append(RunSummary(**dict(zip(names, row, strict=True))))
-                if found[-1].status == "running" and not self._is_alive(holder):
-                    found[-1].status = "interrupted"
+        with self._reader.use() as database:
+            rows = database.execute(f"SELECT holder, {', '.join(names)} FROM runs {clause}", values).fetchall()
+            for holder, *row in rows:
+                found.append(summary := RunSummary(**dict(zip(names, row, strict=True))))
+                if summary.status == "running" and not self._holders.holds(holder, summary.id):
+                    summary.status = "interrupted"
         return found
 
-    def _refuse_if_held(self, database: sqlite3.Connection, run_id: str) -> None:
-        row = database.execute("SELECT holder FROM runs WHERE id = ?", (run_id,)).fetchone()
-        if row and self._is_alive(row[0]):
-            raise InputError(f"Run {run_id} is still going on.")
 
-    def _is_alive(self, holder: str | None) -> bool:
-        if holder is None or holder == self._holder:
-            return holder is not None
-        try:
-            with self._lock(holder).acquire(blocking=False):
-                (self._folders / f"{holder}.lock").unlink(missing_ok=True)
-                return False
-        except Timeout:
-            return True
-
-    def _lock(self, holder: str) -> FileLock:
-        return FileLock(self._folders / f"{holder}.lock", thread_local=False)
-
-    @contextmanager
-    def _database(self) -> Iterator[sqlite3.Connection]:
-        try:
-            if self._connection is None:
-                self._connection = open_database(self.path, MIGRATIONS)
-                self._connection.execute("PRAGMA secure_delete = ON")
-            yield self._connection
-        except (sqlite3.Error, OSError, ValidationError) as error:
-            cause = "it holds a damaged record" if isinstance(error, ValidationError) else error
-            raise StoreError(
-                f"Can't use the run store {self.path}: {cause}. If the disk is full, make room. "
-                "If the file is damaged, move it aside and a new one is made."
-            ) from error
-
-
-def _cut(text: str | None) -> str | None:
-    return text and text[:_SUMMARY_CHARACTERS]
+def _holder(database: sqlite3.Connection, run_id: str) -> str | None:
+    rows = database.execute("SELECT holder FROM runs WHERE id = ?", (run_id,)).fetchall()
+    return rows[0][0] if rows else None

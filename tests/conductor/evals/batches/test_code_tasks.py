@@ -19,7 +19,7 @@ MBPP = {"task_id": 1, "text": "Write a function to double.", "code": "n + n", "t
 
 @pytest.fixture(autouse=True)
 def coder(endpoint):
-    endpoint.replies = lambda body: ANSWER
+    endpoint.replies = [lambda body: ANSWER]
 
 
 def write(folder, *rows):
@@ -51,7 +51,7 @@ def test_stored_completions_are_graded_from_a_table(conductor, folder):
 
 
 def test_a_column_named_test_may_hold_something_else(conductor, endpoint, folder):
-    endpoint.replies = lambda body: "4"
+    endpoint.replies = ["4"]
     write(folder, {"test": "Midterm", "question": "Twice 2?", "answer": 4})
     conductor("batch t.jsonl")
     assert read_rows(folder / "t.results.jsonl")[0]["verdict"] == "correct"
