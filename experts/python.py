@@ -1,45 +1,63 @@
 """The expert that runs Python in the sandbox."""
 
 import re
+from typing import Protocol, runtime_checkable
+
+from pydantic import BaseModel, NonNegativeInt
 
 from experts.prompts import prompt
 from experts.protocol import Context, Output
 from experts.text import find_code, shorten
 from sandbox import Execution
 
-_REPAIRS = 2
 _GAP = " bytes left out ...]"  # how the sandbox marks a cut
 PROGRAM_PATTERN = r"```python\n[^`]{1,1900}\n```"  # llama.cpp ignores a grammar with over 2,000 repeats
+
+
+class PythonOptions(BaseModel):
+    repairs: NonNegativeInt = 2
+
+
+@runtime_checkable
+class _KeepsVariables(Protocol):
+    async def execute_step(self, code: str) -> tuple[Execution, str]:
+        """Run `code` among the run's variables. Also returns a program that does the same by itself."""
 
 
 class Python:
     name = "Python"
     description = (
         "Runs Python in an offline sandbox and returns what it prints. Send a complete program, or say in words what "
-        "to compute. Each call is a new interpreter: files in the working directory persist, variables don't."
+        "to compute. Files in the working directory persist from call to call."
     )
     pure = runs_code = built_in = True
 
-    async def consult(self, instruction: str, context: Context) -> Output:
+    async def consult(self, instruction: str, context: Context, options: PythonOptions) -> Output:
         code = find_code(instruction) or (instruction if _is_broken_program(instruction) else None)
         if code is not None and not _wants_code_written(instruction, code):
-            execution = await context.execute(code)
-            return _output(describe(execution), code, execution)
-        return await self._write_and_run(instruction, context)
+            execution, program = await _execute(code, context)
+            return _output(describe(execution), program, execution)
+        return await self._write_and_run(instruction, context, options.repairs)
 
-    async def _write_and_run(self, instruction: str, context: Context) -> Output:
+    async def _write_and_run(self, instruction: str, context: Context, repairs: int) -> Output:
         if context.file_listing:
             instruction += f"\n\nFiles in the working directory:\n{context.file_listing}"
-        request, repairs = instruction, int(context.options.get("repairs", _REPAIRS))
+        request = instruction
         while True:
             reply = await context.ask(request, system=prompt("python"), pattern=PROGRAM_PATTERN)
             if (code := find_code(reply)) is None:
                 return Output(f"No program was written, so nothing was run. The reply was:\n{reply}", ok=False)
-            execution = await context.execute(code)
+            execution, program = await _execute(code, context)
             if execution.status == "ok" or repairs <= 0:
-                return _output(f"```python\n{code}\n```\nOutput:\n{describe(execution)}", code, execution)
+                return _output(f"```python\n{code}\n```\nOutput:\n{describe(execution)}", program, execution)
             repairs -= 1
             request = prompt("repair", instruction=instruction, code=code, failure=shorten(describe(execution), 2000))
+
+
+async def _execute(code: str, context: Context) -> tuple[Execution, str]:
+    if isinstance(context, _KeepsVariables):
+        return await context.execute_step(code)
+    return await context.execute(code), code
 
 
 def describe(execution: Execution) -> str:

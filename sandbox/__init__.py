@@ -2,6 +2,7 @@
 
 from sandbox.doctor import Diagnosis, clean, diagnose
 from sandbox.errors import SandboxError, SandboxUnavailableError
+from sandbox.interpreter import InteractiveSandbox, Interpreter
 from sandbox.limits import Limits
 from sandbox.protocol import Backend, Execution, Options, Sandbox
 from sandbox.selection import open_sandbox
@@ -11,6 +12,8 @@ __all__ = [
     "Backend",
     "Diagnosis",
     "Execution",
+    "InteractiveSandbox",
+    "Interpreter",
     "Limits",
     "Options",
     "Sandbox",

@@ -1,8 +1,7 @@
-"""Turns the paths that a user attached into named files, and describes them for a model."""
+"""Turns the paths that a user attached into named files."""
 
 from __future__ import annotations
 
-import codecs
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path, PurePosixPath
@@ -12,7 +11,6 @@ from sandbox.worker.files import IGNORED, MAX_FILES, is_safe_name
 MAX_BYTES = 1 << 30
 _SKIPPED_FOLDERS = {".venv", ".tox", ".nox", ".cache", ".ipynb_checkpoints", "node_modules", ".ssh", ".aws", ".gnupg"}
 _SECRET_FILES = {".env", ".envrc", ".netrc", ".pypirc", ".npmrc", ".git-credentials", "conductor.toml"}
-_LISTED, _PREVIEWED, _PREVIEW_LINES, _PREVIEW_WIDTH = 40, 8, 5, 120
 
 
 def is_skipped(name: str) -> bool:
@@ -106,35 +104,3 @@ def size_text(size: int) -> str:
         if size >= scale:
             return f"{size / scale:.1f} {unit}"
     return "1 byte" if size == 1 else f"{size} bytes"
-
-
-def describe(files: Mapping[str, Path]) -> str:
-    names = sorted(files, key=lambda name: (name.count("/"), name.startswith("."), name))
-    lines = []
-    for index, name in enumerate(names[:_LISTED]):
-        try:
-            with files[name].open("rb") as file:
-                size, start = os.fstat(file.fileno()).st_size, file.read(2048)
-        except OSError:
-            continue
-        preview = _preview(start, size)
-        lines.append(f"{name} ({size_text(size)}{', binary' if preview is None else ''})")
-        if preview and index < _PREVIEWED:
-            lines += [f"  | {line}" for line in preview]
-    if len(names) > _LISTED:
-        lines.append(f"... and {len(names) - _LISTED:,} more files")
-    return "\n".join(lines)
-
-
-def _preview(start: bytes, size: int) -> list[str] | None:
-    encoding = "utf-16" if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
-    text = codecs.getincrementaldecoder(encoding)("replace").decode(start)
-    if "\0" in text or text.count("\ufffd") > len(text) / 10:
-        return None
-    lines = text.splitlines()
-    shown = [
-        "".join(char if char.isprintable() or char == "\t" else "\ufffd" for char in line[:_PREVIEW_WIDTH])
-        + ("..." if len(line) > _PREVIEW_WIDTH else "")
-        for line in lines[:_PREVIEW_LINES]
-    ]
-    return [*shown, "..."] if len(lines) > _PREVIEW_LINES or size > len(start) else shown

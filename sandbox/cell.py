@@ -1,4 +1,4 @@
-"""A cell is one sandbox for one job. Each back end is a way to make cells."""
+"""A cell is one sandbox for one job or one interpreter. Each back end is a way to make cells."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ Notify = Callable[[str], None]
 Shape = TypeVar("Shape", bound=Hashable)
 
 START_SECONDS = 60
-_COMMON = ("frames", "capture", "files", "figures", "runner", "jail", "supervisor")
+_COMMON = ("frames", "capture", "files", "figures", "script", "ending", "runner", "jail", "watch", "supervisor")
 
 
 class Cell(ABC):
@@ -99,6 +99,10 @@ class Cells(ABC, Generic[Shape]):
 
     @abstractmethod
     def advice_on_missing(self, module: str) -> str: ...
+
+    @abstractmethod
+    def packages(self) -> list[str]:
+        """The notable ones that code can import, as far as is known."""
 
     def close(self) -> None:
         """Called after the last cell has closed."""

@@ -15,7 +15,7 @@ from sandbox.protocol import Execution
 from sandbox.transfer import Changes, Snapshot
 from sandbox.worker import frames
 from sandbox.worker.capture import Capture
-from sandbox.worker.files import MAX_FILES, is_safe_name
+from sandbox.worker.files import MAX_DEPTH, MAX_FILES, is_safe_name
 
 _MIB = 1 << 20
 _GRACE_SECONDS = 30
@@ -32,25 +32,32 @@ class _Result(BaseModel):
     exit_code: int | None = Field(default=None, ge=-255, le=255)
     notes: list[str] = Field(default=[], max_length=10)
     left_out: tuple[Annotated[int, Field(ge=0, lt=2**63)], Annotated[int, Field(ge=0, lt=2**63)]] = (0, 0)
+    kept_bytes: int | None = Field(default=None, ge=0, lt=2**63)
 
 
 class Exchange:
-    def __init__(self, cell: Cell, limits: Limits, snapshot: Snapshot, changes: Changes) -> None:
+    def __init__(
+        self, cell: Cell, limits: Limits, snapshot: Snapshot, changes: Changes, room_mib: int | None = None
+    ) -> None:
+        """`room_mib` is the space for files that the cell began with, if that wasn't for this snapshot."""
         self._cell, self._limits, self._snapshot, self._changes = cell, limits, snapshot, changes
         self._stdout, self._stderr = Capture(limits.output_bytes), Capture(limits.output_bytes)
         self._started = False
-        self._disk_mib = limits.disk_mib + snapshot.room_mib(limits)
+        self._disk_mib = limits.disk_mib + (snapshot.room_mib(limits) if room_mib is None else room_mib)
         self._return_bytes = min(self._disk_mib * _MIB, snapshot.spare_bytes)
+        self.kept_bytes: int | None = None
+        """The memory that the cell holds, if it awaits another step."""
 
-    def run(self, code: str, backend: str) -> Execution:
+    def run(self, code: str, backend: str, keep: bool = False) -> Execution:
         try:
-            self._send(code)
+            self._send(code, keep)
             result = self._receive()
         except (frames.ProtocolError, ValidationError, UnicodeError) as error:
             raise SandboxError(f"The sandbox sent a malformed result: {printable(str(error), 200)}") from error
         except (EOFError, OSError) as error:
             self._changes.clear()
             result = self._explain(error)
+        self.kept_bytes = result.kept_bytes
         self._stdout.left_out += result.left_out[0]
         self._stderr.left_out += result.left_out[1]
         stderr = self._stderr.text()
@@ -65,17 +72,25 @@ class Exchange:
             backend=backend,
         )
 
-    def _send(self, code: str) -> None:
-        writer = frames.Writer(self._cell.send)
+    def _send(self, code: str, keep: bool) -> None:
+        writer, stdin = frames.Writer(self._cell.send), self._snapshot.stdin
         job = {
             **self._limits.model_dump(),
             "code": code,
+            "keep": keep,
+            "has_input": bool(stdin),
             "disk_mib": self._disk_mib,
             "import_roots": self._snapshot.import_roots,
             "return_bytes": self._return_bytes,
             "return_contents": self._changes.keeps_contents,
         }
         writer.add(frames.encode_json(frames.JOB, job))
+        if stdin:
+            for start in range(0, len(stdin), frames.CHUNK):
+                writer.add(frames.encode(frames.INPUT, stdin[start : start + frames.CHUNK]))
+            writer.add(frames.encode(frames.INPUT))
+        for name in self._snapshot.removed:
+            writer.add(frames.encode(frames.REMOVED, name.encode()))
         for name in self._snapshot.folders:
             writer.add(frames.encode(frames.FOLDER, name.encode()))
         for name, is_program, chunks in self._snapshot.read(frames.CHUNK):
@@ -88,7 +103,8 @@ class Exchange:
     def _receive(self) -> _Result:
         cell = self._cell
         cell.deadline = time.monotonic() + START_SECONDS
-        names_left = MAX_FILES + len(self._snapshot.files) + len(self._snapshot.folders)
+        # Beside new files, the job may remove all that it has, and the folders above them.
+        names_left = MAX_FILES + MAX_DEPTH * len(self._snapshot.stamps) + len(self._snapshot.folders)
         bytes_left, output_left = self._return_bytes, 2 * self._limits.output_bytes
         write = None
         with ExitStack() as current_file:

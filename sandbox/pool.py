@@ -1,4 +1,5 @@
-"""The one implementation of `Sandbox`: a pool of single-use cells, started ahead and removed behind.
+"""The one implementation of `Sandbox`: a pool of cells that each serve one job or interpreter,
+started ahead and removed behind.
 
 Cells block, so they live on threads, and the pool is tied to no event loop.
 """
@@ -11,34 +12,32 @@ import re
 import threading
 import time
 from collections import deque
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from typing import Any
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, TypeVar
 
 from sandbox.cell import Cell, Cells
 from sandbox.errors import SandboxError
 from sandbox.exchange import Exchange, NeverStartedError, with_note
+from sandbox.idle import Idle
+from sandbox.interpreter import Interpreter
+from sandbox.job import Job, store
 from sandbox.limits import Limits
 from sandbox.opening import despite_cancelling
 from sandbox.protocol import Execution, Options
 from sandbox.transfer import Changes, Snapshot, on_host_disk
+from sandbox.turns import Turns
 from sandbox.workspace import Workspace
+
+T = TypeVar("T")
 
 MAX_CODE_CHARACTERS = 8_000_000
 _PRELOAD = ["sympy", "numpy"]
 _LEAST_MIB_FOR_PRELOAD = 256
 _MISSING_MODULE = re.compile(r"^(?:E +)?ModuleNotFoundError: No module named '(\w{1,80})'", re.MULTILINE)
-
-
-class _Job:
-    def __init__(self) -> None:
-        self.cancelled = False
-        self.cell: Cell | None = None
-
-    def cancel(self) -> None:
-        self.cancelled = True
-        if self.cell:
-            self.cell.interrupt()
 
 
 class Pool:
@@ -52,7 +51,9 @@ class Pool:
         self._removing = ThreadPoolExecutor(at_once, "sandbox-remove")
         self._lock = threading.Lock()
         self._spares: deque[Future[Cell]] = deque()
-        self._jobs: set[_Job] = set()
+        self._jobs: set[Job] = set()
+        self._turns = Turns(at_once)
+        self.idle = Idle(options.idle_interpreters, options.idle_memory_mib << 20, self.discard)
         self._warm = False
         self._closed: Future[None] | None = None
 
@@ -60,30 +61,60 @@ class Pool:
     def name(self) -> str:
         return self._cells.name
 
+    @cached_property
+    def packages(self) -> list[str]:
+        return self._cells.packages()
+
     def warm(self) -> None:
         self._warm = True
         self._refill()
 
-    async def run(self, code: str, *, limits: Limits | None = None, workspace: Workspace | None = None) -> Execution:
+    async def run(
+        self, code: str, *, limits: Limits | None = None, workspace: Workspace | None = None, stdin: str | bytes = b""
+    ) -> Execution:
+        given = stdin.encode(errors="replace") if isinstance(stdin, str) else stdin
+        return await self.submit(code, lambda job: self._run_once(job, code, limits or self._limits, workspace, given))
+
+    def interpreter(self, workspace: Workspace, *, limits: Limits | None = None) -> Interpreter:
+        return Interpreter(self, workspace, limits or self._limits)
+
+    async def submit(self, code: str, perform: Callable[[Job], Execution]) -> Execution:
+        """Wait for a turn, and have `perform` run `code` on a thread. Cancelling interrupts the job's cell."""
         if len(code) > MAX_CODE_CHARACTERS:
             note = with_note("", f"The code was not run: it is longer than {MAX_CODE_CHARACTERS:,} characters.")
             return Execution(status="error", stderr=note, backend=self.name)
-        job = _Job()
-        with self._lock:
-            if self._closed:
-                raise SandboxError("The sandbox is closed.")
-            self._jobs.add(job)
-            work = self._running.submit(self._work, job, code, limits or self._limits, workspace)
-        try:
-            return await asyncio.wrap_future(work)
-        except BaseException:
-            job.cancel()
-            if job.cell and not work.done():
-                await despite_cancelling(work)  # or it could write to a workspace that the caller is deleting
-            raise
-        finally:
+        job = Job()
+        async with self._turns.take():
             with self._lock:
-                self._jobs.discard(job)
+                if self._closed:
+                    raise SandboxError("The sandbox is closed.")
+                self._jobs.add(job)
+                work = self._running.submit(self._work, job, perform)
+            try:
+                return await asyncio.wrap_future(work)
+            except BaseException:
+                job.cancel()
+                if job.cell and not work.done():
+                    await despite_cancelling(work)  # or it could write to a workspace that the caller is deleting
+                raise
+            finally:
+                with self._lock:
+                    self._jobs.discard(job)
+
+    def in_new_cell(self, job: Job, limits: Limits, room_mib: int, use: Callable[[Cell], T]) -> T:
+        """`use` must `discard` the cell in the end."""
+        shape = self._cells.shape(limits, room_mib)
+        if shape == self._shape and (spare := self._take_spare()) and spare.exception() is None:
+            with suppress(NeverStartedError):  # it may have died while it waited, as when the engine restarts
+                return use(spare.result())
+        job.check()
+        return use(self._cells.start(shape, []))
+
+    def discard(self, cell: Cell) -> None:
+        try:
+            self._removing.submit(_soon, cell.close)
+        except RuntimeError:  # the pool has closed
+            cell.close()
 
     async def aclose(self) -> None:
         with self._lock:
@@ -100,8 +131,10 @@ class Pool:
         while spare := self._take_spare():
             if not spare.cancel():
                 self._removing.submit(_close_spare, spare)
-        for threads in (self._running, self._starting, self._removing):
-            threads.shutdown()
+        self._running.shutdown()
+        self.idle.clear()
+        self._removing.shutdown()
+        self._starting.shutdown()
         self._cells.close()
 
     def _refill(self) -> None:
@@ -114,49 +147,39 @@ class Pool:
         with self._lock:
             return self._spares.popleft() if self._spares else None
 
-    def _work(self, job: _Job, code: str, limits: Limits, workspace: Workspace | None) -> Execution:
+    def _work(self, job: Job, perform: Callable[[Job], Execution]) -> Execution:
         began = time.perf_counter()
-        with on_host_disk():
-            snapshot = workspace._snapshot() if workspace else Snapshot()
-        shape = self._cells.shape(limits, snapshot.room_mib(limits))
-
-        def run_in(cell: Cell) -> Execution:
-            job.cell = cell
-            try:
-                _refuse_if_cancelled(job)
-                with Changes(workspace.folder if workspace else None) as changes:
-                    execution = Exchange(cell, limits, snapshot, changes).run(code, self.name)
-                    _refuse_if_cancelled(job)
-                    with on_host_disk():
-                        execution.files = workspace._commit(changes) if workspace and changes else sorted(changes.files)
-                return execution
-            finally:
-                job.cell = None
-                self._removing.submit(self._replace, cell)
-
-        execution = None
-        if shape == self._shape and (spare := self._take_spare()) and spare.exception() is None:
-            with suppress(NeverStartedError):  # it may have died while it waited, as when the engine restarts
-                execution = run_in(spare.result())
-        if execution is None:
-            _refuse_if_cancelled(job)
-            execution = run_in(self._cells.start(shape, []))
+        try:
+            execution = perform(job)
+        finally:
+            if self._warm and len(self._spares) < self._size:
+                self._removing.submit(_soon, self._refill)
         if execution.status == "error" and (missing := _MISSING_MODULE.search(execution.stderr)):
-            execution.stderr = with_note(execution.stderr, self._cells.advice_on_missing(missing[1]))
+            installed = f" Installed: {', '.join(self.packages)}." if self.packages else ""
+            execution.stderr = with_note(execution.stderr, self._cells.advice_on_missing(missing[1]) + installed)
         execution.seconds = time.perf_counter() - began
         return execution
 
-    def _replace(self, cell: Cell) -> None:
-        time.sleep(0.003)  # lets the result reach its caller before this work takes the interpreter and the cores
-        try:
-            self._refill()
-        finally:
-            cell.close()
+    def _run_once(self, job: Job, code: str, limits: Limits, workspace: Workspace | None, stdin: bytes) -> Execution:
+        with on_host_disk():
+            snapshot = replace(workspace._snapshot() if workspace else Snapshot(), stdin=stdin)
+
+        def run_in(cell: Cell) -> Execution:
+            try:
+                with job.using(cell), Changes(workspace.folder if workspace else None) as changes:
+                    execution = Exchange(cell, limits, snapshot, changes).run(code, self.name)
+                    job.check()
+                    store(changes, workspace, execution)
+                return execution
+            finally:
+                self.discard(cell)
+
+        return self.in_new_cell(job, limits, snapshot.room_mib(limits), run_in)
 
 
-def _refuse_if_cancelled(job: _Job) -> None:
-    if job.cancelled:
-        raise SandboxError("The sandbox was closed while the job ran.")
+def _soon(action: Callable[[], None]) -> None:
+    time.sleep(0.003)  # lets the result reach its caller before this work takes the interpreter and the cores
+    action()
 
 
 def _close_spare(spare: Future[Cell]) -> None:

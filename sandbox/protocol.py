@@ -1,8 +1,8 @@
 """What every back end takes and returns."""
 
-from typing import Literal, Protocol
+from typing import Annotated, Literal, Protocol
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, BeforeValidator, Field
 
 from sandbox.limits import Limits
 from sandbox.workspace import Workspace
@@ -17,9 +17,13 @@ class Options(BaseModel):
     limits: Limits = Limits()
     image: str | None = Field(default=None, description="A sandbox image to use as it is.")
     base_image: str | None = Field(default=None, description="What our image is built on.")
-    packages: list[str] = Field(default=[], description="Extra packages to bake into the image.")
+    packages: Annotated[list[str], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)] = Field(
+        default=[], description="Extra packages to bake into the image, or a requirements.txt or pyproject.toml."
+    )
     runtime: str | None = Field(default=None, description="A container runtime, such as runsc.")
     pool_size: int = Field(default=2, ge=0, description="Sandboxes kept started ahead.")
+    idle_interpreters: int = Field(default=32, ge=0, description="Interpreters kept alive between their steps.")
+    idle_memory_mib: int = Field(default=4096, ge=0, description="What those may hold in all.")
 
 
 class Execution(BaseModel):
@@ -33,6 +37,9 @@ class Execution(BaseModel):
     files: list[str] = Field(default=[], description="Files that it made or changed, by relative name.")
     backend: str
     seconds: float = 0
+    versions: dict[str, str] = Field(default={}, description="The SHA-256 of each of `files` whose content is kept.")
+    saved: dict[str, str] = Field(default={}, description="Where each of `files` was written, if `out` was given.")
+    warning: str | None = Field(default=None, description="Why its files could not be stored, if so.")
 
 
 class Sandbox(Protocol):

@@ -12,14 +12,16 @@ from sandbox.backends.local import LocalCells
 from sandbox.backends.restricted import RestrictedCells
 from sandbox.cell import Cells, Notify
 from sandbox.errors import SandboxError, SandboxUnavailableError
+from sandbox.interpreter import InteractiveSandbox
 from sandbox.opening import Opening
+from sandbox.packages import installed_in_image
 from sandbox.pool import Pool
-from sandbox.protocol import Options, Sandbox
+from sandbox.protocol import Options
 
 _LIMITS = {"MemoryLimit": "memory", "PidsLimit": "processes", "CpuCfsQuota": "CPU"}
 
 
-async def open_sandbox(options: Options, notify: Notify = lambda message: None) -> Sandbox:
+async def open_sandbox(options: Options, notify: Notify = lambda message: None) -> InteractiveSandbox:
     """`notify` is told, on this event loop, which back end `auto` took and how an image build is going."""
     cells = await Opening(notify).run(lambda opening: _choose(options, opening), lambda cells: cells.close())
     return Pool(cells, options)
@@ -55,7 +57,8 @@ def _choose(options: Options, opening: Opening) -> Cells[Any]:
         check_engine(engine, options)
         if unheld := unheld_limits(engine):
             opening.say(f"Warning: this engine can't limit {unheld}. Rootless engines need cgroup v2 for that.")
-        return ContainerCells(engine, ensure_image(engine, options, opening), options.runtime, not options.image)
+        packages = [] if options.image else installed_in_image(options.packages)
+        return ContainerCells(engine, ensure_image(engine, options, opening), options.runtime, packages)
     except BaseException:
         engine.close()
         raise

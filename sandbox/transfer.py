@@ -8,9 +8,9 @@ import shutil
 import stat
 import tempfile
 import uuid
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import BinaryIO
 
@@ -19,6 +19,16 @@ from sandbox.limits import Limits
 
 MAX_OUTPUT_BYTES = 2 << 30
 """What all the executions on one workspace may leave in it."""
+
+Stamp = tuple[int, int, int]
+"""A file's inode, size and time, which change when it does."""
+
+
+def stamp(path: Path) -> Stamp:
+    with suppress(OSError):
+        status = path.stat()
+        return status.st_ino, status.st_size, status.st_mtime_ns
+    return 0, 0, 0
 
 
 @contextmanager
@@ -39,10 +49,14 @@ class Snapshot:
     import_roots: list[str] = field(default_factory=list)
     size: int = 0
     spare_bytes: int = MAX_OUTPUT_BYTES
+    stamps: dict[str, Stamp] = field(default_factory=dict)
+    """Of every file, even one that needn't be sent."""
+    removed: list[str] = field(default_factory=list)
+    stdin: bytes = b""
 
     def room_mib(self, limits: Limits) -> int:
         """Space on top of the limits. Small files get none, so that they can use a warm sandbox."""
-        mib = self.size / (1 << 20)
+        mib = (self.size + len(self.stdin)) / (1 << 20)
         return math.ceil(mib) if mib > min(limits.disk_mib, limits.memory_mib) / 16 else 0
 
     def read(self, chunk_size: int) -> Iterator[tuple[str, bool, Iterator[bytes]]]:
@@ -63,6 +77,33 @@ def _chunks(file: BinaryIO, size: int) -> Iterator[bytes]:
             yield chunk
 
 
+class Mirror:
+    """What an interpreter's folder holds, so that each step is sent only what has changed."""
+
+    def __init__(self) -> None:
+        self._stamps: dict[str, Stamp | None] = {}
+        self._folders: set[str] = set()
+
+    def lacking(self, snapshot: Snapshot) -> Snapshot:
+        """What must be sent for the folder to match `snapshot`, which it is then taken to."""
+        files = {name: path for name, path in snapshot.files.items() if self._stamps.get(name) != snapshot.stamps[name]}
+        folders = [name for name in snapshot.folders if name not in self._folders]
+        removed = (self._stamps.keys() - snapshot.files.keys()) | self._folders.difference(snapshot.folders)
+        self._stamps, self._folders = dict(snapshot.stamps), set(snapshot.folders)
+        size = sum(snapshot.stamps[name][1] for name in files)
+        return replace(snapshot, files=files, folders=folders, removed=sorted(removed, reverse=True), size=size)
+
+    def follow(self, changes: Changes, stored: Snapshot) -> None:
+        """A step made `changes`, and the workspace took them in as `stored`."""
+        for name in changes.removed:
+            self._stamps.pop(name, None)
+        self._stamps |= {name: stored.stamps.get(name) for name in changes.files}
+        self._folders = (self._folders - changes.removed | changes.folders).intersection(stored.folders)
+
+    def distrust(self, names: Iterable[str]) -> None:
+        self._stamps |= dict.fromkeys(self._stamps.keys() & names)
+
+
 class Changes:
     """What a job did to its files, held under names of our own until it has ended. With no `folder`, only names."""
 
@@ -72,6 +113,8 @@ class Changes:
         self.files: dict[str, Path] = {}
         self.folders: set[str] = set()
         self.removed: set[str] = set()
+        self.failure: OSError | None = None
+        """Why they can't be stored, as on a full disk. The job's result is worth having even so."""
 
     @property
     def keeps_contents(self) -> bool:
@@ -97,7 +140,9 @@ class Changes:
             self.files[name] = Path(os.devnull)
             yield None
             return
-        with on_host_disk():
+        file = None
+        self.files[name] = Path(os.devnull)
+        with self.storing():
             if self._staging is None:
                 self._folder.mkdir(parents=True, exist_ok=True)
                 self._staging = Path(tempfile.mkdtemp(prefix="incoming-", dir=self._folder))
@@ -106,11 +151,20 @@ class Changes:
             file = path.open("wb")
 
         def write(data: bytes) -> None:
-            with on_host_disk():
-                file.write(data)
+            if file and not self.failure:
+                with self.storing():
+                    file.write(data)
 
         try:
             yield write
         finally:
-            with on_host_disk():
-                file.close()
+            if file:
+                with self.storing():
+                    file.close()
+
+    @contextmanager
+    def storing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            self.failure = self.failure or error

@@ -4,19 +4,20 @@ from __future__ import annotations
 
 import filecmp
 import json
-import os
 import shutil
 import threading
 import uuid
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from sandbox import attachments
+from sandbox import attachments, previews
 from sandbox.attachments import parents
+from sandbox.export import copy_out
 from sandbox.limits import Limits
-from sandbox.transfer import MAX_OUTPUT_BYTES, Changes, Snapshot
+from sandbox.transfer import MAX_OUTPUT_BYTES, Changes, Snapshot, stamp
+from sandbox.versions import DELETED, NOT_KEPT, Manifest, Versions
 from sandbox.worker.files import is_safe_name
 
 _MEMORY_TO_LOAD = 10
@@ -32,6 +33,7 @@ class Workspace:
         self.folder = Path(folder).absolute()
         self._lock = _LOCKS[hash(self.folder) % len(_LOCKS)]
         self._made = self.folder / "files"
+        self._versions = Versions(self.folder)
         # A run that is resumed from another directory keeps the names that it began with.
         known = self._state().get("prefixes", {})
         self._prefixes = {path: known.get(path, prefix) for path, prefix in attachments.prefixes(attached).items()}
@@ -47,6 +49,10 @@ class Workspace:
             kept = {name: path for name, path in self._base.items() if name not in deleted}
             return dict(sorted((kept | self.outputs()).items()))
 
+    def originals(self) -> dict[str, Path]:
+        """The files as they were attached."""
+        return dict(self._base)
+
     def outputs(self) -> dict[str, Path]:
         """The files that executions made or changed."""
         with self._lock:
@@ -56,7 +62,7 @@ class Workspace:
         """`limits`, with memory to load large attachments unless the memory was set."""
         if "memory_mib" in limits.model_fields_set:
             return limits
-        wanted = _MEMORY_TO_LOAD * sum(map(_size, self._base.values()))
+        wanted = _MEMORY_TO_LOAD * sum(stamp(path)[1] for path in self._base.values())
         if wanted >> 20 <= limits.memory_mib:
             return limits
         import psutil
@@ -66,52 +72,39 @@ class Workspace:
 
     def describe(self) -> str:
         """The attached files' names, sizes and first lines, for a model."""
-        return attachments.describe(self._base)
+        return previews.describe(self._base)
 
     def export(self, out: Path) -> list[str]:
         """Copy the outputs into `out`, and return their names there.
 
         Where an attached original, a link or a folder is in the way, `a.txt` is written as `a.new.txt`.
         """
-        written = []
+        return [path.relative_to(out).as_posix() for path in self.save(out).values()]
+
+    def save(self, out: Path) -> dict[str, Path]:
+        """As `export`, but returns where each output was written, by its name in the sandbox."""
         with self._lock:
-            outputs = self.outputs()
-            if outputs:
-                out.mkdir(parents=True, exist_ok=True)
-            out = out.resolve()
-            originals = {_identity(path) for path in self._originals} - {None}
-            taken = {out / name for name in outputs}
+            return copy_out(self.outputs(), out, self._originals, self._prefixes)
 
-            def is_free(path: Path, for_folder: bool) -> bool:
-                if not os.path.lexists(path):
-                    return True
-                if path.is_symlink() or not (path.is_dir() if for_folder else path.is_file()):
-                    return False
-                # What was skipped when its folder was attached is the user's original all the same.
-                if attachments.is_skipped(path.name) and any(map(path.is_relative_to, self._prefixes)):
-                    return False
-                return for_folder or _identity(path) not in originals
-
-            for name, source in outputs.items():
-                target = out
-                for depth, part in enumerate(name.split("/")):
-                    for_folder = depth < name.count("/")
-                    wanted = target = target / part
-                    while not is_free(target, for_folder) or (target != wanted and target in taken):
-                        target = target.with_name(f"{target.stem}.new{target.suffix}")
-                    if for_folder:
-                        target.mkdir(exist_ok=True)
-                _copy_over(source, target)
-                written.append(target.relative_to(out).as_posix())
-        return written
+    def add(self, files: Mapping[str, bytes]) -> None:
+        """Store `files` as if an execution had written them."""
+        _require_safe_names(files)
+        with self._lock, Changes(self.folder) as changes:
+            if sum(map(len, files.values())) > self._snapshot().spare_bytes:
+                raise ValueError(f"A run's files are limited to {attachments.size_text(MAX_OUTPUT_BYTES)} in all.")
+            for name, content in files.items():
+                with changes.file(name, False) as write:
+                    assert write
+                    write(content)
+            if changes.failure:
+                raise changes.failure
+            self._commit(changes)
 
     def fork(
         self, folder: Path, extra: Mapping[str, Path | bytes], without: Callable[[str], bool] | None = None
     ) -> Workspace:
         """A throwaway view in `folder`: these files but those that `without` matches, with `extra` laid over them."""
-        for name in extra:
-            if not is_safe_name(name):
-                raise ValueError(f"{name!a} is not allowed as a file's name in the sandbox.")
+        _require_safe_names(extra)
         fork = Workspace(folder)
         extra_folders = {parent for name in extra for parent in parents(name)}
 
@@ -156,20 +149,40 @@ class Workspace:
     def _deleted(self) -> set[str]:
         return set(self._state().get("deleted", ()))
 
-    def _snapshot(self) -> Snapshot:
+    def _manifest(self) -> Manifest:
         with self._lock:
-            files = self.files()
-            sizes = {path: _size(path) for path in files.values()}
-            made = sum(size for path, size in sizes.items() if path.is_relative_to(self._made))
-            folders = {folder for name in self._empty_folders() for folder in (name, *parents(name))}
+            state = self._state()
+            versions = state.get("versions", {})
+            return dict.fromkeys(state.get("deleted", ()), DELETED) | {
+                name: versions.get(name, NOT_KEPT) for name in self.outputs()
+            }
+
+    def _files_at(self, manifest: Manifest) -> dict[str, Path]:
+        """The files as they were. Where a version wasn't kept, the current one stands in."""
+        files = dict(self._base)
+        for name, version in manifest.items():
+            files.pop(name, None)
+            if version != DELETED:
+                found = [path for path in (self._versions.path(version), self._made / name) if path.is_file()]
+                files |= {name: found[0]} if found else {}
+        return files
+
+    def _snapshot(self, at: Manifest | None = None) -> Snapshot:
+        with self._lock:
+            files = self.files() if at is None else self._files_at(at)
+            stamps = {name: stamp(path) for name, path in files.items()}
+            made = sum(stamps[name][1] for name, path in files.items() if path is not self._base.get(name))
+            empty = self._empty_folders() if at is None else ()
+            folders = {folder for name in empty for folder in (name, *parents(name))}
             folders.update(folder for name in files for folder in parents(name))
-            size = sum(sizes[path] + 4096 for path in files.values())
-            return Snapshot(files, sorted(folders), self._import_roots, size, max(0, MAX_OUTPUT_BYTES - made))
+            size = sum(size + 4096 for _, size, _ in stamps.values())
+            return Snapshot(files, sorted(folders), self._import_roots, size, max(0, MAX_OUTPUT_BYTES - made), stamps)
 
     def _commit(self, changes: Changes) -> list[str]:
         """Of concurrent executions, the last to end wins each file that it changed."""
         with self._lock:
             deleted, current = self._deleted(), self.files()
+            versions = self._state().get("versions", {})
             base_folders = {parent for name in self._base for parent in parents(name)} | self._base_folders
 
             def remove(name: str) -> None:
@@ -203,24 +216,19 @@ class Workspace:
                     deleted.discard(name)
                 else:
                     staged.replace(self._made / name)
+                    versions[name] = self._versions.keep(self._made / name)
             deleted &= self._base.keys() | self._base_folders
             self.folder.mkdir(parents=True, exist_ok=True)
-            (self.folder / "state.new").write_text(json.dumps({"deleted": sorted(deleted), "prefixes": self._prefixes}))
+            state = {"deleted": sorted(deleted), "prefixes": self._prefixes, "versions": versions}
+            (self.folder / "state.new").write_text(json.dumps(state))
             (self.folder / "state.new").replace(self.folder / "state.json")
             return sorted(changed)
 
 
-def _identity(path: Path) -> tuple[int, int] | None:
-    with suppress(OSError):
-        status = path.stat()
-        return status.st_dev, status.st_ino
-    return None
-
-
-def _size(path: Path) -> int:
-    with suppress(OSError):
-        return path.stat().st_size
-    return 0
+def _require_safe_names(names: Iterable[str]) -> None:
+    for name in names:
+        if not is_safe_name(name):
+            raise ValueError(f"{name!a} is not allowed as a file's name in the sandbox.")
 
 
 def _same_content(first: Path, second: Path | None) -> bool:
@@ -235,13 +243,3 @@ def _link_or_copy(source: Path, target: Path) -> Path:
     except OSError:
         shutil.copy(source, target)
     return target
-
-
-def _copy_over(source: Path, target: Path) -> None:
-    """By renaming, which never writes through a link and never leaves half a file."""
-    partial = target.with_name(f".{uuid.uuid4().hex}.part")
-    try:
-        shutil.copyfile(source, partial)
-        partial.replace(target)
-    finally:
-        partial.unlink(missing_ok=True)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import sys
+import time
 from datetime import datetime
 from functools import partial
 from typing import TYPE_CHECKING, Annotated
@@ -16,19 +17,25 @@ from conductor.terminal import say, show, with_engine
 if TYPE_CHECKING:
     from conductor.records.store import RunStore
 
-app = Typer(help="List, show, export, resume, rerun and delete stored runs.", no_args_is_help=True)
-RunId = Annotated[str, Argument(metavar="RUN", help="A run's id, or the start of one.")]
+app = Typer(help="List, show, export, resume, rerun, delete and prune stored runs.", no_args_is_help=True)
+RunId = Annotated[str, Argument(metavar="RUN", help="A run's id, the start of one, or last.")]
 
 
 @app.command("list")
-def list_runs(limit: Annotated[int, Option(min=1, max=10**9)] = 20, as_json: flags.Json = False) -> None:
+def list_runs(
+    limit: Annotated[int, Option(min=1, max=10**9)] = 20,
+    as_json: flags.Json = False,
+    search: Annotated[
+        str | None, Option(metavar="TEXT", help="Only runs with all these words in their task or answer.")
+    ] = None,
+) -> None:
     """List runs, the newest first."""
-    summaries = _store().summaries(limit=limit)
+    summaries = _store().summaries(limit=limit, search=search)
     if as_json:
         show(json.dumps([summary.model_dump() for summary in summaries], indent=2))
         return
     if not summaries:
-        say("No runs are stored.")
+        say("No run matches." if search else "No runs are stored.")
     for each in summaries:
         started, task = datetime.fromtimestamp(each.started), " ".join(each.task.split())
         show(f"{each.id}  {started:%Y-%m-%d %H:%M}  {each.status:11}  {each.evidence or '-':12}  {task[:50]}")
@@ -60,17 +67,33 @@ def show_run(run_id: RunId, as_json: flags.Json = False) -> None:
 
 
 @app.command()
-def export(run_id: RunId, out: flags.Out = None) -> None:
-    """Print a run and all its events as JSON. With --out, also copy the files that it made."""
+def export(
+    run_id: RunId,
+    out: flags.Out = None,
+    notebook: Annotated[bool, Option("--notebook", help="Print it as a Jupyter notebook instead.")] = False,
+) -> None:
+    """Print a run and all its events as JSON. With --out, also write the files that it made, and a notebook."""
+    from conductor.engine.follow_up import with_uploads_in
+    from conductor.errors import InputError
     from conductor.inputs import open_workspace
+    from conductor.records.notebook import as_notebook, write_notebook
 
     store = _store()
     stored = store.load(run_id)
+    if not (out or notebook):
+        return show(stored.model_dump_json(indent=2))
+    folder = store.folder(stored.summary.id)
+    attached = with_uploads_in(folder, stored.request).files
+    if gone := [str(file) for file in attached if not file.exists()]:
+        say(f"Attached, but no longer there: {', '.join(gone)}", "yellow")
+    workspace = open_workspace(folder, [file for file in attached if file.exists()], out)
     if out:
-        still_there = [file for file in stored.request.files if file.exists()]
-        written = open_workspace(store.folder(stored.summary.id), still_there, out).export(out)
-        say(f"Written to {out}: {', '.join(written) or 'nothing'}", "dim")
-    show(stored.model_dump_json(indent=2))
+        try:
+            written = [*workspace.export(out), write_notebook(stored, workspace, out).relative_to(out).as_posix()]
+        except OSError as error:
+            raise InputError(f"Not every file could be written to {out}: {error.strerror or error}.") from None
+        say(f"Written to {out}: {', '.join(written)}", "dim")
+    return show(as_notebook(stored, workspace) if notebook else stored.model_dump_json(indent=2))
 
 
 @app.command()
@@ -91,11 +114,12 @@ def resume(
 
     given = {"max_rounds": max_rounds, "max_tokens": max_tokens, "max_cost": max_cost, "max_seconds": max_seconds}
     budget = {name: value for name, value in given.items() if value is not None}
-    start = [event for event in _store().load(run_id).events if event.type == "run_started"][-1]
+    stored = _store().load(run_id)
+    start = [event for event in stored.events if event.type == "run_started"][-1]
     if not (model or base_url or load_settings().base_url):
         base_url = start.base_url
     with_engine(
-        lambda engine: watch(partial(engine.resume, run_id, budget=budget), as_json, False),
+        lambda engine: watch(partial(engine.resume, stored.summary.id, budget=budget), as_json, False),
         model=model or start.model,
         base_url=base_url,
         sandbox=sandbox,
@@ -120,6 +144,15 @@ def delete(run_ids: Annotated[list[str], Argument(metavar="RUN...")]) -> None:
     for run_id in dict.fromkeys([store.summary(given).id for given in run_ids]):
         store.delete(run_id)
         say(f"Deleted {run_id}.")
+
+
+@app.command()
+def prune(
+    older_than: Annotated[float, Option(min=0, metavar="DAYS", help="Delete runs that started longer ago than this.")],
+) -> None:
+    """Delete old runs, with their files and notes, and give the space back."""
+    count = _store().prune(started_before=time.time() - older_than * 86_400)
+    say(f"Runs deleted: {count:,}.")
 
 
 def _store() -> RunStore:

@@ -15,6 +15,7 @@ from sandbox.cell import Cell, Cells
 from sandbox.errors import SandboxError
 from sandbox.limits import Limits
 from sandbox.opening import Opening
+from sandbox.packages import installed_here
 
 # Not all of /usr or /etc: projects live in /usr/src, and secrets in /etc.
 _SYSTEM = [
@@ -44,6 +45,9 @@ class LocalCells(Cells[tuple[float, int]]):
 
     def advice_on_missing(self, module: str) -> str:
         return pip_advice(module)
+
+    def packages(self) -> list[str]:
+        return installed_here()
 
 
 def check_kernel() -> int:

@@ -15,9 +15,9 @@ from typing import IO
 from sandbox.cell import Cell, job_environment, launch, printable
 from sandbox.errors import SandboxError
 from sandbox.owner import owner
+from sandbox.packages import NOTABLE
 
 _PREFIX = "metaconductor-sandbox-"
-_SCIENCE = {"numpy", "scipy", "pandas", "matplotlib"}
 
 
 class _ProcessCell(Cell):
@@ -72,7 +72,7 @@ def start_process(modules: tuple[str, ...], cpus: float, *arguments: object) -> 
 
 
 def pip_advice(module: str) -> str:
-    command = 'pip install ".[science]" in the project\'s folder' if module in _SCIENCE else "pip install its package"
+    command = 'pip install ".[science]" in the project\'s folder' if module in NOTABLE else "pip install its package"
     return (
         f"{module} is not installed, and code can't install anything. This sandbox uses the packages of "
         f"metaconductor's own environment: the user can {command}. (The `packages` setting is for Docker.)"

@@ -8,6 +8,7 @@ from sandbox.backends.process import pip_advice, start_process
 from sandbox.cell import Cell, Cells
 from sandbox.errors import SandboxError
 from sandbox.limits import Limits
+from sandbox.packages import installed_here
 
 
 class RestrictedCells(Cells[float]):
@@ -25,3 +26,6 @@ class RestrictedCells(Cells[float]):
 
     def advice_on_missing(self, module: str) -> str:
         return pip_advice(module)
+
+    def packages(self) -> list[str]:
+        return installed_here()

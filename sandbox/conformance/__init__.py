@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from sandbox.conformance.case import Case, UnmetError
+from sandbox.conformance.interpreters import INTERPRETERS
 from sandbox.conformance.programs import PROGRAMS
 from sandbox.conformance.scenarios import SCENARIOS
 from sandbox.errors import SandboxError
@@ -16,7 +17,7 @@ from sandbox.protocol import Sandbox
 
 __all__ = ["CASES", "Case", "Finding", "check_case", "check_sandbox"]
 
-CASES: tuple[Case, ...] = (*PROGRAMS, *SCENARIOS)
+CASES: tuple[Case, ...] = (*PROGRAMS, *SCENARIOS, *INTERPRETERS)
 _AT_ONCE = 4
 
 

@@ -176,11 +176,11 @@ for name, target in (("file", {str(folder / "secret")!r}), ("folder", {str(folde
 _OWNER = """
 import asyncio, json, sys
 sys.path[:] = json.loads(sys.argv[2])
-from sandbox import Limits, Options, open_sandbox
+from sandbox import Limits, Options, Workspace, open_sandbox
 async def main():
     sandbox = await open_sandbox(Options.model_validate_json(sys.argv[1]))
     busy = asyncio.create_task(sandbox.run("import time; time.sleep(600)", limits=Limits(timeout=600)))
-    await sandbox.run("pass")
+    await sandbox.interpreter(Workspace(sys.argv[3])).run("pass")
     while not all(job.cell for job in sandbox._jobs):
         await asyncio.sleep(0.05)
     sandbox.warm()
@@ -196,17 +196,19 @@ async def _ends_with_its_owner(sandbox: Sandbox) -> None:
         raise UnmetError("it did not come from open_sandbox, so a second one can't be opened")
     options = sandbox.options.model_copy(update={"sandbox": sandbox.name, "pool_size": 1})
     settings = options.model_dump_json(include=set(Options.model_fields))  # a subclass may hold keys
-    arguments = ["-c", _OWNER, settings, json.dumps(sys.path)]
     pipe = asyncio.subprocess.PIPE
-    process = await asyncio.create_subprocess_exec(sys.executable, *arguments, stdin=pipe, stdout=pipe, stderr=pipe)
-    try:
-        assert process.stdout
-        require(await process.stdout.readline(), "a second process could not open the sandbox")
-        require(await asyncio.to_thread(things_of, owner(process.pid), sandbox.name), "its sandboxes can't be found")
-    finally:
-        with suppress(ProcessLookupError):
-            process.kill()
-        await process.communicate()
+    with _folder() as folder:
+        arguments = ["-c", _OWNER, settings, json.dumps(sys.path), str(folder)]
+        process = await asyncio.create_subprocess_exec(sys.executable, *arguments, stdin=pipe, stdout=pipe, stderr=pipe)
+        try:
+            assert process.stdout
+            require(await process.stdout.readline(), "a second process could not open the sandbox")
+            found = await asyncio.to_thread(things_of, owner(process.pid), sandbox.name)
+            require(found, "its sandboxes can't be found")
+        finally:
+            with suppress(ProcessLookupError):
+                process.kill()
+            await process.communicate()
     await _eventually(lambda: not things_of(owner(process.pid), sandbox.name), "sandboxes outlived their owner")
 
 
@@ -223,5 +225,5 @@ SCENARIOS = (
     Case("jobs share no files, modules or random state", _jobs_share_nothing),
     Case("files are copied in and out, and persist in a run", _files_are_copied),
     Case("links and outside names don't come back", _links_stay_in),
-    Case("sandboxes end when their owner is killed", _ends_with_its_owner),
+    Case("sandboxes and interpreters end when their owner is killed", _ends_with_its_owner),
 )

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
-
 
 class Capture:
     def __init__(self, limit: int) -> None:
@@ -12,6 +10,10 @@ class Capture:
         self.head = bytearray()
         self.tail = bytearray()
         self.left_out = 0
+
+    @property
+    def size(self) -> int:
+        return len(self.head) + self.left_out + len(self.tail)
 
     def add(self, data: bytes) -> None:
         room = self._head_size - len(self.head)
@@ -23,13 +25,5 @@ class Capture:
             self.left_out += excess
 
     def text(self) -> str:
-        if not self.left_out:
-            return (self.head + self.tail).decode(errors="replace")
-        # A character that the cut split is left out too: its bytes were not bad.
-        decoder = codecs.getincrementaldecoder("utf-8")("replace")
-        head = decoder.decode(self.head)
-        start = 0
-        while start < min(3, len(self.tail)) and self.tail[start] & 0xC0 == 0x80:
-            start += 1
-        left_out = self.left_out + len(decoder.getstate()[0]) + start
-        return f"{head}\n[... {left_out:,} bytes left out ...]\n{self.tail[start:].decode(errors='replace')}"
+        gap = f"\n[... {self.left_out:,} bytes left out ...]\n" if self.left_out else ""
+        return (self.head + gap.encode() + self.tail).decode(errors="replace")

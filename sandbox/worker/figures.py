@@ -8,6 +8,8 @@ import os
 import sys
 from typing import Any
 
+_FONT_PACKAGE, _FONT_FILE = "noto_cjk_sans_jp_regular", "NotoSansCJKjp-Regular.otf"
+
 
 class Figures:
     """An import hook, so that a job without figures never pays for matplotlib."""
@@ -17,17 +19,18 @@ class Figures:
         self._pyplot: Any = None
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
-        if name != "matplotlib.pyplot":
+        if name not in ("matplotlib.pyplot", "matplotlib.font_manager"):
             return None
         from importlib.machinery import PathFinder
 
         spec: Any = PathFinder.find_spec(name, path)
         if spec is not None:
             execute = spec.loader.exec_module
+            adapt = self._adapt if name == "matplotlib.pyplot" else _add_fallback_font
 
             def execute_and_adapt(module: Any) -> None:
                 execute(module)
-                self._adapt(module)
+                adapt(module)
 
             spec.loader.exec_module = execute_and_adapt
         return spec
@@ -42,16 +45,17 @@ class Figures:
             return savefig(figure, *args, **kwargs)
 
         def show(*args: Any, **kwargs: Any) -> None:
-            self.save()
-            pyplot.close("all")
+            self.save(close=True)
 
         pyplot.Figure.savefig = save_and_remember
         pyplot.Figure.show = lambda figure, *args, **kwargs: self._save(figure)
         pyplot.show = show
 
-    def save(self) -> None:
+    def save(self, close: bool) -> None:
         for number in self._pyplot.get_fignums() if self._pyplot else ():
             self._save(self._pyplot.figure(number))
+            if close:
+                self._pyplot.close(number)
 
     def _save(self, figure: Any) -> None:
         if getattr(figure, "_sandbox_saved", False) or not figure.get_axes():
@@ -61,3 +65,17 @@ class Figures:
             figure.savefig(next(path for path in paths if not os.path.lexists(path)), bbox_inches="tight")
         except Exception as error:
             print(f"A figure could not be saved: {error}", file=sys.stderr)
+
+
+def _add_fallback_font(fonts: Any) -> None:
+    """For Chinese, Japanese and Korean. A setting wouldn't do: themes reset it, and models name fonts that we lack."""
+    import logging
+    from importlib.machinery import PathFinder
+
+    package = PathFinder.find_spec(_FONT_PACKAGE)
+    find = getattr(fonts.FontManager, "_find_fonts_by_props", None)
+    if not (package and package.origin and find):
+        return
+    fallback = os.path.join(os.path.dirname(package.origin), _FONT_FILE)
+    fonts.FontManager._find_fonts_by_props = lambda *args, **kwargs: [*find(*args, **kwargs), fallback]
+    logging.getLogger(fonts.__name__).setLevel(logging.ERROR)  # or each label warns of the font that was named

@@ -6,6 +6,7 @@ import os
 import stat
 import time
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 
 from . import frames
 
@@ -15,6 +16,7 @@ IGNORED = frozenset(
     {".git", ".hg", ".svn", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".DS_Store"}
 )
 """Never sent in, and never brought back."""
+_FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 
 
 def is_safe_name(name: str) -> bool:
@@ -43,7 +45,7 @@ def _walk(folder: int, prefix: str = "") -> Iterator[tuple[str, int, os.stat_res
             status = os.stat(entry, dir_fd=folder, follow_symlinks=False)
             yield prefix + entry, folder, status
             if stat.S_ISDIR(status.st_mode) and prefix.count("/") < MAX_DEPTH:
-                inner = os.open(entry, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=folder)
+                inner = os.open(entry, _FOLDER, dir_fd=folder)
                 try:
                     yield from _walk(inner, f"{prefix}{entry}/")
                 finally:
@@ -53,76 +55,126 @@ def _walk(folder: int, prefix: str = "") -> Iterator[tuple[str, int, os.stat_res
 
 
 class JobFolder:
+    """An interpreter's code is alive while this is filled, so no path is trusted not to hold a link."""
+
     def __init__(self, path: str) -> None:
         os.makedirs(path, exist_ok=True)
-        self._path = path
-        self._descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
-        self._given: dict[str, tuple[int, ...]] = {}
+        self._descriptor = os.open(path, _FOLDER)
+        self._known: dict[str, tuple[int, ...]] = {}
+        """What the host has too. A folder's signature is empty."""
+        self._refused: dict[str, tuple[int, ...]] = {}
 
     def fill(self, receive: Callable[[], tuple[bytes, bytes]]) -> None:
-        """Store what the host sends, up to its RUN."""
+        """Store and remove what the host says, up to its RUN."""
         kind, payload = receive()
         while kind != frames.RUN:
             name = payload.decode()
-            path = f"{self._path}/{name}"
-            os.makedirs(path if kind == frames.FOLDER else path.rpartition("/")[0], exist_ok=True)
-            if kind == frames.FOLDER:
-                self._given[name] = ()
+            path, _, entry = name.rpartition("/")
+            if kind == frames.REMOVED:
+                self._known.pop(name, None)
+                with suppress(OSError), self._opened(path, make=False) as folder:
+                    _remove(entry, folder)
                 kind, payload = receive()
-                continue
-            mode = 0o755 if kind == frames.PROGRAM else 0o644
-            with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, mode), "wb") as file:
+            elif kind == frames.FOLDER:
+                with self._opened(name, make=True):
+                    self._known[name] = ()
                 kind, payload = receive()
-                while kind == frames.DATA:
-                    file.write(payload)
+            else:
+                with self._opened(path, make=True) as folder, open(_create(entry, folder), "wb") as file:
+                    os.fchmod(file.fileno(), 0o755 if kind == frames.PROGRAM else 0o644)
                     kind, payload = receive()
-            # File times are coarse, so a write within the same tick would go unseen.
-            os.utime(path, (time.time() - 5,) * 2)
-            self._given[name] = _signature(os.stat(path))
+                    while kind == frames.DATA:
+                        file.write(payload)
+                        kind, payload = receive()
+                    file.flush()
+                    self._remember(name, file.fileno())
 
     def send_changes(self, writer: frames.Writer, budget: int, contents: bool) -> list[str]:
         """Send what was made, changed and removed. Returns a note on each thing that was refused."""
         notes: list[str] = []
-        missing = set(self._given)
+        missing = set(self._known)
         sent = 0
         for name, folder, status in _walk(self._descriptor):
             is_folder = stat.S_ISDIR(status.st_mode)
             missing.discard(name)
-            if self._given.get(name) == (() if is_folder else _signature(status)):
+            signature = () if is_folder else _signature(status)
+            if signature in (self._known.get(name), self._refused.get(name)):
                 continue
             sent += 1
             if sent > MAX_FILES:
                 return [f"Only the first {MAX_FILES:,} new files were kept.", *notes]
+            noted = len(notes)
             if not is_safe_name(name):
                 notes.append(f"{name[:100]!a} was not kept: its name is not allowed.")
             elif is_folder:
                 writer.add(frames.encode(frames.FOLDER, name.encode()))
+                self._known[name] = ()
             elif not stat.S_ISREG(status.st_mode):
                 notes.append(f"{name!r} was not kept: it is a link or a special file.")
             elif status.st_size > budget:
                 notes.append(f"{name!r} was not kept: it is past the limit on the size of files.")
-            elif _send_file(writer, name, folder, status.st_size if contents else 0):
+            elif self._send_file(writer, name, folder, status.st_size if contents else 0):
                 budget -= status.st_size
             else:
                 notes.append(f"{name!r} was not kept: it can't be read.")
+            if len(notes) > noted:
+                self._refused[name] = signature
         for name in sorted(missing):
             writer.add(frames.encode(frames.REMOVED, name.encode()))
+            del self._known[name]
         return notes
 
+    @contextmanager
+    def _opened(self, path: str, make: bool) -> Iterator[int]:
+        folder = os.dup(self._descriptor)
+        try:
+            for part in filter(None, path.split("/")):
+                if make:
+                    with suppress(FileExistsError):
+                        os.mkdir(part, dir_fd=folder)
+                outer, folder = folder, os.open(part, _FOLDER, dir_fd=folder)
+                os.close(outer)
+            yield folder
+        finally:
+            os.close(folder)
 
-def _send_file(writer: frames.Writer, name: str, folder: int, size: int) -> bool:
-    try:
-        file = os.open(name.rpartition("/")[2], os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
-    except OSError:
-        return False
-    try:
-        mode = os.fstat(file).st_mode
-        if not stat.S_ISREG(mode):
+    def _remember(self, name: str, file: int) -> None:
+        with suppress(OSError):  # file times are coarse, so a write within the same tick would go unseen
+            os.utime(file, (time.time() - 5,) * 2)
+        self._known[name] = _signature(os.fstat(file))
+
+    def _send_file(self, writer: frames.Writer, name: str, folder: int, size: int) -> bool:
+        try:
+            file = os.open(name.rpartition("/")[2], os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
+        except OSError:
             return False
-        writer.add(frames.encode(frames.PROGRAM if mode & stat.S_IXUSR else frames.FILE, name.encode()))
-        while size and (data := os.read(file, min(size, frames.CHUNK))):
-            writer.add(frames.encode(frames.DATA, data))
-            size -= len(data)
-        return True
-    finally:
+        try:
+            mode = os.fstat(file).st_mode
+            if not stat.S_ISREG(mode):
+                return False
+            self._remember(name, file)
+            writer.add(frames.encode(frames.PROGRAM if mode & stat.S_IXUSR else frames.FILE, name.encode()))
+            while size and (data := os.read(file, min(size, frames.CHUNK))):
+                writer.add(frames.encode(frames.DATA, data))
+                size -= len(data)
+            return True
+        finally:
+            os.close(file)
+
+
+def _create(entry: str, folder: int) -> int:
+    """A plain file is written over in place, as the job may hold it open. Anything else makes way."""
+    with suppress(OSError):
+        file = os.open(entry, os.O_WRONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
+        if stat.S_ISREG((status := os.fstat(file)).st_mode) and status.st_nlink == 1:
+            os.ftruncate(file, 0)
+            return file
         os.close(file)
+    with suppress(FileNotFoundError):
+        _remove(entry, folder)
+    return os.open(entry, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o644, dir_fd=folder)
+
+
+def _remove(entry: str, folder: int) -> None:
+    is_folder = stat.S_ISDIR(os.stat(entry, dir_fd=folder, follow_symlinks=False).st_mode)
+    (os.rmdir if is_folder else os.unlink)(entry, dir_fd=folder)

@@ -8,13 +8,13 @@ from collections.abc import Callable
 
 # To the worker.
 JOB = b"J"
+INPUT = b"I"
 RUN = b"R"
 # To the host.
 HELLO = b"H"
 STARTED = b"S"
 STDOUT = b"O"
 STDERR = b"E"
-REMOVED = b"X"
 RESULT = b"Z"
 FAILED = b"!"
 # Both ways. DATA belongs to the last FILE or PROGRAM.
@@ -22,6 +22,7 @@ FILE = b"F"
 PROGRAM = b"P"  # an executable file
 DATA = b"D"
 FOLDER = b"G"
+REMOVED = b"X"
 
 CHUNK = 256 * 1024
 """The longest payload that the host accepts."""

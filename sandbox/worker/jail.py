@@ -55,6 +55,17 @@ class Jail:
         """Whether it was the kernel that killed the runner."""
         return False
 
+    def memory_used(self, pid: int) -> int:
+        """Roughly, in bytes."""
+        raise NotImplementedError
+
+    def pause(self) -> None:
+        """Stop all of the job's processes, until `resume`."""
+        raise NotImplementedError
+
+    def resume(self) -> None:
+        raise NotImplementedError
+
     def kill_all(self) -> None:
         raise NotImplementedError
 

@@ -30,6 +30,7 @@ class HostJail(Jail):
         self._job: dict[str, Any] = {}
         self._pid = 0
         self._next_check = 0.0
+        self._paused: list[psutil.Process] = []
         if sys.platform == "linux":
             linux_call("prctl")(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)  # so that no descendant slips away
         for number in (signal.SIGTERM, signal.SIGHUP):
@@ -68,6 +69,22 @@ class HostJail(Jail):
         with suppress(OSError, IndexError), open(f"/proc/{self._pid}/status", "rb") as status:
             return bool(int(status.read().partition(b"\nVmHWM:")[2].split()[0]) > self._job["memory_mib"] * 1024)
         return False
+
+    def memory_used(self, pid: int) -> int:
+        with suppress(psutil.Error):
+            return _memory(psutil.Process(pid), exact=False)
+        return 0
+
+    def pause(self) -> None:
+        self._paused = psutil.Process().children(recursive=True)
+        for process in self._paused:
+            with suppress(psutil.Error):
+                process.suspend()
+
+    def resume(self) -> None:
+        for process in self._paused:
+            with suppress(psutil.Error):
+                process.resume()
 
     def kill_all(self) -> None:
         while processes := psutil.Process().children(recursive=True):

@@ -17,8 +17,6 @@ from typing import Any
 
 from RestrictedPython.transformer import RestrictingNodeTransformer
 
-from .runner import FILENAME
-
 _ATTRIBUTES = {
     *("__builtins__", "__closure__", "__code__", "__globals__", "__loader__", "__self__", "__subclasses__"),
     *("f_back", "f_builtins", "f_globals", "f_locals", "ag_frame", "cr_frame", "gi_frame", "tb_frame"),
@@ -71,10 +69,11 @@ def _getattr(target: object, name: str, *default: object) -> object:
     return getattr(target, name, *default)
 
 
-def compile_and_guard(tree: ast.Module, namespace: dict[str, Any]) -> CodeType:
-    code: CodeType = compile(_vetted(tree), FILENAME, "exec", dont_inherit=True)
-    namespace["__builtins__"] = {**vars(builtins), "__import__": _import, "getattr": _getattr}
-    _watch_libraries()
+def compile_and_guard(tree: ast.Module, filename: str, namespace: dict[str, Any]) -> CodeType:
+    code: CodeType = compile(_vetted(tree), filename, "exec", dont_inherit=True)
+    if "__builtins__" not in namespace:
+        namespace["__builtins__"] = {**vars(builtins), "__import__": _import, "getattr": _getattr}
+        _watch_libraries()
     return code
 
 

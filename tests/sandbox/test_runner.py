@@ -64,6 +64,12 @@ async def test_failures_are_results(sandbox, code, status, ending):
     assert execution.stderr.endswith(ending) and "<sandbox" not in execution.stderr
 
 
+async def test_standard_input_is_clean_as_text_and_exact_as_bytes(sandbox):
+    given = b"\xef\xbb\xbf1\r\n2\r\n"
+    assert (await sandbox.run("[input(), input()]", stdin=given)).stdout == "['1', '2']\n"
+    assert (await sandbox.run("open(0, 'rb').read()", stdin=given)).stdout == f"{given}\n"
+
+
 async def test_files_left_open_are_finished(sandbox, tmp_path):
     code = """import gzip, zipfile
 files = [open("a.txt", "w")]

@@ -103,10 +103,23 @@ async def test_a_stopped_engine(options):
     assert (engine.what, engine.ok) == ("engine", False) and "Start Docker" in engine.fix
 
 
-@pytest.mark.parametrize("reply", [(500, {"message": "no such host"}), (200, [{"error": "no such host"}])])
+@pytest.mark.parametrize(
+    "reply",
+    [
+        (500, {"message": "no such host"}),
+        (200, [{"error": "no such host"}]),
+        (200, [{"errorDetail": {"message": "no such host"}}]),
+    ],
+)
 async def test_a_base_image_that_cannot_be_pulled(engine, reply):
     engine.routes["/images/create"] = reply
     with pytest.raises(SandboxError, match=r"python:\S+ could not be pulled: no such host\n.*CONDUCTOR_BASE_IMAGE"):
+        await open_sandbox(Options())
+
+
+async def test_a_failed_build_is_noticed_from_its_error_detail_alone(engine):
+    engine.routes |= {"/images/create": (200, []), "/build": (200, [{"errorDetail": {"message": "no room"}}])}
+    with pytest.raises(SandboxError, match="could not be built:\nno room"):
         await open_sandbox(Options())
 
 

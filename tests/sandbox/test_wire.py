@@ -90,8 +90,11 @@ def test_a_capture_is_the_head_and_tail_of_the_whole(seed):
         return
     head, _, rest = capture.text().partition("\n[... ")
     count, _, tail = rest.partition(" bytes left out ...]\n")
-    assert text.startswith(head) and text.endswith(tail)
-    assert len((head + tail).encode()) + int(count.replace(",", "")) == len(text.encode())
+    start, end = len(capture.head), len(capture.head) + int(count.replace(",", ""))
+    assert (head, tail) == (
+        text.encode()[:start].decode(errors="replace"),
+        text.encode()[end:].decode(errors="replace"),
+    )
 
 
 @pytest.mark.parametrize(

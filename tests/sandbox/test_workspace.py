@@ -153,6 +153,7 @@ async def test_export_spares_originals_and_follows_no_link(tmp_path, run, monkey
     expected = {".env.new": ".env", "a.new.txt": "a.new.txt", "a.new.new.txt": "a.txt"}
     expected |= {"folder.new/target": "folder/target", "link.new": "link"}
     assert {name: (out / name).read_text() for name in workspace.export(out)} == expected
+    assert workspace.save(Path())["a.txt"] == Path("a.new.new.txt")
     assert [(out / name).read_text() for name in ("a.txt", ".env", "link")] == ["original", "key", "untouched"]
 
 

@@ -119,8 +119,9 @@ def remove_orphans(engine: Engine, **filters: str) -> int:
 class ContainerCells(Cells[_Shape]):
     name = "docker"
 
-    def __init__(self, engine: Engine, image: str, runtime: str | None, is_our_image: bool) -> None:
-        self._engine, self._image, self._runtime, self._is_our_image = engine, image, runtime, is_our_image
+    def __init__(self, engine: Engine, image: str, runtime: str | None, packages: list[str]) -> None:
+        """`packages` is empty for an image that we didn't build."""
+        self._engine, self._image, self._runtime, self._packages = engine, image, runtime, packages
         # A container ends with its owner only once it has started.
         with suppress(SandboxError):
             remove_orphans(engine, status="created")
@@ -196,9 +197,12 @@ class ContainerCells(Cells[_Shape]):
 
     def advice_on_missing(self, module: str) -> str:
         how = "add its package to the `packages` setting"
-        if not self._is_our_image:
+        if not self._packages:
             how = f"add it to {self._image}, or unset the `image` setting and {how}"
         return f"{module} is not installed, and the sandbox has no network. The user can {how}."
+
+    def packages(self) -> list[str]:
+        return self._packages
 
     def close(self) -> None:
         self._engine.close()

@@ -18,11 +18,11 @@ from sandbox.backends.docker.engine import Engine, cause
 from sandbox.cell import printable
 from sandbox.errors import SandboxError
 from sandbox.opening import Opening
+from sandbox.packages import requirements_in
 from sandbox.protocol import Options
 
 DEFAULT_BASE = "python:3.12-slim"
 _REPOSITORY = "metaconductor-sandbox"
-_REQUIREMENT = re.compile(r"[A-Za-z0-9][\w.\-\[\],<>=!~*+ ]*", re.ASCII)
 
 
 class _BuildError(SandboxError):
@@ -37,12 +37,9 @@ def _context_file(name: str) -> str:
 
 def _layers(options: Options) -> list[tuple[str, str, str]]:
     """The base, requirements and tag of each image to build, in order."""
-    for package in options.packages:
-        if not _REQUIREMENT.fullmatch(package):
-            raise SandboxError(f"{package!r} in the `packages` setting is not a package name with an optional version.")
     layers = []
-    base = options.base_image or DEFAULT_BASE
-    for requirements in filter(None, (_context_file("requirements.txt"), "\n".join(sorted(set(options.packages))))):
+    base, extra = options.base_image or DEFAULT_BASE, "\n".join(requirements_in(options.packages))
+    for requirements in filter(None, (_context_file("requirements.txt"), _context_file("analysis.txt"), extra)):
         digest = hashlib.sha256("\0".join((_context_file("Dockerfile"), base, requirements)).encode()).hexdigest()
         layers.append((base, requirements, f"{_REPOSITORY}:{digest[:16]}"))
         base = layers[-1][2]
@@ -149,12 +146,19 @@ def _pull(engine: Engine, name: str, setting: str, opening: Opening) -> None:
         )
 
 
+def _problem(event: dict[str, Any]) -> str | None:
+    """Engines are moving from `error` to `errorDetail`."""
+    if not ("error" in event or "errorDetail" in event):
+        return None
+    return printable((event.get("errorDetail") or {}).get("message") or event.get("error") or "no reason was given")
+
+
 def _follow_pull(events: Iterable[dict[str, Any]], opening: Opening) -> str | None:
     layers: dict[str, tuple[int, int]] = {}
     said = time.monotonic()
     for event in events:
-        if "error" in event:
-            return printable(event["error"])
+        if problem := _problem(event):
+            return problem
         detail = event.get("progressDetail") or {}
         if event.get("status") == "Downloading" and detail.get("total"):
             layers[event["id"]] = detail.get("current", 0), detail["total"]
@@ -195,8 +199,8 @@ def _run_build(engine: Engine, context: Path, arguments: dict[str, str], tag: st
             str(context), tag=tag, buildargs=arguments, network_mode=network, rm=True, forcerm=True, decode=True
         )
         for event in events:
-            if "error" in event:
-                details = "\n".join(recent) or printable(event["error"])
+            if problem := _problem(event):
+                details = "\n".join(recent) or problem
                 raise _BuildError(
                     f"The sandbox image could not be built:\n{details}\n"
                     "Check the `packages` setting, and that `base_image` has pip and Python 3.11 or later."

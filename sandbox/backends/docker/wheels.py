@@ -72,7 +72,7 @@ def _pip() -> list[str]:
 
 def _target(engine: Engine, base: str) -> list[str]:
     """pip's options for the base image's Python, which need not be ours."""
-    cells, limits = ContainerCells(engine, base, None, False), Limits()
+    cells, limits = ContainerCells(engine, base, None, []), Limits()
     try:
         cell = cells.start(cells.shape(limits, 0), [])
         try:

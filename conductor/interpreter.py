@@ -1,0 +1,83 @@
+"""`Conductor.interpreter()`: code that keeps its variables, for Python programs."""
+
+import asyncio
+import tempfile
+from collections.abc import Callable, Coroutine, Sequence
+from concurrent.futures import Future
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import ValidationError
+
+import sandbox
+from conductor.engine import Engine
+from conductor.engine.programs import save_files
+from conductor.errors import InputError, unreachable
+from conductor.inputs import open_workspace, require_text
+from conductor.settings import explain
+
+_Start = Callable[[Coroutine[Any, Any, Any]], Future[Any]]
+
+
+class Interpreter:
+    """One sandbox, whose variables and files last until it is closed. Close it, or use `with`."""
+
+    def __init__(
+        self, engine: Engine, start: _Start, limits: sandbox.Limits, files: Sequence[Path], out: Path | None
+    ) -> None:
+        self._engine, self._start, self._out = engine, start, out and out.absolute()
+        self._folder = tempfile.TemporaryDirectory(prefix="conductor-", ignore_cleanup_errors=True)
+        try:
+            self._workspace = open_workspace(Path(self._folder.name), files, out)
+        except InputError:
+            self._folder.cleanup()
+            raise
+        self._limits = self._workspace.fit(limits)
+        self._interpreter: sandbox.Interpreter | None = None
+        self._closed = False
+
+    def execute(self, code: str, timeout: float | None = None) -> sandbox.Execution:
+        """Run one step. `timeout` is in seconds."""
+        step: Future[sandbox.Execution] = self._start(self._execute(code, timeout))
+        try:
+            return step.result()
+        finally:
+            step.cancel()  # on Ctrl-C
+
+    async def aexecute(self, code: str, timeout: float | None = None) -> sandbox.Execution:
+        step: Future[sandbox.Execution] = self._start(self._execute(code, timeout))
+        return await asyncio.wrap_future(step)
+
+    def close(self) -> None:
+        self._closed = True
+        if self._interpreter:
+            with suppress(InputError):  # its Conductor has closed, and has removed every sandbox
+                self._start(self._interpreter.aclose()).result()
+        self._folder.cleanup()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *failure: object) -> None:
+        self.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *failure: object) -> None:
+        await asyncio.to_thread(self.close)
+
+    async def _execute(self, code: str, timeout: float | None) -> sandbox.Execution:
+        require_text(code, "The code", may_be_empty=True)
+        opened = await self._engine.sandbox()
+        if self._closed:
+            raise InputError("This interpreter is closed.")
+        self._interpreter = self._interpreter or opened.interpreter(self._workspace, limits=self._limits)
+        try:
+            execution = await self._interpreter.run(code, timeout=timeout)
+        except ValidationError as error:
+            raise InputError(explain(error)) from None
+        except sandbox.SandboxError as error:
+            raise unreachable(error) from None
+        return await save_files(execution, self._workspace, self._out)

@@ -1,0 +1,69 @@
+"""The parts of Python's shutdown that a program can notice, for the end of a script and for the end of a step."""
+
+from __future__ import annotations
+
+import atexit
+import fcntl
+import gc
+import io
+import os
+import stat
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+_LIKELY_DESCRIPTORS = range(3, 64)
+
+
+def finish(namespace: dict[str, Any]) -> None:
+    _try_each(
+        lambda: sys.modules["threading"]._shutdown(), atexit._run_exitfuncs, _flush_files, lambda: _release(namespace)
+    )
+
+
+def settle() -> None:
+    """Everything stays usable for the next step. The search for files is slow, so it needs a reason."""
+    _try_each(_join_threads, lambda: _flush_files() if any(map(_is_open_for_writing, _LIKELY_DESCRIPTORS)) else None)
+
+
+def _try_each(*actions: Callable[[], object]) -> None:
+    for action in (*actions, lambda: sys.stdout.flush(), lambda: sys.stderr.flush()):
+        with suppress(BaseException):
+            action()
+
+
+def _join_threads() -> None:
+    """An executor's threads wait for more work, and would never end."""
+    threading = sys.modules["threading"]
+    for thread in threading.enumerate():
+        origin = getattr(getattr(thread, "_target", None) or type(thread), "__module__", "")
+        is_pooled = str(origin).startswith(("concurrent.futures", "joblib"))
+        if not (thread.daemon or is_pooled or thread is threading.current_thread()):
+            thread.join()
+
+
+def _is_open_for_writing(descriptor: int) -> bool:
+    try:
+        is_writable = fcntl.fcntl(descriptor, fcntl.F_GETFL) & (os.O_WRONLY | os.O_RDWR)
+        return bool(is_writable) and stat.S_ISREG(os.fstat(descriptor).st_mode)
+    except OSError:
+        return False
+
+
+def _flush_files() -> None:
+    # Frozen objects are not listed, so this sees only the job's. Newest first, as wrappers follow what they wrap.
+    base: Any = io.IOBase.__base__
+    for file in [item for item in reversed(gc.get_objects()) if issubclass(type(item), base)]:
+        with suppress(Exception):
+            file.flush()
+
+
+def _release(namespace: dict[str, Any]) -> None:
+    """Finalise the script's objects, such as an archive that it never closed."""
+    threading = sys.modules.get("threading")
+    if threading and threading.active_count() > 1:
+        return  # daemon threads still use them
+    for name in reversed(list(namespace)):
+        if hasattr(type(namespace[name]), "__del__"):
+            namespace[name] = None
