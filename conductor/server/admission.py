@@ -6,10 +6,10 @@ from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
 
 from conductor.server.config import ServiceSettings
-from conductor.server.refusals import Refusal
+from conductor.server.refusals import TRY_AGAIN, Refusal
+from sandbox.turns import Turns, caller
 
 _T = TypeVar("_T")
-_RETRY = {"Retry-After": "5"}
 
 
 class Admission:
@@ -17,9 +17,9 @@ class Admission:
 
     def __init__(self, config: ServiceSettings) -> None:
         self._config = config
-        self._turns = asyncio.Semaphore(config.max_runs)
         self._owners: dict[asyncio.Task[Any], str] = {}
         self._counts: Counter[str] = Counter()
+        self.turns = Turns(config.max_runs)
         self.draining = False
 
     @property
@@ -30,22 +30,25 @@ class Admission:
     def queued(self) -> int:
         return len(self._owners) - self.running
 
-    def spawn(self, owner: str, work: Callable[[], Awaitable[_T]]) -> asyncio.Task[_T]:
-        """Refuses at once, or gives a task that does `work` when its turn comes."""
+    def require_room(self, owner: str) -> None:
         config = self._config
         if self.draining:
-            raise Refusal(503, "shutting_down", "The server is shutting down. Try again shortly.", headers=_RETRY)
+            raise Refusal(503, "shutting_down", "The server is shutting down. Try again shortly.", headers=TRY_AGAIN)
         if self._counts[owner] >= config.max_runs_per_key:
             message = f"You have reached the limit of {config.max_runs_per_key} at once. Wait for one to end."
-            raise Refusal(429, "too_many_runs", message, headers=_RETRY)
+            raise Refusal(429, "too_many_runs", message, headers=TRY_AGAIN)
         if len(self._owners) >= config.max_runs + config.max_queue:
-            raise Refusal(429, "queue_full", "The server's queue is full. Try again shortly.", headers=_RETRY)
+            raise Refusal(429, "queue_full", "The server's queue is full. Try again shortly.", headers=TRY_AGAIN)
 
-        async def in_turn() -> _T:
-            async with self._turns:
-                return await work()
+    def spawn(self, owner: str, work: Callable[[], Awaitable[_T]]) -> asyncio.Task[_T]:
+        """Refuses at once, or gives a task that does `work`, which must take one of `turns`."""
+        self.require_room(owner)
 
-        task = asyncio.create_task(in_turn())
+        async def for_owner() -> _T:
+            caller.set(owner)  # these turns and the sandbox's are shared out by it
+            return await work()
+
+        task = asyncio.create_task(for_owner())
         self._owners[task] = owner
         self._counts[owner] += 1
         task.add_done_callback(self._release)
@@ -66,9 +69,8 @@ class Admission:
 
 
 def cancel_once(task: asyncio.Task[Any]) -> None:
-    """A second cancellation would cut the clean-up short."""
-    if not task.cancelling():
-        task.cancel()
+    """A task cleans up only if it has taken its first step, and a second cancellation would cut the clean-up short."""
+    task.get_loop().call_soon(lambda: task.cancelling() or task.cancel())
 
 
 async def result_of(task: asyncio.Task[_T]) -> _T:

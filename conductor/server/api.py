@@ -5,6 +5,7 @@ from pathlib import PurePosixPath
 from typing import Annotated
 
 from fastapi import APIRouter, Header, Path, Query, Request, Response
+from fastapi.sse import format_sse_event
 from starlette.responses import FileResponse
 
 from conductor.records.events import TextWritten
@@ -19,6 +20,7 @@ from conductor.server.schemas import (
     Executed,
     ExpertInfo,
     Program,
+    RunLimits,
     RunLine,
     RunState,
     Task,
@@ -40,11 +42,10 @@ async def start_run(
     wait: Annotated[bool, Query(description="Reply when the run has ended. Hanging up then cancels it.")] = False,
 ) -> RunState:
     """Start a run. Its limits can be lower than the server's, never higher."""
-    live = service.runs.start(owner, task)
+    live = await service.starter.start(owner, task)
     response.headers["Location"] = f"/v1/runs/{live.request.id}"
     if not wait:
-        await live.announce()
-        return live.state()
+        return await _announced(live)
     response.status_code = 200
     try:
         return await while_connected(request, _ending(live))
@@ -58,21 +59,35 @@ async def list_runs(
     owner: Owner,
     limit: Annotated[int, Query(ge=1, le=500)] = 50,
     offset: Annotated[int, Query(ge=0, le=10**9)] = 0,
+    search: Annotated[str, Query(max_length=200, description="Only runs whose task or answer has these words.")] = "",
+    thread: Annotated[str | None, Query(pattern=RUN_ID, description="Only the runs of this conversation.")] = None,
 ) -> list[RunLine]:
     """Your runs, the newest first."""
-    return service.runs.lines(owner, limit, offset)
+    return await service.runs.lines(owner, limit, offset, search, thread)
 
 
 @router.get("/runs/{run_id}", tags=["Runs"])
 async def read_run(run_id: RunId, service: TheService, owner: Owner) -> RunState:
     """How far a run is, or how it ended."""
-    return service.runs.state(owner, run_id)
+    return await service.runs.state(owner, run_id)
 
 
 @router.post("/runs/{run_id}/cancel", tags=["Runs"])
 async def cancel_run(run_id: RunId, service: TheService, owner: Owner) -> RunState:
     """Stop its model call and its code. A run that has ended stays as it is."""
     return await service.runs.cancel(owner, run_id)
+
+
+@router.post("/runs/{run_id}/resume", tags=["Runs"], status_code=202)
+async def resume_run(run_id: RunId, service: TheService, owner: Owner, limits: RunLimits | None = None) -> RunState:
+    """Go on with a run that failed, was stopped or reached a limit. It gets the server's limits, or these."""
+    return await _announced(await service.starter.resume(owner, run_id, limits or RunLimits()))
+
+
+@router.post("/runs/{run_id}/retry", tags=["Runs"], status_code=202)
+async def retry_run(run_id: RunId, service: TheService, owner: Owner) -> RunState:
+    """Start a new run with the same task, files, check and options."""
+    return await _announced(await service.starter.retry(owner, run_id))
 
 
 @router.delete("/runs/{run_id}", tags=["Runs"], status_code=204)
@@ -98,32 +113,37 @@ async def stream_events(
     run_id: RunId,
     service: TheService,
     owner: Owner,
-    last_event_id: Annotated[int, Header(alias="Last-Event-ID", ge=0, description="Go on after this event.")] = 0,
+    last_event_id: Annotated[
+        int, Header(alias="Last-Event-ID", ge=0, le=10**9, description="Go on after this event.")
+    ] = 0,
     tokens: Annotated[
         bool, Query(description="Also send `text_written`, from the start of each unfinished reply.")
     ] = False,
 ) -> Response:
     """A run's events, from its first to its last. Hanging up does not cancel it."""
-    if not service.runs.has_more(owner, run_id, last_event_id):
+    if not await service.runs.has_more(owner, run_id, last_event_id):
         return Response(status_code=204)
 
-    async def chunks() -> AsyncIterator[str]:
+    async def frames() -> AsyncIterator[bytes]:
         follow = service.runs.events_and_text if tokens else service.runs.events
         async for event in follow(owner, run_id, last_event_id):
             if event is None:
                 yield KEEP_ALIVE
             elif isinstance(event, TextWritten):  # it has no id, as nothing can go on after it
-                yield f"event: {event.type}\ndata: {event.model_dump_json()}\n\n"
+                yield format_sse_event(data_str=event.model_dump_json(), event=event.type)
             else:
-                yield f"id: {event.seq}\nevent: {event.type}\ndata: {public_event(event).model_dump_json()}\n\n"
+                yield format_sse_event(
+                    data_str=public_event(event).model_dump_json(), event=event.type, id=str(event.seq)
+                )
 
-    return EventStream(chunks())
+    return EventStream(frames())
 
 
 @router.get("/runs/{run_id}/files", tags=["Runs"])
 async def list_files(run_id: RunId, service: TheService, owner: Owner) -> list[FileInfo]:
     """The files that a run's code made or changed."""
-    return [FileInfo(name=name, size=path.stat().st_size) for name, path in service.runs.outputs(owner, run_id).items()]
+    made = await service.runs.outputs(owner, run_id)
+    return [FileInfo(name=name, size=path.stat().st_size) for name, path in made.items()]
 
 
 @router.get(
@@ -134,7 +154,7 @@ async def list_files(run_id: RunId, service: TheService, owner: Owner) -> list[F
 )
 async def download_file(run_id: RunId, name: str, service: TheService, owner: Owner) -> Response:
     """Always a download, so that no browser runs what a model wrote."""
-    if not (path := service.runs.outputs(owner, run_id).get(name)):
+    if not (path := (await service.runs.outputs(owner, run_id, inherited=True)).get(name)):
         raise Refusal(404, "file_not_found", "The run made no file of that name.")
     return FileResponse(path, headers=_INERT, media_type="application/octet-stream", filename=PurePosixPath(name).name)
 
@@ -161,6 +181,11 @@ async def consult_expert(
 async def execute_code(program: Program, request: Request, service: TheService, owner: Owner) -> Executed:
     """Run Python in a sandbox of its own. If the code fails, `status` says so and the reply is still a 200."""
     return await while_connected(request, service.execute(owner, program))
+
+
+async def _announced(live: LiveRun) -> RunState:
+    await live.announce()
+    return live.state()
 
 
 async def _ending(live: LiveRun) -> RunState:

@@ -18,10 +18,10 @@ from starlette.responses import FileResponse, PlainTextResponse
 from starlette.staticfiles import StaticFiles
 
 from conductor.errors import ConductorError
-from conductor.server import api, chat
+from conductor.server import api, chat, page, responses
 from conductor.server.guard import Guard
 from conductor.server.mcp_server import build_mcp
-from conductor.server.refusals import Refusal, as_refusal
+from conductor.server.refusals import Refusal, as_refusal, is_disk_full
 from conductor.server.service import Service
 from conductor.server.transport import ERRORS, KEYED, TheService
 
@@ -67,11 +67,11 @@ def build_app(service: Service) -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False},
     )
     app.state.service = service
-    for routes in (chat.router, api.router, router):
+    for routes in (chat.router, responses.router, api.router, page.router, router):
         app.include_router(routes)
     app.add_route("/mcp", mcp.asgi_app)  # type: ignore[arg-type]
     app.mount("/static", StaticFiles(directory=_STATIC))
-    for kind in (HTTPException, RequestValidationError, ValidationError, ConductorError, Exception):
+    for kind in (HTTPException, RequestValidationError, ValidationError, ConductorError, OSError, Exception):
         app.add_exception_handler(kind, _refuse)
     app.add_middleware(Guard, config=config, metrics=service.metrics)
     if config.allowed_origins:
@@ -86,6 +86,8 @@ def build_app(service: Service) -> FastAPI:
 
 
 async def _refuse(request: Request, error: Exception) -> Response:
+    if isinstance(error, OSError) and not is_disk_full(error):
+        raise error  # to the handler of the unexpected, which logs it
     return as_refusal(error).response()
 
 
@@ -99,7 +101,7 @@ async def health() -> dict[str, str]:
 @router.head("/readyz", include_in_schema=False)
 @router.get("/readyz")
 async def readiness(service: TheService) -> dict[str, str]:
-    """A 503 while the server starts or drains, or its sandbox is out of reach. No model is called."""
+    """A 503 while the server starts or drains, can't store runs, or can't reach its sandbox. No model is called."""
     if why := await service.why_not_ready():
         raise Refusal(503, "not_ready", why)
     return {"status": "ready"}
@@ -112,7 +114,7 @@ async def metrics(service: TheService) -> Response:
 
 
 @router.get("/", include_in_schema=False)
-async def page() -> Response:
+async def front_page() -> Response:
     return FileResponse(_STATIC / "index.html")
 
 

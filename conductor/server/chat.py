@@ -1,69 +1,94 @@
-"""The OpenAI-compatible endpoint. A model's name picks the strategy."""
+"""OpenAI's Chat Completions API. A model's name picks the strategy."""
 
-import asyncio
 import json
 import time
-from collections.abc import AsyncIterator, Sequence
-from dataclasses import dataclass, field
-from typing import Any
-from uuid import uuid4
+from collections.abc import AsyncIterator
+from functools import partial
+from typing import Any, Literal
 
 from fastapi import APIRouter, Request, Response
+from fastapi.sse import format_sse_event
+from pydantic import BaseModel, Field
 
-from conductor.records.events import Event, TextWritten
 from conductor.records.run import Spend
-from conductor.server.admission import cancel_once, result_of
-from conductor.server.chat_request import MODELS, PASS_THROUGH, ChatRequest, require_model
-from conductor.server.live import LiveRun
-from conductor.server.narration import Narrator, conclusion
-from conductor.server.passthrough import ContentFilter
+from conductor.server.answering import Backed, Ending, Pieces, Question, Said, answer
+from conductor.server.chat_request import MODELS, ChatRequest, FunctionCall, require_model
+from conductor.server.conversation import Conversation
 from conductor.server.refusals import as_refusal
-from conductor.server.service import Service
-from conductor.server.transport import ERRORS, KEEP_ALIVE, KEYED, EventStream, Owner, TheService, while_connected
-from experts.models import Completion
+from conductor.server.transport import ERRORS, KEEP_ALIVE, KEYED, Owner, TheService
 
 router = APIRouter(prefix="/v1", tags=["OpenAI-compatible"], responses=ERRORS, dependencies=[KEYED])
-_DONE = "data: [DONE]\n\n"
+_FIELDS = {"progress": "reasoning_content", "content": "content", "refusal": "refusal"}
 
 
-@dataclass(frozen=True)
-class _Answer:
-    content: str
-    cut_short: bool
-    spend: Spend
-    extra: dict[str, Any] = field(default_factory=dict)
-
-    @property
-    def finish_reason(self) -> str:
-        return "length" if self.cut_short else "stop"
-
-    @property
-    def usage(self) -> dict[str, Any] | None:
-        """None where the model's endpoint reported none."""
-        if self.spend.total_tokens is None:
-            return None
-        counts = self.spend.model_dump(include={"prompt_tokens", "completion_tokens", "total_tokens"})
-        return counts | {"prompt_tokens_details": {"cached_tokens": self.spend.cached_tokens}}
+class ModelInfo(BaseModel):
+    id: str
+    object: Literal["model"] = "model"
+    created: int = 0
+    owned_by: str = "metaconductor"
 
 
-_Pieces = AsyncIterator[dict[str, str] | _Answer | None]
-"""Deltas, None for a quiet while, and last the answer, with the content that no delta had."""
+class ModelList(BaseModel):
+    object: Literal["list"] = "list"
+    data: list[ModelInfo]
+
+
+class ChatToolCall(BaseModel):
+    id: str
+    type: Literal["function"] = "function"
+    function: FunctionCall
+
+
+class ChatReplyMessage(BaseModel):
+    role: Literal["assistant"] = "assistant"
+    content: str | None = Field(default=None, description="The answer.")
+    reasoning_content: str | None = Field(default=None, description="The rounds, and what backs the answer.")
+    refusal: str | None = Field(default=None, description="Why there is no answer that fits the schema.")
+    tool_calls: list[ChatToolCall] | None = Field(default=None, description="The answer, if a tool was forced.")
+
+
+class ChatChoice(BaseModel):
+    index: int = 0
+    message: ChatReplyMessage
+    finish_reason: Literal["stop", "length", "tool_calls"]
+    logprobs: None = None
+
+
+class ChatUsage(BaseModel):
+    prompt_tokens: int
+    completion_tokens: int
+    total_tokens: int
+    prompt_tokens_details: dict[str, int]
+
+
+class _ChatReply(BaseModel):
+    id: str
+    object: Literal["chat.completion"] = "chat.completion"
+    created: int
+    model: str
+    choices: list[ChatChoice]
+    usage: ChatUsage | None = Field(description="Null where the model's endpoint reports none.")
+
+
+class ChatReply(Backed, _ChatReply):
+    pass
 
 
 @router.get("/models")
-async def list_models() -> dict[str, Any]:
+async def list_models() -> ModelList:
     """Each strategy, and `passthrough`: one plain model call, for a chat front end's titles and tags."""
-    return {"object": "list", "data": [_model(name) for name in MODELS]}
+    return ModelList(data=[ModelInfo(id=name) for name in MODELS])
 
 
 @router.get("/models/{model}")
-async def read_model(model: str) -> dict[str, Any]:
+async def read_model(model: str) -> ModelInfo:
     require_model(model)
-    return _model(model)
+    return ModelInfo(id=model)
 
 
 @router.post(
     "/chat/completions",
+    response_model=ChatReply,
     responses={200: {"content": {"text/event-stream": {}}, "description": "A chat completion, or its chunks."}},
 )
 async def complete_chat(chat: ChatRequest, request: Request, service: TheService, owner: Owner) -> Response:
@@ -71,91 +96,68 @@ async def complete_chat(chat: ChatRequest, request: Request, service: TheService
 
     The fields `explanation`, `evidence`, `agreement` and `run` say what backs it. Hanging up cancels the run.
     """
+    form = chat.form_with(chat.response_format, "response_format")
     chat.require_supported()
-    task: asyncio.Task[Any]
-    if chat.model == PASS_THROUGH:
-        written: asyncio.Queue[str | None] = asyncio.Queue()
-        most = chat.max_completion_tokens or chat.max_tokens
-        task = service.pass_through(owner, *chat.conversation(), most, written.put_nowait if chat.stream else None)
-        task.add_done_callback(lambda _: written.put_nowait(None))
-        live, reply_id, pieces = None, uuid4().hex, _passed_through(service, task, written, chat)
-    else:
-        live = service.runs.start(owner, chat.task())
-        task, reply_id, pieces = live.task, live.request.id, _conducted(live, live.follow_with_text(), chat)
-    head = {"id": f"chatcmpl-{reply_id}", "created": int(time.time()), "model": chat.model}
-    try:
-        if not chat.stream:
-            return await while_connected(request, _whole(head, pieces))
-        if live:
-            await while_connected(request, live.announce())
-    except BaseException:
-        cancel_once(task)
-        raise
-    with_usage = bool(chat.stream_options and chat.stream_options.include_usage)
-    return EventStream(_chunks(head, pieces, with_usage), on_close=lambda: cancel_once(task))
+    most = chat.max_completion_tokens or chat.max_tokens
+    question = Question(chat, Conversation(chat.messages, "messages"), form, chat.stops, most)
+    return await answer(service, owner, request, question, partial(_whole, chat), partial(_chunks, chat))
 
 
-def _model(name: str) -> dict[str, Any]:
-    return {"id": name, "object": "model", "created": 0, "owned_by": "metaconductor"}
+async def _whole(chat: ChatRequest, reply_id: str, pieces: Pieces) -> Response:
+    head = _head(chat, reply_id)
+    everything = [piece async for piece in pieces]
+    said, ending = [piece for piece in everything if isinstance(piece, Said)], everything[-1]
+    assert isinstance(ending, Ending)
+    texts = {kind: "".join(piece.text for piece in said if piece.kind == kind) for kind in {each.kind for each in said}}
+    message = ChatReplyMessage.model_validate({_FIELDS[kind]: text for kind, text in texts.items() if kind in _FIELDS})
+    if "arguments" in texts:
+        function = FunctionCall.model_construct(name=said[-1].tool, arguments=texts["arguments"])
+        message.tool_calls = [ChatToolCall(id=f"call_{reply_id}", function=function)]
+    choice = ChatChoice(message=message, finish_reason=_finish_reason(ending, "arguments" in texts))
+    reply = _ChatReply(**head, choices=[choice], usage=_usage(ending.spend))
+    return Response(json.dumps(reply.model_dump() | ending.backed), media_type="application/json")
 
 
-async def _conducted(live: LiveRun, bursts: AsyncIterator[Sequence[Event | TextWritten]], chat: ChatRequest) -> _Pieces:
-    narrator = Narrator()
-    async for burst in bursts:
-        said = "".join(narrator.tell(item) for item in burst if chat.stream or not isinstance(item, TextWritten))
-        # Also for a burst that must wait its turn, or the stream could stay silent for long.
-        yield {"reasoning_content": said} if said else None
-    await result_of(live.task)
-    run = live.state()
-    whole = run.model_dump(mode="json")
-    extra = {name: whole[name] for name in ("explanation", "evidence", "agreement")} | {"run": whole}
-    yield _Answer(chat.cut_at_stop(conclusion(run)), run.status == "exhausted", run.usage, extra)
+async def _chunks(chat: ChatRequest, reply_id: str, pieces: Pieces) -> AsyncIterator[bytes]:
+    head, is_call = _head(chat, reply_id) | {"object": "chat.completion.chunk"}, False
 
-
-async def _passed_through(
-    service: Service, task: asyncio.Task[Completion], written: asyncio.Queue[str | None], chat: ChatRequest
-) -> _Pieces:
-    content, streamed = ContentFilter(service.engine.secrets, chat.stops), False
-    while True:
-        try:
-            async with asyncio.timeout(service.config.keep_alive_seconds):
-                piece = await written.get()
-        except TimeoutError:
-            piece = ""
-        if piece is None:
-            break
-        streamed |= bool(piece)
-        yield {"content": text} if (text := content.feed(piece)) else None
-    reply = await result_of(task)
-    spend = Spend(
-        prompt_tokens=reply.prompt_tokens, completion_tokens=reply.completion_tokens, cached_tokens=reply.cached_tokens
-    )
-    rest = content.feed("" if streamed else reply.text) + content.flush()
-    yield _Answer(rest, reply.cut_off and not content.stopped, spend)
-
-
-async def _whole(head: dict[str, Any], pieces: _Pieces) -> Response:
-    *deltas, answer = [piece async for piece in pieces if piece]
-    assert isinstance(answer, _Answer)
-    progress = "".join(delta["reasoning_content"] for delta in deltas if isinstance(delta, dict))
-    message = {"role": "assistant", "content": answer.content, "reasoning_content": progress or None}
-    choice = {"index": 0, "message": message, "finish_reason": answer.finish_reason, "logprobs": None}
-    body = {**head, "object": "chat.completion", "choices": [choice], "usage": answer.usage, **answer.extra}
-    return Response(json.dumps(body), media_type="application/json")
-
-
-async def _chunks(head: dict[str, Any], pieces: _Pieces, with_usage: bool) -> AsyncIterator[str]:
-    def chunk(delta: dict[str, str] | None, finish_reason: str | None = None, **more: Any) -> str:
+    def chunk(delta: dict[str, Any] | None, finish_reason: str | None = None, **more: Any) -> bytes:
         choices = [] if delta is None else [{"index": 0, "delta": delta, "finish_reason": finish_reason}]
-        return f"data: {json.dumps({**head, 'object': 'chat.completion.chunk', 'choices': choices, **more})}\n\n"
+        return format_sse_event(data_str=json.dumps({**head, "choices": choices, **more}))
 
     yield chunk({"role": "assistant", "content": ""})
     try:
         async for piece in pieces:
-            if isinstance(piece, _Answer):
-                usage = chunk(None, usage=piece.usage) if with_usage else ""
-                yield chunk({"content": piece.content}) + chunk({}, piece.finish_reason, **piece.extra) + usage + _DONE
-            else:
-                yield KEEP_ALIVE if piece is None else chunk(piece)
+            if piece is None:
+                yield KEEP_ALIVE
+            elif isinstance(piece, Ending):
+                yield chunk({}, _finish_reason(piece, is_call), **piece.backed)
+                if chat.stream_options and chat.stream_options.include_usage:
+                    usage = _usage(piece.spend)
+                    yield chunk(None, usage=usage and usage.model_dump())
+            elif isinstance(piece, Said) and piece.kind == "arguments":
+                if not is_call:
+                    function = {"name": piece.tool, "arguments": ""}
+                    call = {"index": 0, "id": f"call_{reply_id}", "type": "function", "function": function}
+                    yield chunk({"tool_calls": [call]})
+                is_call = True
+                yield chunk({"tool_calls": [{"index": 0, "function": {"arguments": piece.text}}]})
+            elif isinstance(piece, Said):
+                yield chunk({_FIELDS[piece.kind]: piece.text})
     except Exception as error:
-        yield f"data: {as_refusal(error).json()}\n\n{_DONE}"
+        yield format_sse_event(data_str=as_refusal(error).json())
+    yield format_sse_event(data_str="[DONE]")
+
+
+def _head(chat: ChatRequest, reply_id: str) -> dict[str, Any]:
+    return {"id": f"chatcmpl-{reply_id}", "created": int(time.time()), "model": chat.model}
+
+
+def _finish_reason(ending: Ending, is_call: bool) -> Literal["stop", "length", "tool_calls"]:
+    return "tool_calls" if is_call else "length" if ending.cut_short else "stop"
+
+
+def _usage(spend: Spend) -> ChatUsage | None:
+    if spend.total_tokens is None:
+        return None
+    return ChatUsage(**spend.model_dump(), prompt_tokens_details={"cached_tokens": spend.cached_tokens})

@@ -50,6 +50,8 @@ class ServiceSettings(BaseModel):
     max_runs_per_key: int = Field(default=200, ge=1)
     max_attempts: int | None = Field(default=None, ge=1, le=MOST_ATTEMPTS)
     keep_alive_seconds: float = Field(default=10, gt=0)
+    slow_reader_seconds: float = Field(default=120, ge=0.001, le=86_400)
+    evidence_in_content: bool = False
     drain_seconds: float = Field(default=25, ge=0)
 
     @property

@@ -36,6 +36,10 @@ class Upload(BaseModel):
             raise ValueError("the content is not valid " + ("base64" if self.text is None else "Unicode")) from None
         return self
 
+    @property
+    def size(self) -> int:
+        return len(self._content)
+
 
 def distinct(uploads: list[Upload]) -> list[Upload]:
     taken = {str(folder) for upload in uploads for folder in PurePosixPath(upload.name).parents}

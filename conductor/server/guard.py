@@ -1,5 +1,6 @@
 """The checks that every request passes before its body is read."""
 
+import re
 from urllib.parse import urlsplit
 
 from starlette.datastructures import Headers, MutableHeaders
@@ -59,7 +60,12 @@ class Guard:
     def _check(self, scope: Scope, headers: Headers) -> None:
         host, origin = headers.get("host", "").lower(), headers.get("origin")
         if not (self._any_host or self._is_ours(host)):
-            message = "This server is not known by that host name. Its operator can add it to allowed_hosts."
+            name = _name_in(host)
+            named = name if re.fullmatch(r"[a-z\d._:-]{1,100}", name) else "NAME"  # it is to be pasted into a shell
+            message = (
+                "This server is not known by that host name. To allow it, start the server with "
+                f"CONDUCTOR_SERVICE__ALLOWED_HOSTS={named}, or add it to allowed_hosts under [service]."
+            )
             raise Refusal(403, "host_not_allowed", message)
         if origin is not None and origin not in (f"http://{host}", f"https://{host}", *self._config.allowed_origins):
             message = "Pages of that origin may not use this server. Its operator can add it to allowed_origins."
@@ -75,12 +81,18 @@ class Guard:
 
     def _is_ours(self, host: str) -> bool:
         """A page that points its own name at this machine still sends that name."""
-        try:
-            name = urlsplit(f"//{host}").hostname or ""
-        except ValueError:
-            return False
+        name = _name_in(host)
         return is_loopback(name) or not {name, host}.isdisjoint(self._config.allowed_hosts)
 
     def _check_size(self, size: int) -> None:
         if size > self._config.max_body_bytes:
-            raise Refusal(413, "body_too_large", f"A request's body can be at most {self._config.max_body_mib} MiB.")
+            most = self._config.max_body_mib
+            message = f"A request can be at most {most} MiB, which is room for about {most * 0.75:g} MiB of files."
+            raise Refusal(413, "body_too_large", message)
+
+
+def _name_in(host: str) -> str:
+    try:
+        return urlsplit(f"//{host}").hostname or ""
+    except ValueError:
+        return ""

@@ -21,25 +21,54 @@ from conductor.server.schemas import RunState, State
 from conductor.transcript import ends_writing
 
 
+class _Inbox:
+    """What one reader has yet to take. While it lags, the pieces of a reply are joined, so that they don't pile up."""
+
+    def __init__(self, items: Sequence[Event | TextWritten]) -> None:
+        self.items = list(items)
+        self._places: dict[str, int] = {}
+
+    def put(self, item: Event | TextWritten) -> None:
+        if not isinstance(item, TextWritten):
+            self._places.clear()  # no piece may overtake an event
+        elif (place := self._places.setdefault(item.step, len(self.items))) < len(self.items):
+            draft = self.items[place]
+            assert isinstance(draft, TextWritten)
+            self.items[place] = _joined(draft, item)
+            return
+        self.items.append(item)
+
+    def take(self) -> list[Event | TextWritten]:
+        items, self.items, self._places = self.items, [], {}
+        return items
+
+
 class LiveRun:
+    """`thread` is the first run of its conversation. A run that is resumed has `earlier` events."""
+
     task: asyncio.Task[Run]
 
-    def __init__(self, request: Request, keep_alive: float, stored: bool) -> None:
+    def __init__(
+        self, request: Request, thread: str, keep_alive: float, stored: bool, earlier: Sequence[Event] = ()
+    ) -> None:
         self.request = request
-        self._stored = stored
-        self.events: list[Event] = []
-        self.accepted = time.time()
+        self.thread = thread
+        self.events = list(earlier)
+        self.accepted = earlier[0].at if earlier else time.time()
         self.queued = False
         self.announced = False
         """Its client has its id, so it must stay readable even if it never starts."""
+        self.started = False
         self.ended = False
+        self._stored = stored
         self._keep_alive = keep_alive
         self._changed = asyncio.Event()
         self._drafts: dict[tuple[int, str], TextWritten] = {}
         """The text so far of each reply that is being written, for readers who come late."""
-        self._inboxes: dict[object, list[Event | TextWritten]] = {}
+        self._inboxes: set[_Inbox] = set()
 
     def add(self, event: Event) -> None:
+        self.started = True
         self.events.append(event)
         self._drafts = {key: draft for key, draft in self._drafts.items() if not ends_writing(draft, event)}
         self._deliver(event)
@@ -60,9 +89,9 @@ class LiveRun:
 
     async def announce(self) -> None:
         """Wait briefly for the start, so that bad input, such as a check that doesn't load, is still an HTTP error."""
-        if not (self.queued or self.events or self.ended):
+        if not (self.queued or self.started or self.ended):
             await self._change()
-        if self.ended and not self.events and not self.task.cancelled():
+        if self.task.done() and not self.started and not self.task.cancelled():
             self.task.result()
         self.announced = True
 
@@ -79,23 +108,22 @@ class LiveRun:
 
     def follow_with_text(self, after: int = 0) -> AsyncIterator[Sequence[Event | TextWritten]]:
         """Like `follow`, with all text from this call on, and in bursts. An empty one stands for a quiet while."""
-        inbox: list[Event | TextWritten] = [*self.events[after:], *self._drafts.values()]
-        self._inboxes[reader := object()] = inbox
+        self._inboxes.add(inbox := _Inbox([*self.events[after:], *self._drafts.values()]))
 
         async def bursts() -> AsyncIterator[Sequence[Event | TextWritten]]:
             try:
-                while inbox or not self.ended:
-                    if inbox or not await self._change():
-                        burst = [item for item in inbox if isinstance(item, TextWritten) or item.seq > after]
-                        inbox.clear()
-                        yield burst
+                while inbox.items or not self.ended:
+                    if inbox.items or not await self._change():
+                        yield [item for item in inbox.take() if isinstance(item, TextWritten) or item.seq > after]
             finally:
-                self._inboxes.pop(reader, None)
+                self._inboxes.discard(inbox)
 
         return bursts()
 
     def state(self) -> RunState:
-        return state_of(self.request, self.events, "running" if self.events else "queued", self.accepted, self._stored)
+        status: State = "running" if self.started else "interrupted" if self.ended else "queued"
+        events = self.events if self.started or self.ended else []
+        return state_of(self.request, self.thread, events, status, self.accepted, self._stored)
 
     async def _change(self) -> bool:
         changed = self._changed
@@ -105,8 +133,8 @@ class LiveRun:
         return changed.is_set()
 
     def _deliver(self, item: Event | TextWritten) -> None:
-        for inbox in self._inboxes.values():
-            inbox.append(item)
+        for inbox in self._inboxes:
+            inbox.put(item)
         self._wake()
 
     def _wake(self) -> None:
@@ -118,9 +146,11 @@ def _joined(draft: TextWritten, piece: TextWritten) -> TextWritten:
     return draft.model_copy(update={"text": draft.text + piece.text})
 
 
-def state_of(request: Request, events: Sequence[Event], unless_ended: State, started: float, stored: bool) -> RunState:
+def state_of(
+    request: Request, thread: str, events: Sequence[Event], unless_ended: State, started: float, stored: bool
+) -> RunState:
     if events and isinstance(events[-1], RunFinished):
-        return RunState(**dict(public_run(events[-1].run)), started=started)
+        return RunState(**dict(public_run(events[-1].run)), started=started, thread=thread, follows=request.follows)
     usage = Usage()
     for event in events:
         if isinstance(event, ModelCalled):
@@ -139,4 +169,6 @@ def state_of(request: Request, events: Sequence[Event], unless_ended: State, sta
         seconds=events[-1].at - started if events else 0,
         stored=stored,
         started=started,
+        thread=thread,
+        follows=request.follows,
     )

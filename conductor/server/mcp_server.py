@@ -15,12 +15,13 @@ from mcp import types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 from pydantic import BaseModel, Field
+from pydantic.json_schema import SkipJsonSchema
 
 from conductor.server import files
 from conductor.server.narration import conclusion, evidence, explanation, headline
 from conductor.server.privacy import public_event
 from conductor.server.refusals import Refusal, as_refusal, log
-from conductor.server.schemas import RUN_ID, Consultation, ExpertInfo, RunState, Strict, Task
+from conductor.server.schemas import RUN_ID, Consultation, ExpertInfo, Filled, RunState, Strict, Task
 from conductor.server.service import Service
 
 _Report = Callable[[str], Awaitable[None]]
@@ -37,6 +38,11 @@ class _Waits(Strict):
 
 class _Solve(_Waits, Task):
     pass
+
+
+class _Instruction(Consultation):
+    instruction: Filled = Field(description="All that the expert will see.")
+    arguments: SkipJsonSchema[None] = None
 
 
 class _Cancel(Strict):
@@ -65,9 +71,14 @@ def build_mcp(service: Service) -> Server[Any]:
             types.Tool(name=name, description=description, input_schema=arguments.model_json_schema())
             for name, (arguments, description) in _OWN_TOOLS.items()
         ]
-        schema = Consultation.model_json_schema()
+        schema = _Instruction.model_json_schema()
         tools += [
-            types.Tool(name=name, title=f"Expert {expert.name}", description=expert.description, input_schema=schema)
+            types.Tool(
+                name=name,
+                title=f"Expert {expert.name}",
+                description=expert.purpose,
+                input_schema=expert.parameters or schema,
+            )
             for name, expert in (await _expert_tools(service)).items()
         ]
         return types.ListToolsResult(tools=tools)
@@ -102,7 +113,7 @@ async def _call(
 ) -> types.CallToolResult:
     if tool == "solve":
         task = _Solve.model_validate(arguments)
-        live = service.runs.start(owner, task)
+        live = await service.starter.start(owner, task)
         try:
             await live.announce()
             return await _await_run(service, owner, live.request.id, task.wait_seconds, report)
@@ -117,9 +128,18 @@ async def _call(
         return _result(f"Run {run.id} has ended: {run.status}.", run.model_dump(mode="json"), False)
     if not (expert := (await _expert_tools(service)).get(tool)):
         raise Refusal(404, "tool_not_found", f"There is no tool {tool[:80]!r}.")
-    reply = await service.consult(owner, expert.name, Consultation.model_validate(arguments))
+    reply = await service.consult(owner, expert.name, _consultation(expert, arguments))
     data = reply.model_dump(mode="json", exclude={"outputs", "tmid"})
     return _result(reply.output, data, not reply.ok, reply.outputs)
+
+
+def _consultation(expert: ExpertInfo, arguments: dict[str, Any]) -> Consultation:
+    """Every expert still takes an `instruction`, unless one of its own arguments has that name."""
+    if expert.parameters and (
+        "instruction" not in arguments or "instruction" in expert.parameters.get("properties", {})
+    ):
+        return Consultation(arguments=arguments)
+    return _Instruction.model_validate(arguments)
 
 
 async def _await_run(
@@ -130,16 +150,15 @@ async def _await_run(
             async for event in service.runs.events(owner, run_id):
                 if event and (said := headline(public_event(event))):
                     await report(said)
-    run = service.runs.state(owner, run_id)
-    if run.status in _UNFINISHED:
-        return _result(_summary(run), run.model_dump(mode="json"), False)
-    made = files.downloads(service.runs.outputs(owner, run_id), _INLINE_BYTES)
+    run = await service.runs.state(owner, run_id)
+    if run.status in _UNFINISHED:  # some hosts show only the data, where `ok: false` would read as a failure
+        hint = f'The run is {run.status}. Call get_run with run_id "{run.id}" for its result, or cancel_run to stop it.'
+        return _result(hint, {"hint": hint, **run.model_dump(mode="json"), "ok": None}, False)
+    made = files.downloads(await service.runs.outputs(owner, run_id), _INLINE_BYTES)
     return _result(_summary(run), run.model_dump(mode="json"), not (run.ok or run.status == "no_solution"), made)
 
 
 def _summary(run: RunState) -> str:
-    if run.status in _UNFINISHED:
-        return f'The run is {run.status}. Call get_run with run_id "{run.id}" for its result, or cancel_run to stop it.'
     return f"{conclusion(run)}\n\n{explanation(run)}{evidence(run)}Run {run.id}: {run.status}."
 
 

@@ -1,6 +1,7 @@
 """A run in words, for chat clients and agents. They render Markdown, so what a model or program wrote is fenced."""
 
 import re
+from collections.abc import Iterable, Iterator
 
 from conductor.records import events
 from conductor.records.run import EVIDENCE_MEANS, Run
@@ -38,9 +39,17 @@ class Narrator:
         self._ticks = ""
         """The backticks that end the open reply so far."""
 
-    def tell(self, item: events.Event | events.TextWritten) -> str:
-        """Empty for what a reader can do without, and for what must wait its turn."""
-        return "".join(map(self._words, self._transcript.add(item)))
+    def tell(self, items: Iterable[events.Event | events.TextWritten]) -> Iterator[str | events.CodeExecuted]:
+        """Words, and each execution in its place. Nothing comes of what must wait its turn."""
+        words = ""
+        for part in (part for item in items for part in self._transcript.add(item)):
+            if isinstance(part, events.CodeExecuted):
+                yield from filter(None, (words, part))
+                words = ""
+            else:
+                words += self._words(part)
+        if words:
+            yield words
 
     def _words(self, part: Part) -> str:
         match part:

@@ -8,8 +8,17 @@ from pydantic import BaseModel, Field
 from conductor.records import events
 from conductor.records.run import Run, Strategy
 from experts import Reply
+from sandbox import Execution
 
 _ADDRESS = re.compile(r"\b[a-z][a-z+]{1,12}://[^\s'\"()]*[^\s'\"().,:]|\b\d{1,3}(?:\.\d{1,3}){3}\b(?::\d+)?")
+_AT_ADDRESS = re.compile(rf" at (?:{_ADDRESS.pattern})")
+_WITHIN_SENTENCE = r"(?:(?!\. )[^\n]){0,200}"
+_ADVICE = re.compile(
+    rf"(?<=[.)]) (?:Check|Set|Raise|Lower|See|Use|Try|Run|Start|Install|Give|Pass|Add|Or|If)\b{_WITHIN_SENTENCE}?"
+    rf"(?: --[a-z]|\b[A-Za-z]+_[A-Za-z]|`conductor |\bpip install ){_WITHIN_SENTENCE}(?:\.|$)"
+)
+_IN_WORDS = {"max_cost": "the limit on cost", "max_tokens": "the limit on tokens", "max_rounds": "the limit on rounds"}
+_SETTING = re.compile(rf"(?<= )(?:{'|'.join(_IN_WORDS)})(?= )")
 _FOLDERS = re.compile(r"(?<![\w./])(?:/[^\s/'\"]+)+/")
 _OUR_FAILURE = re.compile(r"Expert .{1,80}? (?:failed|is unavailable): ")
 
@@ -28,6 +37,7 @@ class RunStarted(BaseModel):
     background: str
     files: list[str] = Field(description="The names of the attached files and folders.")
     check: str | None
+    tests: bool = Field(description="Whether it was given tests, or a command that tests it.")
     follows: str | None
 
 
@@ -47,12 +57,21 @@ PublicEvent = (
 
 
 def discreet(message: str) -> str:
-    """For our own messages only: a user's, a model's or a program's text is never changed."""
-    return _FOLDERS.sub("…/", _ADDRESS.sub("[address]", message))
+    """For our own messages only: a user's, a model's or a program's text is never changed.
+
+    Advice on flags, variables and settings goes too, as only the server's operator could take it.
+    """
+    message = _SETTING.sub(lambda name: _IN_WORDS[name[0]], _ADVICE.sub("", message))
+    return _FOLDERS.sub("…/", _ADDRESS.sub("its address", _AT_ADDRESS.sub("", message)))
 
 
 def public_run(run: Run) -> Run:
-    return run.model_copy(update={"model": discreet(run.model), "reason": run.reason and discreet(run.reason)})
+    hidden = {"model": discreet(run.model), "reason": run.reason and discreet(run.reason), "written": []}
+    return run.model_copy(update=hidden)
+
+
+def public_execution(execution: Execution) -> Execution:
+    return execution.model_copy()
 
 
 def public_reply(reply: Reply) -> Reply:
@@ -69,9 +88,12 @@ def public_event(event: events.Event) -> PublicEvent:
                 **request.model_dump(include={"strategy", "task", "background", "check", "follows"}),
                 model=discreet(event.model),
                 files=[file.name for file in request.files],
+                tests=bool(request.tests or request.test_command),
             )
         case events.ModelCalled():
             return event.model_copy(update={"model": discreet(event.model)})
+        case events.CodeExecuted():
+            return event.model_copy(update={"execution": public_execution(event.execution)})
         case events.ExpertReplied():
             return event.model_copy(update={"reply": public_reply(event.reply)})
         case events.Notice():

@@ -1,5 +1,6 @@
 """Every failure, in OpenAI's error shape."""
 
+import errno
 import json
 import logging
 from collections.abc import Mapping
@@ -18,6 +19,7 @@ log = logging.getLogger("conductor.server")
 _TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
 # The model's client has retried already, and a run is too dear to repeat blindly.
 _NO_RETRY = {"x-should-retry": "false"}
+TRY_AGAIN = {"Retry-After": "5"}
 
 
 class ErrorDetail(BaseModel):
@@ -66,8 +68,25 @@ def as_refusal(error: BaseException) -> Refusal:
         case SandboxUnreachableError():
             return Refusal(503, "sandbox_unreachable", f"The sandbox failed: {discreet(str(error))}", None, _NO_RETRY)
         case StoreError():
-            return Refusal(503, "store_unavailable", discreet(str(error)))
+            log.error("%s", error)
+            message = "The server can't use its store of runs at the moment. Its log says why."
+            return Refusal(503, "store_unavailable", message, None, TRY_AGAIN)
+        case OSError() if is_disk_full(error):
+            return disk_full()
     return Refusal(500, "internal_error", "The server failed. Its log says why.", None, _NO_RETRY)
+
+
+def is_disk_full(error: BaseException) -> bool:
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+
+
+def disk_full() -> Refusal:
+    message = "The server's disk is full, so it takes no new work. Delete some runs, or tell its operator."
+    return Refusal(503, "disk_full", message, None, TRY_AGAIN)
+
+
+def unsupported(param: str, why: str) -> Refusal:
+    return Refusal(400, "unsupported_parameter", f"{param} is not supported. {why}", param)
 
 
 def _invalid(error: RequestValidationError | ValidationError) -> Refusal:

@@ -1,115 +1,95 @@
-"""Starts, reads and ends runs, each on behalf of its owner."""
+"""Reads and ends runs, each on behalf of its owner: from memory while they go on, and then from the store."""
 
 import asyncio
 import shutil
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from conductor.engine import Engine
-from conductor.errors import InputError
-from conductor.records.events import Event, RunFinished, RunStarted, TextWritten
-from conductor.records.journal import Journal
-from conductor.records.run import Budget, Request, Run
-from conductor.records.store import UnknownRunError
+from conductor.errors import ConductorError
+from conductor.records.events import Event, RunFinished, TextWritten
+from conductor.records.folders import own_outputs
+from conductor.records.store import StoredRun, UnknownRunError
 from conductor.server import files
-from conductor.server.admission import Admission
-from conductor.server.config import ServiceSettings
+from conductor.server.keeping import Keeper
 from conductor.server.live import LiveRun, state_of
-from conductor.server.metrics import Metrics
-from conductor.server.refusals import Refusal, as_refusal
-from conductor.server.schemas import RunLine, RunState, Task
+from conductor.server.refusals import Refusal, log
+from conductor.server.schemas import RunLine, RunState
 from sandbox import Workspace
 
+UNSTORED_FILES = "out"
 _UNSTORED_SECONDS = 60
 _POLL_SECONDS = 0.5
-_MOST_ATTEMPTS_UNLESS_SET = 5
-
-
-def capped(wanted: Mapping[str, Any], ours: Mapping[str, Any]) -> dict[str, Any]:
-    """The server's limits, with those that a request lowered."""
-    lowered = {name: value for name, value in wanted.items() if name in ours and value is not None}
-    for name, value in lowered.items():
-        if ours[name] is not None and value > ours[name]:
-            raise Refusal(400, "limit_exceeded", f"{name} can be at most {ours[name]:g} on this server.", name)
-    return {**ours, **lowered}
 
 
 class Runs:
-    def __init__(
-        self,
-        engine: Engine,
-        config: ServiceSettings,
-        admission: Admission,
-        metrics: Metrics,
-        watch: Callable[[asyncio.Task[Any]], None],
-    ) -> None:
-        self._engine, self._store = engine, engine.store
-        self._config = config
-        self._admission = admission
-        self._metrics = metrics
-        self._watch = watch
+    """The store is only ever used on a thread, as another process may hold its lock."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._store, self._keeps = engine.store, engine.settings.store
         self._live: dict[str, LiveRun] = {}
+        self._discarding: set[asyncio.Task[None]] = set()
+        self.keeper = Keeper(engine.store, self._forget)
 
-    def start(self, owner: str, task: Task) -> LiveRun:
-        settings = self._engine.settings
-        if task.follows:
-            self._require_followable(owner, task.follows)
-        capped(dict(task), {"attempts": self._config.max_attempts or settings.attempts or _MOST_ATTEMPTS_UNLESS_SET})
-        request = Request(
-            task=self._engine.redact(task.task),
-            strategy=task.strategy or settings.strategy,
-            budget=Budget(**capped(dict(task), dict(settings.budget))),
-            owner=owner,
-            **task.model_dump(include={"background", "check", "self_check", "attempts", "follows", "namespace"}),
-        )
-        live = LiveRun(request, self._config.keep_alive_seconds, settings.store)
-        live.task = self._admission.spawn(owner, lambda: self._solve(live, task))
-        live.queued = self._admission.queued > 0
+    def add(self, live: LiveRun) -> None:
+        self._live[live.request.id] = live
         live.task.add_done_callback(lambda _: self._end(live))
-        self._watch(live.task)
-        self._live[request.id] = live
-        return live
 
-    def state(self, owner: str, run_id: str) -> RunState:
-        if live := self._find(owner, run_id):
+    async def aclose(self) -> None:
+        """Once all runs have ended."""
+        await self.keeper.aclose()
+        await asyncio.gather(*self._discarding)
+        for live in list(self._live.values()):
+            self._forget(live)
+
+    def find(self, owner: str, run_id: str) -> LiveRun | None:
+        live = self._live.get(run_id)
+        return live if live and live.request.owner == owner else None
+
+    async def stored(self, owner: str, run_id: str) -> StoredRun:
+        return await asyncio.to_thread(self._store.load, run_id, owner)
+
+    async def state(self, owner: str, run_id: str) -> RunState:
+        if live := self.find(owner, run_id):
             return live.state()
-        stored = self._store.load(run_id, owner)
-        return state_of(stored.request, stored.events, stored.summary.status, stored.summary.started, True)
+        stored = await self.stored(owner, run_id)
+        summary = stored.summary
+        return state_of(stored.request, summary.thread, stored.events, summary.status, summary.started, True)
 
-    def lines(self, owner: str, limit: int, offset: int) -> list[RunLine]:
-        """The newest first, which are those that have not started."""
-        keeps = self._engine.settings.store
-        mine = [live for live in reversed(self._live.values()) if live.request.owner == owner]
-        unstored = [live.state() for live in mine if not (keeps and live.events)]
-        lines = [
-            RunLine(**dict(state) | {"task": state.task[:300], "answer": state.answer and state.answer[:300]})
-            for state in unstored[offset : offset + limit]
-        ]
-        stored = self._store.summaries(owner, limit - len(lines), max(0, offset - len(unstored)))
-        return lines + [RunLine(**dict(summary)) for summary in stored]
+    async def lines(self, owner: str, limit: int, offset: int, search: str, thread: str | None) -> list[RunLine]:
+        """The newest first. A run in memory may not have reached the store yet, or may be out of date there."""
+        mine = [live for live in self._live.values() if live.request.owner == owner and thread in (None, live.thread)]
+        first = max(0, offset - len(mine))
+        stored = await asyncio.to_thread(
+            self._store.summaries, owner, offset + limit - first, first, search=search, thread=thread
+        )
+        found = {summary.id: RunLine(**dict(summary)) for summary in stored}
+        states = [live.state() for live in mine]
+        found |= {state.id: state.line() for state in states if state.id in found or _mentions(state, search)}
+        return sorted(found.values(), key=lambda line: -line.started)[offset - first :][:limit]
 
     async def events(self, owner: str, run_id: str, after: int = 0) -> AsyncIterator[Event | None]:
         """Those past number `after`, until the run ends. None stands for a quiet while."""
-        if live := self._find(owner, run_id):
+        if live := self.find(owner, run_id):
             async for event in live.follow(after):
                 yield event
             return
         with suppress(UnknownRunError):  # it may be deleted meanwhile
             while True:  # another process, such as `conductor solve`, may be working on it
-                stored = self._store.load(run_id, owner)
-                for event in stored.events[after:]:
+                is_running, page = await asyncio.to_thread(self._page, owner, run_id, after)
+                for event in page:
                     after = event.seq
                     yield event
-                if stored.summary.status != "running":
+                if not (page or is_running):
                     return
-                yield None
-                await asyncio.sleep(_POLL_SECONDS)
+                if not page:
+                    yield None
+                    await asyncio.sleep(_POLL_SECONDS)
 
     async def events_and_text(self, owner: str, run_id: str, after: int) -> AsyncIterator[Event | TextWritten | None]:
         """Like `events`, and with the text of replies that this process is writing."""
-        if live := self._find(owner, run_id):
+        if live := self.find(owner, run_id):
             async for burst in live.follow_with_text(after):
                 for item in burst:
                     yield item
@@ -119,91 +99,82 @@ class Runs:
             async for event in self.events(owner, run_id, after):
                 yield event
 
-    def has_more(self, owner: str, run_id: str, after: int) -> bool:
-        if live := self._find(owner, run_id):
+    async def has_more(self, owner: str, run_id: str, after: int) -> bool:
+        if live := self.find(owner, run_id):
             return not live.ended or after < len(live.events)
-        stored = self._store.load(run_id, owner)
-        return stored.summary.status == "running" or after < len(stored.events)
+        return any(await asyncio.to_thread(self._page, owner, run_id, after))
 
     async def cancel(self, owner: str, run_id: str) -> RunState:
         """Returns once all has stopped. A run that has ended stays as it is."""
-        if live := self._find(owner, run_id):
-            live.announced = True
+        if live := self.find(owner, run_id):
             live.cancel()
             async for _ in live.follow():
                 pass
             return live.state()
-        state = self.state(owner, run_id)
+        state = await self.state(owner, run_id)
         if state.status == "running":
             raise Refusal(409, "run_elsewhere", "Another process is working on this run. Stop it there.")
         return state
 
     async def delete(self, owner: str, run_id: str) -> None:
         await self.cancel(owner, run_id)
-        if not self._live.pop(run_id, None):
-            self._store.delete(run_id, owner)
+        live = self.find(owner, run_id)
+        if live and not self._keeps:
+            self._forget(live)
+            return
+        if live:
+            await self.keeper.release(live)
+        with suppress(UnknownRunError):  # it was there a moment ago, if only in memory
+            await asyncio.to_thread(self._store.delete, run_id, owner)
+        await asyncio.to_thread(shutil.rmtree, self._store.folder(run_id), ignore_errors=True)
 
-    def outputs(self, owner: str, run_id: str) -> dict[str, Path]:
-        """The files that its code made or changed."""
-        if not self._find(owner, run_id):
-            self._store.summary(run_id, owner)
-        return Workspace(self._store.folder(run_id) / "files").outputs()
+    def discard(self, owner: str, run_id: str) -> None:
+        """Delete it in the background."""
 
-    def _find(self, owner: str, run_id: str) -> LiveRun | None:
-        live = self._live.get(run_id)
-        return live if live and live.request.owner == owner else None
+        async def delete() -> None:
+            try:
+                await self.delete(owner, run_id)
+            except UnknownRunError:
+                pass
+            except (ConductorError, Refusal) as error:
+                log.error("Run %s was not to be kept, but can't be deleted. %s", run_id, error)
 
-    def _require_followable(self, owner: str, run_id: str) -> None:
-        if (live := self._find(owner, run_id)) and not live.ended:
-            raise Refusal(409, "run_not_ended", "The run to follow has not ended yet.", "follows")
-        uploads = self._store.folder(run_id).parent
-        if not all(path.is_relative_to(uploads) for path in self._store.load(run_id, owner).request.files):
-            raise InputError("That run was given files on the server's disk. Follow it up with `conductor solve`.")
+        self._discarding.add(task := asyncio.create_task(delete()))
+        task.add_done_callback(self._discarding.discard)
 
-    async def _solve(self, live: LiveRun, task: Task) -> Run:
-        request = live.request
-        if task.files or task.tests is not None:
-            self._store.folder(request.id).mkdir(parents=True, mode=0o700)
-            # Named by the run, as a follow-up starts with a copy of the earlier run's folder.
-            given = self._store.folder(request.id) / f"given-{request.id}"
-            request.files = files.save(task.files, given / "files")
-            if task.tests is not None:
-                (request.tests,) = files.save([files.Upload(name="test_task.py", text=task.tests)], given)
+    async def outputs(self, owner: str, run_id: str, inherited: bool = False) -> dict[str, Path]:
+        """The files that its code made or changed, and with `inherited` also those of the runs that it follows."""
+        if not self.find(owner, run_id):
+            await asyncio.to_thread(self._store.summary, run_id, owner)
+        return await asyncio.to_thread(self.files_of, run_id, inherited)
 
-        def listen(event: Event) -> None:
-            self._metrics.observe(event)
-            live.add(event)
+    def files_of(self, run_id: str, inherited: bool = False) -> dict[str, Path]:
+        """For a run whose owner is known to be the caller."""
+        folder = self._store.folder(run_id)
+        if (folder / UNSTORED_FILES).exists():
+            return files.within(folder / UNSTORED_FILES)
+        outputs = Workspace(folder / "files").outputs()
+        return outputs if inherited else own_outputs(folder, outputs)
 
-        return await self._engine.solve(request, listen, live.write)
+    def _page(self, owner: str, run_id: str, after: int) -> tuple[bool, list[Event]]:
+        """Whether it is running, and its next few events: a slow reader must not hold a whole run in memory."""
+        return self._store.summary(run_id, owner).status == "running", self._store.events(run_id, after)
 
     def _end(self, live: LiveRun) -> None:
-        run_id, keeps = live.request.id, self._engine.settings.store
-        try:
-            if not (keeps and live.events):
-                shutil.rmtree(self._store.folder(run_id), ignore_errors=True)
-            if not live.events and (live.announced or live.task.cancelled()):
-                self._record_false_start(live)
-        finally:
-            live.end()
-            if keeps or not live.events:
-                del self._live[run_id]
-            else:
-                asyncio.get_running_loop().call_later(_UNSTORED_SECONDS, self._live.pop, run_id, None)
+        live.end()
+        last = live.events[-1] if live.started else None
+        if last and not self._keeps:
+            asyncio.get_running_loop().call_later(_UNSTORED_SECONDS, self._forget, live)
+        elif isinstance(last, RunFinished) and not last.run.stored:
+            self.keeper.hold(live)
+        else:
+            self._forget(live)
 
-    def _record_false_start(self, live: LiveRun) -> None:
-        """The engine knows nothing of a run that was cancelled in the queue, or refused when its turn came."""
-        request, settings = live.request.model_copy(update={"files": [], "tests": None}), self._engine.settings
-        error = None if live.task.cancelled() else live.task.exception()
-        run = Run(
-            id=request.id,
-            task=request.task,
-            strategy=request.strategy or settings.strategy,
-            model=settings.model or "local",
-            status="failed" if error else "cancelled",
-            reason=as_refusal(error).detail if error else "It was cancelled before it started.",
-            stored=settings.store,
-        )
-        store = self._store if settings.store else None
-        journal = Journal(request.id, store, [live.add, self._metrics.observe], self._engine.secrets)
-        journal.emit(RunStarted(request=request, model=run.model))
-        journal.emit(RunFinished(run=run))
+    def _forget(self, live: LiveRun) -> None:
+        if self._live.pop(live.request.id, None) and (not live.events or live.request.out):
+            shutil.rmtree(self._store.folder(live.request.id), ignore_errors=True)
+
+
+def _mentions(run: RunState, search: str) -> bool:
+    text = f"{run.task}\n{run.answer or ''}".casefold()
+    return all(word in text for word in search.casefold().split())

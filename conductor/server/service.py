@@ -12,11 +12,13 @@ from conductor.errors import InputError, SandboxUnreachableError, UnreachableErr
 from conductor.server import files
 from conductor.server.admission import Admission, result_of
 from conductor.server.config import ServiceSettings
+from conductor.server.limits import capped
 from conductor.server.metrics import Metrics
-from conductor.server.privacy import discreet, public_reply
-from conductor.server.refusals import log
-from conductor.server.runs import Runs, capped
+from conductor.server.privacy import discreet, public_execution, public_reply
+from conductor.server.refusals import Refusal, is_disk_full, log
+from conductor.server.runs import Runs
 from conductor.server.schemas import Consultation, Consulted, Executed, ExpertInfo, Program
+from conductor.server.starting import Starter
 from experts.models import Completion, ContextOverflowError, ImagesRefusedError, Message, ModelError
 from experts.models.protocol import Query, generate
 from sandbox import Limits
@@ -31,7 +33,8 @@ class Service:
         self.config = config
         self.admission = Admission(config)
         self.metrics = Metrics(self.admission)
-        self.runs = Runs(engine, config, self.admission, self.metrics, self._watch)
+        self.runs = Runs(engine)
+        self.starter = Starter(engine, config, self.admission, self.runs, self.metrics, self._watch)
         self._warm = False
         self._sandbox_failed = False
         self._probe: asyncio.Task[Any] | None = None
@@ -40,11 +43,21 @@ class Service:
         await self.engine.warm()
         self._warm = True
 
+    async def aclose(self) -> None:
+        """Cancel what is going on, and store what isn't stored yet."""
+        await self.admission.drain(0)
+        await self.runs.aclose()
+
     async def why_not_ready(self) -> str | None:
         if self.admission.draining:
             return "The server is shutting down."
         if not self._warm:
             return "The server is starting."
+        try:
+            if self.engine.settings.store:
+                self.runs.keeper.require_room()
+        except Refusal as refusal:
+            return refusal.detail
         if self._sandbox_failed:
             # Anyone may ask, so all who do share one probe.
             if self._probe is None or self._probe.done():
@@ -59,6 +72,8 @@ class Service:
                 description=entry.description,
                 available=entry.expert is not None,
                 problem=entry.problem and discreet(entry.problem),
+                parameters=entry.parameters,
+                purpose=entry.purpose,
             )
             for entry in await self.engine.experts()
         ]
@@ -67,7 +82,7 @@ class Service:
         async def work(attached: list[Path], out: Path) -> Consulted:
             reply = await self.engine.consult(
                 name,
-                asked.instruction,
+                asked.instruction or asked.arguments or {},
                 files=attached,
                 out=out,
                 namespace=asked.namespace or self.engine.settings.namespace or "default",
@@ -86,7 +101,7 @@ class Service:
                 self.engine.redact(program.code), limits=limits, files=attached, out=out
             )
             self.metrics.executions.labels(execution.status).inc()
-            return Executed(**dict(execution), outputs=await self._outputs(out))
+            return Executed(**dict(public_execution(execution)), outputs=await self._outputs(out))
 
         return await result_of(self._spawn(owner, program.files, work))
 
@@ -119,8 +134,9 @@ class Service:
         self, owner: str, uploads: Sequence[files.Upload], work: Callable[[list[Path], Path], Awaitable[_T]]
     ) -> asyncio.Task[_T]:
         async def among_files() -> _T:
-            with tempfile.TemporaryDirectory(prefix="conductor-", ignore_cleanup_errors=True) as folder:
-                return await work(files.save(uploads, Path(folder, "in")), Path(folder, "out"))
+            async with self.admission.turns.take():
+                with tempfile.TemporaryDirectory(prefix="conductor-", ignore_cleanup_errors=True) as folder:
+                    return await work(files.save(uploads, Path(folder, "in")), Path(folder, "out"))
 
         task = self.admission.spawn(owner, among_files)
         self._watch(task)
@@ -136,7 +152,7 @@ class Service:
         """The log gets the details that clients don't."""
         error = None if task.cancelled() else task.exception()
         self._sandbox_failed |= isinstance(error, SandboxUnreachableError)
-        if isinstance(error, UnreachableError):
+        if isinstance(error, UnreachableError) or (error and is_disk_full(error)):
             log.error("%s", error)
         elif error and not isinstance(error, InputError):
             log.error("Some work failed unexpectedly.", exc_info=error)

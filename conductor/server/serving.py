@@ -22,6 +22,8 @@ from conductor.server.service import Service
 from conductor.settings import Settings
 from conductor.terminal import harmless, say
 
+_LAST_READ_SECONDS = 2
+
 
 class _Server(uvicorn.Server):
     @contextmanager
@@ -41,7 +43,7 @@ async def listening(service: Service) -> AsyncIterator[str]:
         )
     service.engine.model()
     options = uvicorn.Config(
-        build_app(service), lifespan="on", ws="none", log_config=None, server_header=False, timeout_graceful_shutdown=3
+        build_app(service), lifespan="on", ws="none", log_config=None, server_header=False, timeout_graceful_shutdown=5
     )
     options.timeout_keep_alive = 75  # longer than clients and proxies keep a connection, or they reuse a closing one
     server = _Server(options)
@@ -51,8 +53,11 @@ async def listening(service: Service) -> AsyncIterator[str]:
             host = f"[{config.host}]" if ":" in config.host else config.host
             yield f"http://{host}:{listener.getsockname()[1]}"
         finally:
-            await service.admission.drain(0)
+            await service.aclose()
             server.should_exit = True
+            await asyncio.wait([serving], timeout=_LAST_READ_SECONDS)
+            for connection in list(server.server_state.connections):  # else uvicorn cancels each, with a traceback
+                connection.transport.abort()
             await serving
 
 
@@ -84,7 +89,7 @@ async def serve_stdio(settings: Settings, config: ServiceSettings) -> None:
         serving, stop = asyncio.create_task(_speak_mcp(service)), asyncio.create_task(signals.get())
         await asyncio.wait([serving, stop], return_when=asyncio.FIRST_COMPLETED)
         warming.cancel()
-        await service.admission.drain(0)
+        await service.aclose()
     if not serving.done():
         # All is cleaned up, but a thread is reading standard input, and nothing can interrupt that.
         os._exit(130 if stop.result() == signal.SIGINT else 0)
@@ -115,6 +120,8 @@ def _bind(config: ServiceSettings) -> socket.socket:
         ) from None
     # Connections inherit this. Without it, each small chunk of a stream can wait 40 ms for the last one's receipt.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    if sys.platform == "linux":  # the kernel drops a client that has stopped reading
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, int(config.slow_reader_seconds * 1000))
     return listener
 
 

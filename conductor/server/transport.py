@@ -6,6 +6,7 @@ from typing import Annotated, Any, TypeVar
 
 from fastapi import Depends, Request
 from fastapi.security import HTTPBearer
+from fastapi.sse import format_sse_event
 from starlette.responses import StreamingResponse
 from starlette.types import Receive, Scope, Send
 
@@ -13,7 +14,8 @@ from conductor.server.refusals import ErrorBody, Refusal
 from conductor.server.service import Service
 
 _T = TypeVar("_T")
-KEEP_ALIVE = ": keep-alive\n\n"
+_SLICE_BYTES = 1 << 16
+KEEP_ALIVE = format_sse_event(comment="keep-alive")
 ERRORS: dict[int | str, dict[str, Any]] = {
     "4XX": {"model": ErrorBody, "description": "The request was refused."},
     "5XX": {"model": ErrorBody, "description": "The model or the sandbox failed, or the server is shutting down."},
@@ -37,12 +39,15 @@ Owner = Annotated[str, Depends(_owner)]
 
 
 class EventStream(StreamingResponse):
-    """`on_close` is called however the stream ends, even if its first chunk was never asked for."""
+    """Frames from `format_sse_event`. A route that FastAPI streams by itself could no longer refuse, or reply whole.
+
+    `on_close` is called however the stream ends, even if its first frame was never asked for.
+    """
 
     media_type = "text/event-stream"
 
-    def __init__(self, chunks: AsyncIterator[str], on_close: Callable[[], object] = lambda: None) -> None:
-        super().__init__(chunks, headers={"X-Accel-Buffering": "no"})
+    def __init__(self, frames: AsyncIterator[bytes], on_close: Callable[[], object] = lambda: None) -> None:
+        super().__init__(_sliced(frames), headers={"X-Accel-Buffering": "no"})
         self._on_close = on_close
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -50,6 +55,13 @@ class EventStream(StreamingResponse):
             await super().__call__(scope, receive, send)
         finally:
             self._on_close()
+
+
+async def _sliced(frames: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+    """The server copies whatever it is handed, and waits for a slow reader only between one write and the next."""
+    async for frame in frames:
+        for start in range(0, len(frame), _SLICE_BYTES):
+            yield frame[start : start + _SLICE_BYTES]
 
 
 async def while_connected(request: Request, work: Coroutine[Any, Any, _T]) -> _T:

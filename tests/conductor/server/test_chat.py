@@ -113,11 +113,11 @@ async def test_what_cant_be_honoured_is_refused_by_name():
     async with serving() as served:
         link = [{"type": "image_url", "image_url": {"url": f"{served.url}/static/icon.svg"}}]
         for param, fields in [
-            ("tools", {"tools": [{"type": "function", "function": {"name": "f"}}]}),
+            ("function_call", {"functions": [{"name": "f"}], "function_call": {"name": "f"}}),
             ("n", {"n": 2}),
             ("attempts", {"model": "passthrough", "extra_body": {"attempts": 2}}),
             ("logprobs", {"logprobs": True}),
-            ("response_format", {"response_format": {"type": "json_object"}}),
+            ("response_format", {"model": "passthrough", "response_format": {"type": "json_object"}}),
             ("messages", {"messages": []}),
             ("messages", {"messages": user(" ")}),
             ("messages", {"messages": [{"role": "system", "content": "Hello"}]}),

@@ -51,6 +51,25 @@ async def test_each_expert_is_a_tool_and_solve_reports_progress_and_evidence(mod
     assert "To Expert Calculator" in said
 
 
+async def test_a_typed_expert_has_the_same_schema_over_rest_and_mcp():
+    @expert("Convert")
+    def convert(amount: float, currency: str) -> dict:
+        """Doubles money."""
+        return {"amount": amount * 2, "currency": currency}
+
+    arguments, output = {"amount": "2", "currency": "EUR"}, '{"amount": 4.0, "currency": "EUR"}'
+    async with serving(experts=[convert]) as served, connected(served) as client:
+        listed = {each["name"]: each["parameters"] for each in await served.get("/v1/experts")}
+        tools = {tool.name: tool.input_schema for tool in (await client.list_tools()).tools}
+        assert listed["Convert"] == tools["convert"] and tools["convert"]["required"] == ["amount", "currency"]
+        assert listed["Calculator"] is None and tools["calculator"]["required"] == ["instruction"]
+        assert (await client.call_tool("convert", arguments)).content[0].text == output
+        assert (await served.http.post("/v1/experts/Convert", json={"arguments": arguments})).json()["output"] == output
+        bad = await client.call_tool("convert", {"amount": "two", "currency": "EUR"})
+        assert bad.is_error and "amount" in bad.content[0].text
+        assert (await served.http.post("/v1/experts/Convert", json={})).status_code == 400
+
+
 async def test_solve_gives_the_explanation_and_warns_of_disagreement():
     async with serving(disagreeing()) as served, connected(served) as client:
         result = await client.call_tool("solve", {"task": "How many?", "attempts": 3, "wait_seconds": PATIENCE})
@@ -67,6 +86,7 @@ async def test_a_long_solve_is_started_polled_and_cancelled_by_its_key_alone():
     ):
         runs = [await alice.call_tool("solve", {"task": "hold", "wait_seconds": 0}) for _ in range(2)]
         assert "get_run" in runs[0].content[0].text and not runs[0].is_error
+        assert "get_run" in runs[0].structured_content["hint"] and runs[0].structured_content["ok"] is None
         first, second = ({"run_id": run.structured_content["id"]} for run in runs)
         assert (await bob.call_tool("get_run", first)).is_error and (await bob.call_tool("cancel_run", first)).is_error
         await until(lambda: served.model.holding == 2)

@@ -97,6 +97,9 @@ async def test_a_page_elsewhere_cant_drive_a_local_server():
             assert (await served.http.get("/v1/runs", headers=headers)).status_code == status, headers
             if status == 403:
                 assert (await served.http.post("/mcp", json={}, headers=headers)).status_code == 403
+        for host, named in [("host.docker.internal:8000", "host.docker.internal"), ("$(id)", "NAME")]:
+            refused = await served.http.get("/v1/models", headers={"Host": host})
+            assert f"CONDUCTOR_SERVICE__ALLOWED_HOSTS={named}," in refused.json()["error"]["message"]
         asking = {"Origin": "https://chat.test", "Access-Control-Request-Method": "POST"}
         preflight = await served.http.options("/v1/runs", headers=asking)
         assert preflight.headers["access-control-allow-origin"] == "https://chat.test"
@@ -150,7 +153,17 @@ async def test_a_failed_run_names_its_cause_but_not_the_endpoint_or_the_owner():
 @pytest.mark.parametrize(
     ("message", "shown"),
     [
-        ("Can't reach https://llm.test/v1 (refused).", "Can't reach [address] (refused)."),
+        ("Can't reach https://llm.test/v1 (refused).", "Can't reach its address (refused)."),
+        ("The model at http://10.0.0.1/v1 said no. Check --model, and --base-url.", "The model said no."),
+        ("It refused the key (401). Check OPENAI_API_KEY. It may be old.", "It refused the key (401). It may be old."),
+        (
+            "No price, so max_cost can't hold. Set `prices`, or use max_tokens.",
+            "No price, so the limit on cost can't hold.",
+        ),
+        (
+            "The check can't be loaded: NameError: MY_NAME. Try again.",
+            "The check can't be loaded: NameError: MY_NAME. Try again.",
+        ),
         ("No tests in /srv/data/runs/test_task.py: none.", "No tests in …/test_task.py: none."),
         ("local:/srv/models/small", "local:…/small"),
         ("openai/gpt-4 got 1/2/3, and ends in /v1.", "openai/gpt-4 got 1/2/3, and ends in /v1."),
