@@ -6,6 +6,7 @@ from pathlib import Path
 
 from conductor.errors import InputError
 from sandbox import Execution, Workspace
+from sandbox.exchange import with_note
 
 _MOST_INPUT_MIB = 256
 _MOST_INPUT_BYTES = _MOST_INPUT_MIB << 20
@@ -40,4 +41,5 @@ async def save_files(execution: Execution, workspace: Workspace, out: Path | Non
             execution.saved = {name: str(saved[name]) for name in execution.files if name in saved}
         except OSError as error:
             execution.warning = f"Not every file could be written to {out}: {error.strerror or error}."
+            execution.stderr = with_note(execution.stderr, execution.warning)
     return execution
