@@ -86,15 +86,17 @@ class Conversation:
             self._attached += bool(part.image_url or part.file)
         text, run_id = "\n".join(filter(None, texts)), None
         if message.role == "assistant":
-            reply = read_reply(without_reasoning(text))  # some clients send our progress back in <think> tags
+            reply = read_reply(text)
             text, run_id = reply.text, reply.run_id
             uploads += [Upload(name=name, base64=data) for name, data in reply.pictures.items() if is_safe_name(name)]
         require_text(text, "A message", may_be_empty=True)
         match message.role:
             case "system" | "developer":
                 return Turn(Message("system", text), uploads)
-            case "user" | "assistant":
-                return Turn(Message(message.role, text, tuple(images)), uploads, run_id)
+            case "user":
+                return Turn(Message("user", text, tuple(images)), uploads)
+            case "assistant":  # some clients send our progress back, in <think> tags
+                return Turn(Message("assistant", without_reasoning(text), tuple(images)), uploads, run_id)
         return Turn(Message("user", f"A tool's result:\n{text}", tuple(images)), uploads)
 
     def _image(self, url: str) -> Upload:

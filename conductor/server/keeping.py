@@ -3,6 +3,7 @@
 import asyncio
 import shutil
 from collections.abc import Callable
+from functools import partial
 
 from conductor.records.store import RunStore, StoreError
 from conductor.server.live import LiveRun
@@ -57,7 +58,8 @@ class Keeper:
             try:
                 async with self._saving:
                     if self._unsaved:
-                        await asyncio.to_thread(self._store.restore, self._unsaved[0].events)
+                        restore = partial(self._store.restore, self._unsaved[0].events)
+                        await asyncio.wrap_future(self._store.soon(restore))
                         self._on_done(self._unsaved.pop(0))
             except StoreError as error:
                 if not self._failing:

@@ -18,7 +18,7 @@ from pydantic import BaseModel, Field
 from pydantic.json_schema import SkipJsonSchema
 
 from conductor.server import files
-from conductor.server.narration import conclusion, evidence, explanation, headline
+from conductor.server.narration import changes, conclusion, evidence, explanation, headline
 from conductor.server.privacy import public_event
 from conductor.server.refusals import Refusal, as_refusal, log
 from conductor.server.schemas import RUN_ID, Consultation, ExpertInfo, Filled, RunState, Strict, Task
@@ -159,7 +159,7 @@ async def _await_run(
 
 
 def _summary(run: RunState) -> str:
-    return f"{conclusion(run)}\n\n{explanation(run)}{evidence(run)}Run {run.id}: {run.status}."
+    return f"{conclusion(run)}\n\n{explanation(run)}{changes(run)}{evidence(run)}Run {run.id}: {run.status}."
 
 
 def _result(text: str, data: dict[str, Any], failed: bool, made: Sequence[files.Download] = ()) -> types.CallToolResult:

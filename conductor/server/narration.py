@@ -76,7 +76,9 @@ class Narrator:
             case events.Notice():
                 return fenced(discreet(part.message))
             case events.RunFinished(run=run):
-                return ("" if self._has_told(run.explanation or "") else explanation(run)) + evidence(run)
+                return (
+                    ("" if self._has_told(run.explanation or "") else explanation(run)) + changes(run) + evidence(run)
+                )
         return ""
 
     def _has_told(self, text: str) -> bool:
@@ -104,12 +106,18 @@ def explanation(run: Run) -> str:
     return f"Explanation:\n{fenced(run.explanation, _BACKING_CHARACTERS)}" if run.explanation else ""
 
 
+def changes(run: Run) -> str:
+    is_news = run.diff and run.diff.strip() != (run.answer or "").strip()
+    return f"Changes to the attached files:\n{fenced(run.diff or '', _BACKING_CHARACTERS)}" if is_news else ""
+
+
 def evidence(run: Run) -> str:
     said = f"Evidence: {run.evidence} ({EVIDENCE_MEANS[run.evidence]}).\n\n" if run.evidence else ""
     if run.agreement:
         sentence = f"{describe_agreement(run.agreement)}."
         said += f"**{sentence}**\n\n" if is_disputed(run.agreement) else f"{sentence}\n\n"
     if backing := run.backing:
+        said += f"{_plain(backing.summary)}\n\n" if backing.summary else ""
         said += f"What was executed ({backing.source}):\n{fenced(backing.code, _BACKING_CHARACTERS)}"
         said += f"Its output:\n{fenced(backing.output)}" if backing.output else ""
     return said

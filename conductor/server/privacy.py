@@ -66,8 +66,8 @@ def discreet(message: str) -> str:
 
 
 def public_run(run: Run) -> Run:
-    hidden = {"model": discreet(run.model), "reason": run.reason and discreet(run.reason), "written": []}
-    return run.model_copy(update=hidden)
+    reason = run.reason and discreet(run.reason)
+    return run.model_copy(update={"model": discreet(run.model), "reason": reason, "written": []})
 
 
 def public_execution(execution: Execution) -> Execution:

@@ -66,7 +66,7 @@ class Output:
             part = _part(kind, text)
             yield self._about_text(f"{name}.done", **{field: text})
             yield self._about_part("done", part)
-            yield self._finish(**{"summary" if kind == "progress" else "content": [part]})
+            yield self._finish(summary=[part]) if kind == "progress" else self._finish(content=[part])
         self._open, self._texts = None, []
 
     def _begin(self, said: Said) -> Iterator[Json]:

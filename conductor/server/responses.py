@@ -67,7 +67,7 @@ async def create_response(asked: ResponseRequest, request: Request, service: The
 
     The fields `explanation`, `evidence`, `agreement` and `run` say what backs it. Hanging up cancels the run.
     """
-    form = asked.form_with(asked.text and asked.text.format, "text.format")
+    form = asked.form_with(asked.text.format if asked.text else None, "text.format")
     asked.require_supported()
     follows = asked.follows()
     question = Question(

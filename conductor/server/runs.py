@@ -4,6 +4,7 @@ import asyncio
 import shutil
 from collections.abc import AsyncIterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from conductor.engine import Engine
@@ -24,7 +25,7 @@ _POLL_SECONDS = 0.5
 
 
 class Runs:
-    """The store is only ever used on a thread, as another process may hold its lock."""
+    """Another process may hold the store's lock, so reads go to a thread, and writes to the store's own queue."""
 
     def __init__(self, engine: Engine) -> None:
         self._store, self._keeps = engine.store, engine.settings.store
@@ -58,16 +59,20 @@ class Runs:
         return state_of(stored.request, summary.thread, stored.events, summary.status, summary.started, True)
 
     async def lines(self, owner: str, limit: int, offset: int, search: str, thread: str | None) -> list[RunLine]:
-        """The newest first. A run in memory may not have reached the store yet, or may be out of date there."""
+        """The newest first, after those that have not reached the store. What is in memory is more up to date."""
         mine = [live for live in self._live.values() if live.request.owner == owner and thread in (None, live.thread)]
-        first = max(0, offset - len(mine))
-        stored = await asyncio.to_thread(
-            self._store.summaries, owner, offset + limit - first, first, search=search, thread=thread
-        )
-        found = {summary.id: RunLine(**dict(summary)) for summary in stored}
-        states = [live.state() for live in mine]
-        found |= {state.id: state.line() for state in states if state.id in found or _mentions(state, search)}
-        return sorted(found.values(), key=lambda line: -line.started)[offset - first :][:limit]
+        states = {live.request.id: live.state() for live in reversed(mine)}
+
+        def listed() -> list[RunLine]:
+            unstored = [run for run in states.values() if _mentions(run, search) and not self._is_stored(run.id)]
+            lines = {run.id: run.line() for run in unstored[offset : offset + limit]}
+            for each in self._store.summaries(
+                owner, limit - len(lines), max(0, offset - len(unstored)), search, thread
+            ):
+                lines[each.id] = states[each.id].line() if each.id in states else RunLine(**dict(each))
+            return list(lines.values())
+
+        return await asyncio.to_thread(listed)
 
     async def events(self, owner: str, run_id: str, after: int = 0) -> AsyncIterator[Event | None]:
         """Those past number `after`, until the run ends. None stands for a quiet while."""
@@ -125,7 +130,7 @@ class Runs:
         if live:
             await self.keeper.release(live)
         with suppress(UnknownRunError):  # it was there a moment ago, if only in memory
-            await asyncio.to_thread(self._store.delete, run_id, owner)
+            await asyncio.wrap_future(self._store.soon(partial(self._store.delete, run_id, owner)))
         await asyncio.to_thread(shutil.rmtree, self._store.folder(run_id), ignore_errors=True)
 
     def discard(self, owner: str, run_id: str) -> None:
@@ -155,6 +160,12 @@ class Runs:
             return files.within(folder / UNSTORED_FILES)
         outputs = Workspace(folder / "files").outputs()
         return outputs if inherited else own_outputs(folder, outputs)
+
+    def _is_stored(self, run_id: str) -> bool:
+        try:
+            return bool(self._store.summary(run_id))
+        except UnknownRunError:
+            return False
 
     def _page(self, owner: str, run_id: str, after: int) -> tuple[bool, list[Event]]:
         """Whether it is running, and its next few events: a slow reader must not hold a whole run in memory."""

@@ -98,6 +98,7 @@ async def test_runs_are_listed_newest_first_in_pages_and_cancelled():
         assert [run["status"] for run in await served.get("/v1/runs")] == ["queued", "running", "answered"]
         pages = [await served.get(f"/v1/runs?limit=1&offset={offset}") for offset in range(4)]
         assert [[run["id"] for run in page] for page in pages] == [[queued["id"]], [held["id"]], [done["id"]], []]
+        assert await served.get("/v1/runs?offset=2") == pages[2]
         for run, status in [(queued, "cancelled"), (held, "cancelled"), (done, "answered")]:
             assert (await served.http.post(f"/v1/runs/{run['id']}/cancel")).json()["status"] == status
             assert (await served.get(f"/v1/runs/{run['id']}"))["status"] == status
