@@ -17,6 +17,8 @@ from conductor.terminal import say, show, with_engine
 if TYPE_CHECKING:
     from conductor.engine import Engine
 
+_ROOMY_CONTEXT = 16384
+
 
 @dataclass(frozen=True)
 class Result:
@@ -58,8 +60,13 @@ async def _model(engine: Engine) -> AsyncIterator[Result]:
         if engine.settings.model_spec().embedded and (source := pending_download(model.name)):
             yield Result("model", "note", f"{model.name} is not downloaded yet. Its first use fetches {source}.")
             return
-        await model.complete([Message("user", "Reply with OK.")], max_tokens=16)
+        # A reasoning model needs room to think first, and some refuse the call if they run out.
+        room = engine.settings.max_output_tokens
+        await model.complete([Message("user", "Reply with OK.")], max_tokens=room, pattern="OK")
         yield Result("model", "ok", f"{model.name} answers")
+        if (context := getattr(model, "context_tokens", None)) and context < _ROOMY_CONTEXT:
+            advice = f"For long tasks, start Ollama with OLLAMA_CONTEXT_LENGTH={_ROOMY_CONTEXT}."
+            yield Result("context", "note", f"{context:,} tokens. {advice}")
     except (ModelError, ConductorError) as error:
         yield Result("model", "failed", str(error))
 

@@ -2,7 +2,7 @@
 
 from opentelemetry import trace
 from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
-from opentelemetry.sdk.resources import Resource
+from opentelemetry.sdk.resources import OTELResourceDetector, Resource
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from opentelemetry.trace import Span, SpanKind, StatusCode
@@ -16,7 +16,7 @@ class Tracing:
         """Use the application's provider, or else export as the `OTEL_*` variables say."""
         provider, self._own = trace.get_tracer_provider(), None
         if isinstance(provider, trace.ProxyTracerProvider):
-            provider = self._own = TracerProvider(resource=Resource.create({"service.name": "metaconductor"}))
+            provider = self._own = TracerProvider(resource=_resource())
             provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
         self._tracer = provider.get_tracer("metaconductor")
 
@@ -72,6 +72,11 @@ class _RunSpans:
             attributes={"gen_ai.operation.name": operation},
             start_time=int(at * 1e9),
         )
+
+
+def _resource() -> Resource:
+    """Our name, unless the `OTEL_*` variables give one."""
+    return Resource.create({"service.name": "metaconductor"}).merge(OTELResourceDetector().detect())
 
 
 def _end(span: Span, at: float, ok: bool) -> None:

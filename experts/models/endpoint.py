@@ -1,31 +1,34 @@
-"""Any OpenAI-compatible endpoint, through the openai SDK. It retries a request, and we a reply that breaks off."""
+"""Any OpenAI-compatible endpoint, through the openai SDK. Retries are ours alone, as `failures` decides."""
 
 import asyncio
-import errno
 import json
-import os
+import random
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
+from urllib.parse import parse_qsl
 
 import aiohttp
 import httpx2
 import openai
 
+from experts.models import ollama
+from experts.models.failures import Classifier, Failure, Remedy
 from experts.models.gbnf import to_gbnf
 from experts.models.options import ModelOptions
-from experts.models.protocol import Completion, ContextOverflowError, ImagesRefusedError, Message, ModelError, Query
-from experts.models.replies import MalformedReplyError, Reply, ReportedError
+from experts.models.protocol import Completion, Message, Query
+from experts.models.replies import MalformedReplyError, Reply, ReportedError, UnfinishedReplyError
 from experts.models.wire import wire_message, wire_tool
-from experts.text import shorten
 
-_OVERFLOW = re.compile(r"context[ _](length|size|window)|prompt is too long|too many (input )?tokens", re.I)
 _ROOM = re.compile(r"max_(completion_)?tokens|in the (completion|output)|output tokens")
 _LIMIT = re.compile(r"(?<![\w.-])(?:\d{1,3}(?:,\d{3}){1,2}|\d{3,7})(?![\w-])")  # not the date in a model's name
-_NO_IMAGES = re.compile(r"image|vision|multimodal|content.{0,40}string", re.I)
-_NO_QUOTA = re.compile(r"insufficient_quota|insufficient (balance|credits)", re.I)
 _MOST_ADAPTATIONS = 6
+_FIRST_WAIT = 0.5  # seconds, doubled for each retry
+_FAILURES = (
+    *(ReportedError, MalformedReplyError, UnfinishedReplyError),
+    *(openai.APIConnectionError, httpx2.RequestError, aiohttp.ClientError, TimeoutError),
+)
 
 
 class EndpointModel:
@@ -38,18 +41,25 @@ class EndpointModel:
         self._refused: set[str] = set()
         self._most_tokens: int | None = None
         self._tokens_per_character = 0.25
+        self._gives_finish_reasons = False
+        self._ollama: ollama.OllamaContext | None = None
+        base_url, _, query = (spec.base_url or "").partition("?")
         self._client = openai.AsyncOpenAI(
-            base_url=spec.base_url,
+            base_url=base_url or None,
+            default_query=dict(parse_qsl(query, keep_blank_values=True)),  # such as Azure's api-version
             api_key=spec.api_key or "none",  # the SDK wants one even where the server doesn't
-            max_retries=spec.retries,
-            timeout=httpx2.Timeout(spec.timeout, connect=10),
+            max_retries=0,
+            timeout=httpx2.Timeout(None, connect=10),
             # With many calls at once, the default client's pool costs more than all the rest of a run.
-            http_client=openai.DefaultAioHttpClient(
-                event_hooks={"request": [_note_time], "response": [_never_retry_no_quota]}, trust_env=not embedded
-            ),
+            http_client=openai.DefaultAioHttpClient(trust_env=not embedded),
         )
-        address = str(self._client.base_url.copy_with(userinfo=b"", query=None)).rstrip("/")
-        self._where = spec.name if embedded else address
+        address = str(self._client.base_url.copy_with(userinfo=b"")).rstrip("/")
+        self._classifier = Classifier(spec, spec.name if embedded else address)
+
+    @property
+    def context_tokens(self) -> int | None:
+        """The size of its context, where the server has told."""
+        return self._ollama.tokens if self._ollama else None
 
     async def complete(
         self, messages: Sequence[Message], *, max_tokens: int, stop: Sequence[str] = (), pattern: str | None = None
@@ -57,52 +67,64 @@ class EndpointModel:
         return await self.generate(Query(messages, max_tokens, stop, pattern))
 
     async def generate(self, query: Query, on_text: Callable[[str], None] | None = None) -> Completion:
-        adaptations = breaks = 0
-        while True:
-            body, reply = self._body(query), Reply(on_text, strict=self.guided)
-            try:
-                await self._send(body, reply)
-                return self._completion(reply, query)
-            except ReportedError as error:
-                failure, complaint = self._failure(error.status, error.detail, query.messages), str(error.detail)
-                unexplained = type(failure) is ModelError and not failure.permanent
-                if isinstance(failure, ContextOverflowError) and _ROOM.search(complaint) and query.max_tokens > 256:
-                    query = replace(query, max_tokens=query.max_tokens // 2)  # it counts the reply's room as used
-                    continue
-                if unexplained and error.status in (400, 422) and adaptations < _MOST_ADAPTATIONS:
-                    adaptations += 1
-                    self._adapt(body, complaint, failure)
-                    continue
-                passing = unexplained and error.in_reply and (error.status == 429 or error.status >= 500)
-            except MalformedReplyError as error:
-                raise ModelError(
-                    f"{self._where} sent something that is not a whole chat completion: {self._quote(error)}. "
-                    "Check --base-url, which usually ends in /v1."
-                ) from None
-            except (openai.APIConnectionError, TimeoutError) as error:
-                raise self._connection_failure(error) from None
-            except (httpx2.RequestError, aiohttp.ClientError) as error:
-                failure, passing = self._connection_failure(error), not isinstance(error, httpx2.ReadTimeout)
-            if not passing or breaks == self._spec.retries:
-                raise failure
-            reply.start_over()
-            await asyncio.sleep(min(0.5 * 2**breaks, 8))
-            breaks += 1
+        checked_against = self.context_tokens
+        if self._ollama:
+            await self._ollama.require_fit(query)
+        completion = await self._persist(query, on_text)
+        if self._ollama:
+            await self._ollama.measure()
+            self._ollama.require_room_for(completion)
+            if self.context_tokens != checked_against:
+                await self._ollama.require_fit(query)
+        return completion
 
     async def aclose(self) -> None:
         await self._client.close()
 
+    async def _persist(self, query: Query, on_text: Callable[[str], None] | None) -> Completion:
+        """Ask until there is a whole reply, or a failure that neither a change nor another try can mend."""
+        adaptations = retries = 0
+        has_images = any(message.images for message in query.messages)
+        while True:
+            body, reply = self._body(query), Reply(on_text, strict=self.guided)
+            try:
+                await self._send(body, reply)
+                return self._completion(reply, query, body)
+            except _FAILURES as error:
+                failure = self._classifier.classify(error, has_images=has_images, began_to_reply=reply.began)
+            finally:
+                self._learn_from(reply)
+            if failure.remedy is Remedy.SHORTEN and _ROOM.search(failure.complaint) and query.max_tokens > 256:
+                query = replace(query, max_tokens=query.max_tokens // 2)  # it counts the reply's room as used
+            elif failure.remedy is Remedy.GIVE_UP_TASK and failure.complaint and adaptations < _MOST_ADAPTATIONS:
+                adaptations += 1
+                self._adapt(body, failure)
+            elif reply.said_done and not self._gives_finish_reasons and "stream" in body:
+                self._refused.add("stream")  # its streams can't be told from broken ones, and a JSON body can
+            elif failure.remedy is Remedy.TRY_AGAIN and retries < self._spec.retries:
+                backoff = min(_FIRST_WAIT * 2**retries, 8) * random.uniform(0.75, 1)
+                await asyncio.sleep(backoff if failure.delay is None else failure.delay)
+                retries += 1
+            else:
+                raise failure.error()
+            reply.start_over()
+
     async def _send(self, body: dict[str, Any], reply: Reply) -> None:
-        try:
-            # The raw reply, as the SDK doesn't validate it and servers differ.
-            response = await self._client.post("/chat/completions", cast_to=httpx2.Response, body=body, stream=True)
-        except openai.APIStatusError as error:
-            raise ReportedError(error.status_code, error.body or error.message, in_reply=False) from None
-        try:
-            async with asyncio.timeout_at(response.request.extensions["sent_at"] + self._spec.timeout):
+        async with asyncio.timeout(self._spec.timeout):
+            try:
+                # The raw reply, as the SDK doesn't validate it and servers differ.
+                response = await self._client.post("/chat/completions", cast_to=httpx2.Response, body=body, stream=True)
+            except openai.APIStatusError as error:
+                raise ReportedError(error.status_code, error.body or error.message, error.response.headers) from None
+            try:
                 await reply.read(response.aiter_bytes())
-        finally:
-            await response.aclose()  # which is what stops the server, if it is still writing
+            finally:
+                await response.aclose()  # which is what stops the server, if it is still writing
+
+    def _learn_from(self, reply: Reply) -> None:
+        self._gives_finish_reasons |= bool(reply.finish_reason)
+        if reply.fingerprint == ollama.FINGERPRINT and not self._ollama:
+            self._ollama = ollama.OllamaContext(self._client, self.name, self._spec.timeout)
 
     def _body(self, query: Query) -> dict[str, Any]:
         # Ollama ignores the newer name silently, while those that refuse the older one say so.
@@ -123,18 +145,19 @@ class EndpointModel:
         messages = [wire_message(message) for message in query.messages]
         return {"model": self.name, "messages": messages, **accepted, **self._spec.request}
 
-    def _adapt(self, body: dict[str, Any], complaint: str, failure: ModelError) -> None:
+    def _adapt(self, body: dict[str, Any], failure: Failure) -> None:
         """Learn from a refusal that names a parameter which we can do without. Any other is raised."""
+        complaint = failure.complaint
         named = {name for name in body if re.search(rf"\b{re.escape(name)}\b", complaint)}
         if "stream" in body and re.search(r"\bstreaming\b", complaint, re.I) and "stream_options" not in named:
             named.add("stream")
         ours = named - {"model", "messages", "tools", *self._spec.request}
         if not (ours and self._adapts):
             if users := sorted(named & self._spec.request.keys()):
-                raise ModelError(f"{failure} Change or remove {' and '.join(users)} in [request].", permanent=True)
-            if "tools" in body and re.search(r"\btool", complaint, re.I):
-                raise ModelError(f"{failure} If it takes no tools, use --dialect text.")
-            raise failure from None
+                advice = f"Change or remove {' and '.join(users)} in [request]."
+                raise replace(failure, remedy=Remedy.STOP_EVERYTHING).error(advice)
+            has_tools = "tools" in body and re.search(r"\btool", complaint, re.I)
+            raise failure.error("If it takes no tools, use --dialect text." if has_tools else "")
         for name in ours:
             lower = [int(number.replace(",", "")) for number in _LIMIT.findall(complaint) if name.startswith("max_")]
             if lower := [number for number in lower if number < body[name] and number not in (400, 422)]:
@@ -142,10 +165,8 @@ class EndpointModel:
             else:
                 self._refused.add(name)
 
-    def _completion(self, reply: Reply, query: Query) -> Completion:
-        if reply.finish_reason in ("error", "content_filter"):
-            raise ModelError(f"{self._where} gave up on the reply: {reply.finish_reason}.")
-        completion = reply.completion()
+    def _completion(self, reply: Reply, query: Query, body: dict[str, Any]) -> Completion:
+        completion = reply.completion(body.get("max_completion_tokens") or body.get("max_tokens") or query.max_tokens)
         read, written, size = completion.prompt_tokens, completion.completion_tokens, _characters(query)
         if read is None and completion.looped:  # usage comes last, so a reply that we stopped has none
             read = round(size * self._tokens_per_character)
@@ -153,50 +174,8 @@ class EndpointModel:
             self._tokens_per_character = read / size
         cost = completion.cost
         if cost is None and read is not None and written is not None:
-            cost = self._spec.cost(read, written, completion.cached_tokens)
+            cost = self._spec.cost(read, written, completion.cached_tokens, reply.usage.cache_written)
         return replace(completion, prompt_tokens=read, cost=cost)
-
-    def _failure(self, status: int, detail: object, messages: Sequence[Message]) -> ModelError:
-        said = self._quote(detail.get("message", detail) if isinstance(detail, dict) else detail)
-        if status in (401, 403):
-            key = "the key" if self._spec.api_key else "a request with no key"
-            return ModelError(f"{self._where} refused {key}: {said}. Check {self._spec.key_name}.", permanent=True)
-        if status == 402 or _NO_QUOTA.search(str(detail)):
-            return ModelError(f"The account at {self._where} has no quota left: {said}.", permanent=True)
-        if status != 429 and (status == 413 or _OVERFLOW.search(str(detail))):
-            return ContextOverflowError(f"The text is too long for the context of {self.name}: {said}.")
-        if any(message.images for message in messages) and _NO_IMAGES.search(str(detail)):
-            return ImagesRefusedError(f"{self.name} can't take images ({said}). Declare a persona on a vision model.")
-        if status in (404, 405) or "model_not_found" in str(detail):
-            fix = "Check --model, and --base-url, which usually ends in /v1."
-            return ModelError(f"{self._where} has no model {self.name} ({status}: {said}). {fix}", permanent=True)
-        return ModelError(f"{self._where} answered with an error{'' if status == 200 else f' ({status})'}: {said}.")
-
-    def _connection_failure(self, error: BaseException) -> ModelError:
-        late = isinstance(error, TimeoutError)
-        while error.__cause__ and not isinstance(error, aiohttp.ClientError):  # the SDK calls nearly all a time-out
-            error = error.__cause__
-        if late or isinstance(error, aiohttp.SocketTimeoutError):
-            return ModelError(f"{self._where} did not answer in time. Check it, or raise model_timeout.")
-        if isinstance(error, aiohttp.ClientPayloadError | aiohttp.ServerDisconnectedError):
-            return ModelError(f"{self._where} hung up before its reply was whole. Check the server's log.")
-        cause = os.strerror(error.errno) if isinstance(error, OSError) and error.errno == errno.ECONNREFUSED else error
-        return ModelError(f"Can't reach {self._where} ({self._quote(cause)}). Check --base-url and the server.")
-
-    def _quote(self, said: object) -> str:
-        """Servers echo keys in their errors."""
-        text = str(said).replace(self._spec.api_key, "[key]") if len(self._spec.api_key or "") > 3 else str(said)
-        return " ".join(shorten(text, 400).split()).rstrip(".") or type(said).__name__
-
-
-async def _never_retry_no_quota(response: httpx2.Response) -> None:
-    if response.status_code == 429 and _NO_QUOTA.search((await response.aread()).decode(errors="replace")):
-        response.headers["x-should-retry"] = "false"
-
-
-async def _note_time(request: httpx2.Request) -> None:
-    """The time limit is for one request, so it starts again with each of the SDK's retries."""
-    request.extensions["sent_at"] = asyncio.get_running_loop().time()
 
 
 def _characters(query: Query) -> int:

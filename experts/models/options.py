@@ -3,7 +3,9 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from ipaddress import ip_address
 from typing import Any
+from urllib.parse import urlsplit
 
 _OURS = ("model", "messages", "stream", "tools", "n")
 _UNPRICED: set[tuple[str, str | None]] = set()  # a search that fails goes through the whole price list
@@ -30,12 +32,20 @@ class ModelOptions:
     def __post_init__(self) -> None:
         checked_request(self.request)
 
-    def cost(self, read: int, written: int, cached: int) -> float | None:
+    def cost(self, read: int, written: int, cached: int, cache_written: int = 0) -> float | None:
         if self.prices:
             return (read * self.prices[0] + written * self.prices[1]) / 1e6
+        if self.base_url and _is_private(urlsplit(self.base_url).hostname or ""):
+            return None  # a hosted model's name says nothing of what the user's own server costs
         import genai_prices
 
-        usage = genai_prices.Usage(input_tokens=read, output_tokens=written, cache_read_tokens=min(cached, read))
+        cached = min(cached, read)
+        usage = genai_prices.Usage(
+            input_tokens=read,
+            output_tokens=written,
+            cache_read_tokens=cached,
+            cache_write_tokens=min(cache_written, read - cached),
+        )
         # A gateway's address is unknown to the price list, but its models' names may not be.
         for url in dict.fromkeys([self.base_url, None]):
             try:
@@ -44,6 +54,13 @@ class ModelOptions:
             except LookupError:
                 _UNPRICED.add((self.name, url))
         return None
+
+
+def _is_private(host: str) -> bool:
+    try:
+        return not ip_address(host).is_global
+    except ValueError:
+        return "." not in host or host.endswith((".localhost", ".local", ".lan", ".internal"))
 
 
 def checked_request(request: Mapping[str, Any]) -> Mapping[str, Any]:

@@ -1,27 +1,52 @@
 """Reading a chat completion, streamed or whole, in the many shapes that servers give it."""
 
 import json
-from collections.abc import AsyncIterator, Callable
-from dataclasses import dataclass
+import re
+from collections.abc import AsyncIterator, Callable, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 from uuid import uuid4
 
 from experts.models.loops import LoopWatch
 from experts.models.protocol import Completion, ToolCall
+from experts.models.usage import Usage, read_usage
+
+# Each provider has its own words. A reply that ends for any other reason is not whole.
+_WHOLE = {
+    "stop",
+    "tool_calls",
+    "function_call",
+    "tool_use",
+    "end_turn",
+    "stop_sequence",
+    "eos",
+    "eos_token",
+    "complete",
+}
+_OUT_OF_ROOM = {"length", "max_tokens", "model_length"}
 
 
 class ReportedError(Exception):
-    """The server's own error: an HTTP status, or one `in_reply` after a 200."""
+    """The server's own error. Its status is 200 if it came within a reply and names no other."""
 
-    def __init__(self, status: int, detail: object, *, in_reply: bool) -> None:
+    def __init__(self, status: int, detail: object, headers: Mapping[str, str] | None = None) -> None:
         super().__init__(status)  # the detail may echo a key
         self.status = status
-        self.detail = detail
-        self.in_reply = in_reply
+        self.headers = headers or {}
+        detail = _unlisted(detail)
+        self.detail = detail.get("error") or detail if isinstance(detail, dict) else detail
 
 
 class MalformedReplyError(Exception):
-    """Holds what was sent in place of a whole reply."""
+    """Holds what was sent in place of a chat completion."""
+
+
+class UnfinishedReplyError(Exception):
+    """A chat completion that doesn't say that it is whole."""
+
+    def __init__(self, what: str = "", reason: str | None = None) -> None:
+        super().__init__(what)
+        self.reason = reason
 
 
 @dataclass
@@ -35,6 +60,9 @@ class _PartialCall:
 class Reply:
     def __init__(self, on_text: Callable[[str], None] | None, *, strict: bool) -> None:
         self.finish_reason: str | None = None
+        self.fingerprint: object = None
+        self.said_done = False
+        """It was a stream, and ended with the line that closes one."""
         self._on_text = on_text
         self._content = LoopWatch(strict=strict)
         self._reasoning = LoopWatch()
@@ -44,6 +72,16 @@ class Reply:
         self._pieces = 0
         self._looped = False
         self._is_reasoning = False
+        self._has_message = False
+
+    @property
+    def began(self) -> bool:
+        return self._pieces > 0
+
+    @property
+    def usage(self) -> Usage:
+        usage = read_usage(self._usage)
+        return replace(usage, written=usage.written or self._pieces) if self._looped else usage
 
     async def read(self, body: AsyncIterator[bytes]) -> None:
         """Returns early if the reply loops. The body decides whether it is a stream, as headers are often wrong."""
@@ -53,6 +91,7 @@ class Reply:
             if field not in (b"data", b"error"):
                 others.append(line)
             elif data.strip() == b"[DONE]":
+                self.said_done = True
                 break
             elif data.strip():
                 streamed = True
@@ -61,13 +100,22 @@ class Reply:
                     return
         if not streamed:
             self.add(b"\n".join(others), whole=True)
-        elif not self.finish_reason:
-            raise MalformedReplyError(f"a stream that ended with no finish reason, after {self._content.text[-80:]!r}")
+        if self.finish_reason and self.finish_reason.lower() not in _WHOLE | _OUT_OF_ROOM:
+            raise UnfinishedReplyError(reason=self.finish_reason)
+        # A JSON body shows by its last brace that it is all there, so it alone may lack a finish reason.
+        if streamed and not self.finish_reason:
+            raise UnfinishedReplyError(f"its stream ended with no finish reason, after {self._content.text[-80:]!r}")
+        if not (streamed or self._has_message or self._is_out_of_room):
+            raise UnfinishedReplyError("its completion holds no message")
+
+    @property
+    def _is_out_of_room(self) -> bool:
+        return (self.finish_reason or "").lower() in _OUT_OF_ROOM
 
     def add(self, data: bytes, *, whole: bool = False) -> None:
         text = data.decode(errors="replace")
         try:
-            reasoning, content = self._take(json.loads(text), whole)
+            reasoning, content = self._take(_unlisted(json.loads(text)), whole)
         except (ValueError, LookupError, TypeError, AttributeError):
             raise MalformedReplyError(text.strip() or "an empty reply") from None
         self._pass_on(reasoning, is_reasoning=True)
@@ -75,7 +123,7 @@ class Reply:
 
     def start_over(self) -> None:
         """What a listener has been given can't be taken back, so it is told."""
-        if self._pieces:
+        if self.began:
             self._pass_on("\n[The reply broke off, and starts again.]\n", is_reasoning=False)
 
     def _pass_on(self, piece: str, *, is_reasoning: bool) -> None:
@@ -85,20 +133,19 @@ class Reply:
             self._is_reasoning = is_reasoning
             self._on_text(tag + piece)
 
-    def completion(self) -> Completion:
-        usage, calls = self._usage, self._calls
-        written = _count(usage.get("completion_tokens"))
+    def completion(self, room: int) -> Completion:
+        """`room` is the number of tokens that it was allowed."""
+        usage, calls = self.usage, self._calls
         if self._looped:  # the last call is unfinished, and the others may be one call many times
             calls = list({(call.name, call.arguments): call for call in calls[:-1]}.values())
-        details = usage.get("prompt_tokens_details")
-        cached = details.get("cached_tokens") if isinstance(details, dict) else None
+        cut_off = self._is_out_of_room if self.finish_reason else (usage.written or 0) >= room
         return Completion(
             self._content.without_repeats() if self._looped else self._content.text,
-            cut_off=self.finish_reason == "length" and not self._looped,
-            prompt_tokens=_count(usage.get("prompt_tokens")),
-            completion_tokens=written or self._pieces if self._looped else written,
-            cached_tokens=_count(cached or usage.get("prompt_cache_hit_tokens")) or 0,
-            cost=float(usage["cost"]) if isinstance(usage.get("cost"), int | float) else None,
+            cut_off=cut_off and not self._looped,
+            prompt_tokens=usage.read,
+            completion_tokens=usage.written,
+            cached_tokens=usage.cached,
+            cost=usage.cost,
             # Some servers want exactly nine letters or digits in an id.
             tool_calls=tuple(ToolCall(call.id or uuid4().hex[:9], call.name, call.arguments) for call in calls),
             looped=self._looped,
@@ -107,15 +154,19 @@ class Reply:
     def _take(self, chunk: dict[str, Any], whole: bool) -> tuple[str, str]:
         choice = (chunk.get("choices") or [{}])[0]
         if error := chunk.get("error") or choice.get("error") or (chunk.get("object") == "error" and chunk):
-            status = _count(error.get("code")) if isinstance(error, dict) else None
-            raise ReportedError(status if status and 400 <= status < 600 else 200, error, in_reply=True)
+            code = str(error.get("code") or error.get("status_code")) if isinstance(error, dict) else ""
+            raise ReportedError(int(code) if re.fullmatch(r"[45]\d\d", code) else 200, error)
+        if whole and "choices" not in chunk:
+            raise LookupError
         if timings := chunk.get("timings"):  # llama.cpp can count as it goes
             cached = timings.get("cache_n", 0)
             counts = {"prompt_tokens": timings["prompt_n"] + cached, "completion_tokens": timings["predicted_n"]}
             self._usage |= {**counts, "prompt_cache_hit_tokens": cached}
         self._usage |= chunk.get("usage") or {}
-        self.finish_reason = choice.get("finish_reason") or self.finish_reason
-        delta = choice["message"] if whole else choice.get("delta") or {}
+        self.fingerprint = chunk.get("system_fingerprint") or self.fingerprint
+        self.finish_reason = str(choice.get("finish_reason") or "") or self.finish_reason
+        self._has_message = bool(choice.get("message"))
+        delta = choice.get("message" if whole else "delta") or {}
         content = _text(delta.get("content") or delta.get("refusal") or "")
         reasoning = delta.get("reasoning_content") or delta.get("reasoning")
         reasoning = reasoning if isinstance(reasoning, str) else ""
@@ -124,7 +175,7 @@ class Reply:
         # Each watch must get its piece, so no `or`.
         stuck = any([self._content.add(content), self._reasoning.add(reasoning), self._call_text.add(calls)])
         # A reply that came to its own end was not stuck, however it repeats.
-        self._looped = stuck and (self.finish_reason == "length" if whole else not self.finish_reason)
+        self._looped = stuck and (self._is_out_of_room if whole else not self.finish_reason)
         return reasoning, content
 
     def _take_call(self, part: dict[str, Any], whole: bool) -> str:
@@ -169,5 +220,6 @@ def _is_json(text: str) -> bool:
     return True
 
 
-def _count(value: object) -> int | None:
-    return value if isinstance(value, int) else None
+def _unlisted(body: Any) -> Any:
+    """Gemini sends its error as a list of one."""
+    return body[0] if isinstance(body, list) and len(body) == 1 else body

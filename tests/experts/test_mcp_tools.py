@@ -47,7 +47,7 @@ async def test_descriptions_tell_the_arguments(kit):
     assert described["Kit Process Id"] == "It takes no arguments."
     assert described["Kit Convert"] == (
         "Converts a length. Send a JSON object: "
-        '{"amount": number (In metres.), "unit": "cm" or "mm", "digits": optional integer}'
+        '{"amount": number (In metres.), "unit": "cm" or "mm", "digits": optional integer (1 unless given)}'
     )
 
 

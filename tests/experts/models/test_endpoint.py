@@ -72,12 +72,8 @@ async def test_passing_faults_are_retried_in_one_layer():
         (error(429, "Pay up", code="insufficient_quota"), "no quota", True),
         (error(404, "gone", code="model_not_found"), "has no model m", True),
         (error(400, "odd request"), "odd request", False),
-        (Raw(200, {"error": {"message": "upstream died"}}), "upstream died", False),
         (Raw(200, "<html>Log in</html>", {"Content-Type": "text/html"}), "Log in", False),
         (Raw(200, '{"choices": [{"mess'), "not a whole chat completion", False),
-        (Raw(200, {"choices": []}), "not a whole chat completion", False),
-        (Raw(200, 'data: {"choices": [{"delta": {"content": "It"}}]}\n\n'), "not a whole chat completion", False),
-        (completion("It is", finish_reason="error"), "gave up", False),
     ],
 )
 async def test_a_lasting_fault_fails_at_once_with_its_cause(response, cause, permanent):
@@ -122,7 +118,7 @@ async def test_usage_and_cost_are_known_or_none():
         unknown = await ask(endpoint)
         assert (unknown.text, unknown.prompt_tokens, unknown.cost) == ("", None, None)
         assert (await ask(endpoint)).cost is None
-        assert (await ask(endpoint, name="gpt-4o")).cost == pytest.approx(0.0035)
+        assert (await ask(endpoint, name="gpt-4o")).cost is None, "it is not OpenAI's server"
         assert (await ask(endpoint, prices=(1, 10))).cost == pytest.approx(0.002)
         assert (await ask(endpoint)).cost == 0.5
 

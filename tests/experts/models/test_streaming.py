@@ -56,7 +56,7 @@ async def test_errors_within_a_stream_are_handled_as_any_other():
     with Endpoint(failing(500, "Context size has been exceeded.")) as endpoint, pytest.raises(ContextOverflowError):
         await ask(endpoint)
     with Endpoint(failing(None, "bad sk-secret")) as endpoint, pytest.raises(ModelError, match=r"bad \[key\]"):
-        await ask(endpoint, api_key="sk-secret")
+        await ask(endpoint, api_key="sk-secret", retries=0)
 
 
 async def test_a_reply_that_breaks_off_is_asked_for_again():
