@@ -8,9 +8,11 @@ from pydantic import BaseModel, Field
 from starlette.responses import FileResponse
 
 from conductor import markup
+from conductor.server.api import RunId
 from conductor.server.refusals import Refusal
-from conductor.server.transport import TheService
+from conductor.server.transport import Owner, TheService
 from conductor.strategies import STRATEGIES
+from sandbox.versions import find_version
 
 router = APIRouter(include_in_schema=False)
 
@@ -71,6 +73,15 @@ async def form(service: TheService) -> Form:
         max_rounds=settings.budget.max_rounds,
         max_body_bytes=service.config.max_body_bytes,
     )
+
+
+@router.get("/v1/page/runs/{run_id}/versions/{digest}")
+async def version(run_id: RunId, digest: str, service: TheService, owner: Owner) -> Response:
+    """A file as one execution wrote it."""
+    await service.runs.state(owner, run_id)  # refuses another owner's run
+    if not (path := await asyncio.to_thread(find_version, service.engine.store.folder(run_id), digest)):
+        raise Refusal(404, "file_not_found", "That version of the file was not kept.")
+    return FileResponse(path, media_type="application/octet-stream", filename=digest)
 
 
 @router.post("/v1/page/markup")

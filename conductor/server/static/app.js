@@ -1,126 +1,54 @@
-// The page's frame: the form for a new task, the list of runs, and which of them the address names.
+// The page's frame: it shows a new task or a conversation, as the address says.
 
-import { asDataUrl, json, startRun } from "./client.js";
-import { $, badge, complain, fill, h, moment, standing, submitOnCtrlEnter } from "./dom.js";
-import { showRun } from "./run.js";
+import { closeComposer, openComposer, putInComposer } from "./composer.js";
+import { showConversation } from "./conversation.js";
+import { $, complain, fill } from "./dom.js";
+import { listRuns, markCurrent } from "./history.js";
 
-const PAGE = 50;
-const attached = new Map();
-let pages = 1;
-let listed = "";
+const REFRESH_MS = 5000;
 let watching = new AbortController();
+let refreshConversation = null;
 
-async function listRuns() {
-  const offsets = Array.from({ length: pages }, (_, page) => page * PAGE);
-  const runs = (await Promise.all(offsets.map((offset) => json(`runs?limit=${PAGE}&offset=${offset}`)))).flat();
-  const state = JSON.stringify([runs, location.hash]);
-  if (state === listed) return;
-  listed = state;
-  const focused = document.activeElement.closest("#history a")?.hash;
-  fill($("history"), runs.map((run) => {
-    const link = { href: `#${run.id}`, "aria-current": location.hash === `#${run.id}` && "page" };
-    return h("li", h("a", link, h("span.title", run.task), h("span.facts", badge(standing(run)), moment(run.started))));
-  }));
-  [...$("history").querySelectorAll("a")].find((link) => link.hash === focused)?.focus();
-  $("no-runs").hidden = runs.length > 0;
-  $("older").hidden = runs.length < pages * PAGE;
-}
-
-function route() {
+async function route() {
   watching.abort();
   watching = new AbortController();
+  refreshConversation = null;
   const runId = location.hash.match(/^#([0-9a-f]{16})$/)?.[1];
   complain(null);
   $("menu").ariaExpanded = "false";
-  $("new").hidden = Boolean(runId);
-  fill($("run")).hidden = !runId;
+  $("welcome").hidden = $("suggestions").hidden = Boolean(runId);
+  fill($("conversation")).hidden = !runId;
   document.title = "metaconductor";
-  $(runId ? "main" : "task").focus();
   scrollTo(0, 0);
-  if (runId) showRun($("run"), runId, watching.signal, () => listRuns().catch(complain)).catch(complain);
+  markCurrent(null);
   listRuns().catch(complain);
+  if (runId) {
+    closeComposer();
+    $("main").focus();
+    refreshConversation = await showConversation(runId, watching.signal);
+  } else {
+    openComposer();
+    $("task").focus();
+  }
 }
 
-function attach(files) {
-  for (const file of files) attached.set(file.name, file);
-  fill($("attached"), [...attached.keys()].map((name) => {
-    const click = () => {
-      attached.delete(name);
-      attach([]);
-      $("attach").focus();
-    };
-    return h("li", h("button", { type: "button", click, "aria-label": `Remove ${name}` }, `${name} ×`));
-  }));
-}
+const navigate = () => route().catch(complain);
 
-async function solve() {
-  const encode = async (file) => ({ name: file.name, base64: (await asDataUrl(file)).split(",").at(-1) });
-  await startRun({
-    task: $("task").value,
-    files: await Promise.all([...attached.values()].map(encode)),
-    check: $("check").value.trim() ? $("check").value : null,
-    strategy: $("strategy").value || null,
-    max_rounds: Number($("rounds").value) || null,
-    attempts: Number($("attempts").value) || null,
-  });
-  $("task").value = $("check").value = "";
-  attached.clear();
-  attach([]);
-}
-
-function toggle(button) {
-  button.ariaExpanded = String(button.ariaExpanded !== "true");
-  return button.ariaExpanded === "true";
-}
-
-$("composer").onsubmit = (event) => {
-  event.preventDefault();
-  const button = event.target.querySelector(".primary");
-  if (button.disabled) return;
-  button.disabled = true;
-  solve().catch(complain).finally(() => (button.disabled = false));
-};
-submitOnCtrlEnter($("composer"));
-$("composer").ondragover = (event) => {
-  if (event.dataTransfer.types.includes("Files")) event.preventDefault();
-};
-$("composer").ondrop = (event) => {
-  if (event.dataTransfer.files.length > 0) event.preventDefault();
-  attach(event.dataTransfer.files);
-};
-$("attach").onclick = () => $("files").click();
-$("files").onchange = () => {
-  attach($("files").files);
-  $("files").value = "";
-};
-$("show-options").onclick = () => {
-  $("options").hidden = !toggle($("show-options"));
-  if (!$("options").hidden) $("check").focus();
-};
-$("menu").onclick = () => void toggle($("menu"));
+$("menu").onclick = () => void ($("menu").ariaExpanded = String($("menu").ariaExpanded !== "true"));
 $("skip").onclick = () => $("main").focus();
-$("older").onclick = () => {
-  pages += 1;
-  listRuns().catch(complain);
-};
 $("forget").onclick = () => {
-  sessionStorage.removeItem("key");
+  sessionStorage.clear();
   location.reload();
 };
 for (const example of $("examples").children) {
-  example.onclick = () => {
-    $("task").value = example.lastChild.textContent;
-    $("task").focus();
-  };
+  example.onclick = () => putInComposer({ task: example.lastChild.textContent });
 }
 // A link to where we are already changes no address, but must still close the drawer.
 $("drawer").onclick = (event) => {
-  if (event.target.closest("a")?.hash === location.hash) route();
+  if (event.target.closest("a")?.hash === location.hash) navigate();
 };
-addEventListener("hashchange", route);
-setInterval(() => document.hidden || $("sign-in").open || listRuns().catch(() => {}), 5000);
+addEventListener("hashchange", navigate);
+// Other tabs and programs start and delete runs too. A failure here will show at the next thing that the user does.
+setInterval(() => document.hidden || $("sign-in").open || Promise.allSettled([listRuns(), refreshConversation?.()]), REFRESH_MS);
 
-route();
-json("models").then(({ data }) => {
-  $("strategy").append(...data.filter(({ id }) => id !== "passthrough").map(({ id }) => h("option", id)));
-}, complain);
+navigate();

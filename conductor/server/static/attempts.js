@@ -1,6 +1,7 @@
 // A run's attempts, each with rounds of its own. A run that makes only one shows just its rounds.
 
-import { badge, fill, h, labelled, output } from "./dom.js";
+import { badge, fill, h, labelled } from "./dom.js";
+import { answer } from "./markup.js";
 import { Rounds } from "./rounds.js";
 
 export class Attempts {
@@ -8,7 +9,8 @@ export class Attempts {
   #attempts = new Map();
 
   show(event) {
-    if (event.type === "run_started" || event.type === "run_finished") return;
+    if (event.type === "run_started") return;
+    if (event.type === "run_finished" || event.type === "stream_ended") return this.#close(event.run);
     const attempt = this.#attempts.get(event.attempt) ?? this.#open(event.attempt);
     if (event.type === "attempt_finished") this.#finish(attempt, event);
     else attempt.rounds.show(event);
@@ -19,13 +21,13 @@ export class Attempts {
     for (const { rounds } of this.#attempts.values()) rounds.dropDrafts();
   }
 
-  close() {
-    for (const { rounds } of this.#attempts.values()) rounds.close();
+  #close(run) {
+    for (const { rounds } of this.#attempts.values()) rounds.close(this.#attempts.size === 1 && run?.ok && run.answer);
   }
 
   #open(number) {
     const attempt = { rounds: new Rounds(), facts: h("span.facts"), ending: h("div") };
-    attempt.section = h("section.attempt", h("h2", `Attempt ${number}`, attempt.facts), attempt.rounds.element, attempt.ending);
+    attempt.section = h("section.attempt", h("h3", `Attempt ${number}`, attempt.facts), attempt.rounds.element, attempt.ending);
     const next = Math.min(...[...this.#attempts.keys()].filter((other) => other > number));
     this.element.insertBefore(attempt.section, this.#attempts.get(next)?.section ?? null);
     this.#attempts.set(number, attempt);
@@ -33,9 +35,9 @@ export class Attempts {
     return attempt;
   }
 
-  #finish({ rounds, facts, ending }, { method, answer, evidence }) {
-    rounds.close();
+  #finish({ rounds, facts, ending }, { method, answer: text, evidence }) {
+    rounds.close(text);
     fill(facts, method, badge(evidence ?? "no answer"));
-    fill(ending, answer && labelled("Its answer", output(answer)));
+    fill(ending, text && !rounds.endsWithAnswer && labelled("Its answer", answer(text)));
   }
 }

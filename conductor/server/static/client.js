@@ -33,7 +33,7 @@ export async function request(path, { body, headers, ...options } = {}) {
     if (response.status !== 401) {
       const said = await response.json().catch(() => null);
       const error = new Error(said?.error?.message ?? `The server answered ${response.status}.`);
-      throw Object.assign(error, { status: response.status });
+      throw Object.assign(error, { status: response.status, param: said?.error?.param });
     }
     if (key === sessionStorage.getItem("key")) await askForKey(Boolean(key));
   }
@@ -41,10 +41,8 @@ export async function request(path, { body, headers, ...options } = {}) {
 
 export const json = async (path, options) => (await request(path, options)).json();
 
-export async function startRun(task) {
-  const run = await json("runs", { method: "POST", body: task });
-  location.hash = run.id;
-}
+/** A conversation's runs, the oldest first. */
+export const runsOf = async (thread, signal) => (await json(`runs?thread=${thread}&limit=500`, { signal })).reverse();
 
 /** Calls `onEvent` until the run ends. EventSource can't send a key, so this reconnects by itself. */
 export async function follow(runId, signal, onEvent, onConnected) {

@@ -23,31 +23,26 @@ export function fill(element, ...children) {
 
 export const labelled = (label, ...content) => h("div.part", h("div.label", label), ...content);
 export const folded = (label, ...content) => h("details", h("summary", label), ...content);
-export const prose = (text) => h("p.prose", text);
-export const output = (text) => h("pre.output", text.trimEnd());
+export const output = (text) => h("pre.output", { tabindex: 0 }, text.trimEnd());
 
-const TOKENS = new RegExp(
-  [
-    /(?<comment>#.*)/,
-    /(?<string>"""[^]*?"""|'''[^]*?'''|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*')/,
-    /(?<number>\b\d[\d_]*(?:\.\d+)?\b)/,
-    /(?<keyword>\b(?:and|as|assert|break|class|continue|def|elif|else|except|False|for|from|if|import)\b)/,
-    /(?<word>\b(?:in|is|lambda|None|not|or|pass|raise|return|True|try|while|with|yield)\b)/,
-  ].map((part) => part.source).join("|"),
-  "g",
-);
-const MOST_HIGHLIGHTED = 20000;
+export function copyButton(getText, label = "Copy the code") {
+  const click = async () => {
+    button.textContent = (await copy(getText())) ? "Copied" : "Can't copy";
+    setTimeout(() => (button.textContent = "Copy"), 1500);
+  };
+  const button = h("button.quiet.copy", { type: "button", click, "aria-label": label }, "Copy");
+  return button;
+}
 
-export function code(source) {
-  const block = h("pre.code");
-  let done = 0;
-  for (const token of source.slice(0, MOST_HIGHLIGHTED).matchAll(TOKENS)) {
-    const kind = Object.keys(token.groups).find((name) => token.groups[name]);
-    block.append(source.slice(done, token.index), h(`span.${kind}`, token[0]));
-    done = token.index + token[0].length;
-  }
-  block.append(source.slice(done).trimEnd());
-  return block;
+async function copy(text) {
+  if (navigator.clipboard) return navigator.clipboard.writeText(text).then(() => true, () => false);
+  // A page that came over plain HTTP from another machine has only the old way.
+  const put = (event) => {
+    event.clipboardData.setData("text/plain", text);
+    event.preventDefault();
+  };
+  document.addEventListener("copy", put, { once: true });
+  return document.execCommand("copy");
 }
 
 const TONES = { checked: "good", self_checked: "good", computed: "good", claimed: "warn", refuted: "bad" };
@@ -77,14 +72,4 @@ export function complain(error) {
   if (error?.name === "AbortError") return;
   $("problem").hidden = !error;
   $("problem").textContent = error?.message ?? "";
-  if (error) $("problem").scrollIntoView({ block: "nearest" });
-}
-
-export function submitOnCtrlEnter(form) {
-  form.addEventListener("keydown", (event) => {
-    if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) {
-      event.preventDefault();
-      form.requestSubmit();
-    }
-  });
 }

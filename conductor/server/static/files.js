@@ -9,11 +9,16 @@ const MOST_LISTED = 100;
 const MOST_FIGURE_BYTES = 20 * 2 ** 20;
 
 const imageType = (name) => Object.entries(IMAGES).find(([suffix]) => name.toLowerCase().endsWith(`.${suffix}`))?.[1];
-const get = (runId, name) => request(`runs/${runId}/files/${name.split("/").map(encodeURIComponent).join("/")}`);
+const pathOf = (runId, name) => `runs/${runId}/files/${name.split("/").map(encodeURIComponent).join("/")}`;
 
-export function figures(runId, names) {
+export const figures = (runId, names) => gallery(names, (name) => pathOf(runId, name));
+
+/** As one execution left them, though a later one wrote over them. */
+export const figuresAsWritten = (runId, versions) => gallery(Object.keys(versions), (name) => `page/runs/${runId}/versions/${versions[name]}`);
+
+function gallery(names, locate) {
   const shown = names.filter(imageType).slice(0, MOST_FIGURES);
-  return shown.length > 0 && h("div.figures", shown.map((name) => figure(runId, name)));
+  return shown.length > 0 && h("div.figures", shown.map((name) => figure(name, locate(name))));
 }
 
 export function downloads(runId, names) {
@@ -25,21 +30,23 @@ export function downloads(runId, names) {
   return names.length > 0 && h("ul.chips", buttons, more);
 }
 
-function figure(runId, name) {
+function figure(name, path) {
   const image = h("img", { alt: `Figure: ${name}` });
-  load(runId, name).then((url) => (image.src = url), () => image.remove());
+  const giveUp = () => image.replaceWith(h("p.muted", `${name} can't be shown here.`));
+  image.onerror = giveUp;
+  load(name, path).then((url) => (image.src = url), giveUp);
   return image;
 }
 
 // A data: URL has no origin, so an SVG stays harmless even if it is opened in a tab of its own.
-async function load(runId, name) {
-  const response = await get(runId, name);
+async function load(name, path) {
+  const response = await request(path);
   if (response.headers.get("Content-Length") > MOST_FIGURE_BYTES) throw await response.body.cancel();
   return asDataUrl(new Blob([await response.blob()], { type: `image/${imageType(name)}` }));
 }
 
 async function save(runId, name) {
-  const url = URL.createObjectURL(await (await get(runId, name)).blob());
+  const url = URL.createObjectURL(await (await request(pathOf(runId, name))).blob());
   h("a", { href: url, download: name.split("/").pop() }).click();
   setTimeout(() => URL.revokeObjectURL(url), 60000);
 }

@@ -8,8 +8,9 @@ const words = (text = "") => text.split("`").map((part, index) => (index % 2 ? h
 
 function type(schema = {}) {
   if (schema.$ref) return [h("a", { href: `#${nameOf(schema)}` }, nameOf(schema))];
-  if (schema.anyOf) return schema.anyOf.flatMap((option, index) => [index > 0 && " | ", ...type(option)]);
-  if (schema.properties?.data) return type(schema.properties.data.contentSchema);
+  const options = schema.anyOf ?? schema.oneOf;
+  if (options) return options.flatMap((option, index) => [index > 0 && " | ", ...type(option)]);
+  if (schema.properties?.data?.contentSchema) return type(schema.properties.data.contentSchema);
   if (schema.items) return ["list of ", ...type(schema.items)];
   return [(schema.enum ?? (schema.const ? [schema.const] : null))?.map((value) => `"${value}"`).join(" | ") ?? schema.type ?? "any"];
 }
@@ -30,13 +31,20 @@ function example(method, path, body) {
   const data = JSON.stringify(Object.fromEntries(given.map(([name, field]) => [name, field.examples[0]])));
   const address = new URL(`.${path}`, location.href).href.replace(/%7B(\w+)%7D/g, (_, name) => name.toUpperCase());
   const sending = body ? ` \\\n  -H 'Content-Type: application/json' \\\n  -d '${data}'` : "";
-  return `curl ${method === "GET" || body ? "" : `-X ${method} `}${address}${sending}`;
+  const key = spec.paths[path][method.toLowerCase()].security ? ` \\\n  -H "Authorization: Bearer $KEY"` : "";
+  return `curl ${method === "GET" || body ? "" : `-X ${method} `}${address}${key}${sending}`;
+}
+
+function replyType({ content = {} }) {
+  const types = Object.entries(content).map(([media, { schema = {} }]) => (Object.keys(schema).length > 0 ? schema : { type: media }));
+  return { anyOf: types };
 }
 
 function operation({ method, path, description, parameters, requestBody, responses, summary }) {
-  const body = requestBody && spec.components.schemas[nameOf(requestBody.content["application/json"].schema)];
+  const sent = requestBody?.content["application/json"]?.schema;
+  const body = sent && spec.components.schemas[nameOf(sent.anyOf?.[0] ?? sent)];
   const replies = Object.entries(responses).filter(([status]) => status < "3").map(([name, reply]) => (
-    { name, schema: Object.values(reply.content ?? {})[0]?.schema ?? { type: "" }, description: reply.description }
+    { name, schema: replyType(reply), description: reply.description }
   ));
   return h("details.card",
     h("summary", h(`span.badge.${method === "GET" ? "good" : "plain"}`, method), h("code", path), h("span.facts", summary)),
@@ -57,3 +65,5 @@ fill($("reference"),
   Object.entries(spec.components.schemas).map(([name, schema]) =>
     h("section.card", { id: name }, h("h3", name), schema.description && h("p", words(schema.description)), fields(schema))),
 );
+// The browser looked for the address's anchor before any of this was there.
+$(location.hash.slice(1))?.scrollIntoView();

@@ -1,9 +1,12 @@
 // Turns an attempt's events into its rounds, one event at a time.
 
-import { code, count, duration, fill, folded, h, labelled, output, prose } from "./dom.js";
-import { figures } from "./files.js";
+import { count, duration, fill, folded, h, labelled, output } from "./dom.js";
+import { figuresAsWritten } from "./files.js";
+import { answer, code, Draft, prose } from "./markup.js";
+import { CHECKS } from "./result.js";
 
 const ANSWER = /FINAL ANSWER:\W{0,6}?"""\n?([^]*)"""\s*$/;
+const REFERENCE = /<<(?:(task)|output ?(\d*))>>/gi;
 const ENDINGS = { error: "It failed.", timeout: "It was stopped at the time limit.", memory: "It ran out of memory." };
 
 export class Rounds {
@@ -12,14 +15,19 @@ export class Rounds {
   #drafts = new Map();
   #round = null;
 
+  get endsWithAnswer() {
+    return Boolean(this.#round?.said?.contains(this.#round.proposal ?? null));
+  }
+
   show(event) {
     this[event.type]?.(event);
   }
 
-  /** A call that never got its reply must not look as if it still might. */
-  close() {
+  /** `accepted` is the answer with its references filled in. A call with no reply must not look as if one may come. */
+  close(accepted) {
+    if (accepted && this.endsWithAnswer) fill(this.#round.proposal, labelled("Its answer", answer(accepted)));
     for (const call of this.#calls.values()) if (!call.replied) fill(call.facts, "no reply");
-    for (const draft of this.#drafts.values()) draft.classList.remove("writing");
+    for (const draft of this.#drafts.values()) draft.element.classList.remove("writing");
   }
 
   dropDrafts() {
@@ -28,17 +36,17 @@ export class Rounds {
 
   text_written({ step, text }) {
     if (!this.#drafts.has(step)) {
-      const [draft, call] = [h("p.prose.draft.writing"), this.#calls.get(step.split("/")[0])];
+      const [draft, call] = [new Draft(), this.#calls.get(step.split("/")[0])];
       this.#drafts.set(step, draft);
-      if (call) call.card.append(draft);
-      else this.#add(draft);
+      if (call) call.card.append(draft.element);
+      else this.#add(draft.element);
     }
     this.#drafts.get(step).append(text);
   }
 
   round_started({ round }) {
     this.#round = { facts: h("span.facts"), body: h("div.steps") };
-    const title = h("h3", h("span.marker", { "aria-hidden": "true" }, String(round)), `Round ${round}`, this.#round.facts);
+    const title = h("h4", h("span.marker", { "aria-hidden": "true" }, String(round)), `Round ${round}`, this.#round.facts);
     this.element.append(h("li", title, this.#round.body));
   }
 
@@ -51,9 +59,9 @@ export class Rounds {
 
   conductor_replied({ text, remark }) {
     // A reply in neither of the two formats is shown as it was written.
-    const answer = text.match(ANSWER)?.[1];
-    const parts = answer ? [remark && prose(remark), labelled("Proposed answer", output(answer))] : prose(text);
-    this.#round.said = h("div.part", parts);
+    const proposed = text.match(ANSWER)?.[1];
+    this.#round.proposal = proposed && h("div", labelled("Proposed answer", answer(inWords(proposed))));
+    this.#round.said = h("div.steps", proposed ? [remark && prose(remark), this.#round.proposal] : prose(inWords(text)));
     this.#round.remark = remark;
     this.#add(this.#round.said);
   }
@@ -64,9 +72,9 @@ export class Rounds {
       instruction,
       tokens: 0,
       facts: h("span.facts", h("span.badge.busy", "working")),
-      asked: labelled("Instruction", expert === "Calculator" || expert === "Python" ? code(instruction) : prose(instruction)),
+      asked: labelled("Instruction", expert === "Calculator" ? code(instruction) : prose(instruction)),
     };
-    call.card = h("section.card.call", h("h4", `Expert ${expert}`, call.facts), call.asked);
+    call.card = h("section.card.call", h("h5", `Expert ${expert}`, call.facts), call.asked);
     this.#calls.set(step, call);
     this.#add(call.card);
   }
@@ -80,10 +88,10 @@ export class Rounds {
     const result = labelled(
       `Output · ${execution.backend} sandbox`,
       output(printed.map((text) => text.trimEnd()).join("\n") || "Nothing was printed."),
-      figures(run_id, execution.files),
+      figuresAsWritten(run_id, execution.versions),
     );
     result.classList.toggle("failed", execution.status !== "ok");
-    call.card.append(labelled("Code", code(source)), result);
+    call.card.append(code(source), result);
   }
 
   expert_replied({ step, reply, seconds }) {
@@ -91,19 +99,19 @@ export class Rounds {
     call.replied = true;
     for (const draft of call.card.querySelectorAll(".writing")) draft.classList.remove("writing");
     fill(call.facts, !reply.ok && h("span.badge.bad", "failed"), cost(call.tokens, seconds));
-    const answer = labelled("Reply", call.byModel && !call.executed ? prose(reply.output) : output(reply.output));
-    const exchange = [!call.asked.isConnected && call.asked, answer];
-    call.card.append(call.executed ? folded("As the conductor saw it", ...exchange) : answer);
+    const said = labelled("Reply", call.byModel && !call.executed ? prose(reply.output) : output(reply.output));
+    const exchange = [!call.asked.isConnected && call.asked, said];
+    call.card.append(call.executed ? folded("As the conductor saw it", ...exchange) : said);
   }
 
-  answer_checked({ source, answer, passed, reason, code: program }) {
+  answer_checked({ step, source, answer: text, passed, reason }) {
     this.#keepOnlyTheRemark();
-    const verdict = h(`span.badge.${passed ? "good" : "bad"}`, passed ? "passed" : "rejected");
+    const isBaseline = step.endsWith("baseline");
+    const verdict = !isBaseline && h(`span.badge.${passed ? "good" : "bad"}`, passed ? "passed" : "rejected");
     this.#add(h("section.card.call",
-      h("h4", { check: "Your check", tests: "Your tests", "self-check": "A self-check" }[source], h("span.facts", verdict)),
-      labelled("Answer", output(answer)),
+      h("h5", `${CHECKS[source] ?? source}${isBaseline ? ", before any change" : ""}`, h("span.facts", verdict)),
+      text && labelled("Answer", answer(text)),
       reason && labelled("Result", output(reason)),
-      program && folded("The code that ran", code(program)),
     ));
   }
 
@@ -113,7 +121,7 @@ export class Rounds {
 
   /** The events that follow hold the finished reply. */
   #dropDraft(step) {
-    this.#drafts.get(step)?.remove();
+    this.#drafts.get(step)?.element.remove();
     this.#drafts.delete(step);
   }
 
@@ -128,4 +136,6 @@ export class Rounds {
   }
 }
 
+const inWords = (text) =>
+  text.replace(REFERENCE, (_, task, number) => (task ? "(the task)" : number ? `(the output of call ${number})` : "(the latest output)"));
 const cost = (tokens, seconds) => [tokens && count(tokens, "token"), duration(seconds)].filter(Boolean).join(" · ");

@@ -1,5 +1,6 @@
 """The web page, in real Chromium."""
 
+import re
 import shutil
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -52,14 +53,16 @@ async def test_by_keyboard_alone_a_task_is_sent_watched_followed_up_and_found_ag
 
         await tab_to(page, page.get_by_text("The code behind it"))
         await page.keyboard.press("Enter")
-        await expect(page.locator(".result .code")).to_be_visible()
+        await expect(page.locator(".result .code")).to_have_text(["hold = 2; hold^10", re.compile("runs rerun")])
         await tab_to(page, page.get_by_label("Follow-up"))
         await page.keyboard.type("later")
         await page.keyboard.press("Control+Enter")
-        await expect(page.locator(".answer")).to_have_text("later")
+        await expect(page.locator(".answer")).to_have_text(["1024", "later"])
+        await expect(page.locator("#history a")).to_have_text([re.compile(r"hold\^10.*2 runs")])
+        await page.goto(served.url)
         await tab_to(page, page.get_by_role("link", name="hold^10"), "Shift+Tab")
         await page.keyboard.press("Enter")
-        await expect(page.locator(".answer")).to_have_text("1024")
+        await expect(page.locator(".answer")).to_have_text(["1024", "later"])
 
 
 async def tab_to(page, target, key="Tab"):
@@ -87,7 +90,9 @@ async def test_with_a_key_files_go_in_and_figures_and_downloads_come_out(browser
         await page.get_by_label("A check").fill("def check(answer): return answer.isdigit()")
         await page.get_by_role("button", name="Solve").click()
         await expect(page.locator(".evidence")).to_contain_text("checked")
-        await expect(page.get_by_alt_text("Figure: a #1.svg")).to_have_js_property("naturalWidth", 7)
+        await expect(page.locator(".result").get_by_alt_text("Figure: a #1.svg")).to_have_js_property("naturalWidth", 7)
+        await expect(page.locator(".result .code")).to_contain_text(["in.txt", "return answer.isdigit()", "rerun"])
+        await expect(page.locator("main")).not_to_contain_text("SEAL")
         async with page.expect_download() as saving:
             await page.get_by_role("button", name="Download a #1.svg").click()
         assert Path(await (await saving.value).path()).read_text() == svg
@@ -100,7 +105,12 @@ async def test_markup_stays_text_and_a_phone_never_scrolls_sideways(browser):
         run = await served.solve(markup)
         async with visiting(browser, served, f"/#{run['id']}", viewport={"width": 360, "height": 700}) as page:
             await expect(page.locator(".answer")).to_have_text(markup)
+            await page.get_by_text("Rounds", exact=True).click()
             await expect(page.locator(".call .prose")).to_have_text([markup, markup])
+            await page.get_by_role("button", name="Options").click()
+            for field in await page.locator("#options :is(input, select), .toolbar button").all():
+                box = await field.bounding_box()
+                assert box["x"] + box["width"] < 360
             await page.get_by_role("button", name="Runs").click()
             await expect(page.locator("#history .title")).to_be_visible()
             assert await page.locator("#bold").count() == 0
@@ -111,17 +121,24 @@ async def test_a_refusal_keeps_the_task_and_a_run_is_cancelled_and_deleted(brows
     async with serving() as served, visiting(browser, served) as page:
         await page.get_by_label("Task", exact=True).fill("hold")
         await page.get_by_role("button", name="Options").click()
+        await page.get_by_label("Most rounds").fill("0")
+        await page.get_by_role("button", name="Options").click()
+        await expect(page.get_by_role("button", name="Remove Most rounds: 0")).to_be_visible()
+        await page.get_by_role("button", name="Solve").click()
+        await expect(page.get_by_role("alert")).to_contain_text("Most rounds must be")
         await page.get_by_label("Most rounds").fill("99")
         await page.get_by_role("button", name="Solve").click()
         await expect(page.get_by_role("alert")).to_contain_text("at most 15")
         await page.get_by_label("Most rounds").fill("")
         await page.get_by_role("button", name="Solve").click()
         await until(lambda: served.model.holding)
+        delete = await page.get_by_role("button", name="Delete").bounding_box()
         await page.get_by_role("button", name="Cancel", exact=True).click()
-        await expect(page.locator(".result")).to_contain_text("No accepted answer")
+        await expect(page.locator(".result")).to_contain_text("Cancelled")
+        assert await page.get_by_role("button", name="Delete").bounding_box() == delete
         page.on("dialog", lambda dialog: dialog.accept())
         await page.get_by_role("button", name="Delete").click()
-        await expect(page.get_by_text("None yet.")).to_be_visible()
+        await expect(page.get_by_text("No runs yet.")).to_be_visible()
 
 
 async def test_text_appears_as_it_is_written_in_each_attempt_and_after_a_reload(browser):
@@ -133,14 +150,14 @@ async def test_text_appears_as_it_is_written_in_each_attempt_and_after_a_reload(
         await page.get_by_role("button", name="Solve").click()
         for _ in range(2):
             await expect(page.locator(".attempt .draft")).to_have_text(["Six <b>sevens"] * 2)
-            await expect(page.locator(".attempt > h2:visible")).to_have_text(["Attempt 1", "Attempt 2"])
+            await expect(page.locator(".attempt > h3:visible")).to_have_text(["Attempt 1", "Attempt 2"])
             await page.reload()
         await expect(page.locator(".draft")).to_have_count(2)
         model.release.set()
         await expect(page.locator(".answer")).to_have_text("42")
         await expect(page.locator(".explanation")).to_have_text("Six <b>sevens</b> make it.")
         await expect(page.locator(".agreement")).to_contain_text("2 of 2")
-        await expect(page.locator(".attempt h3")).to_contain_text(["Round 1", "Round 1"])
+        await expect(page.locator(".attempt h4")).to_contain_text(["Round 1", "Round 1"])
         await expect(page.locator(".draft")).to_have_count(0)
 
 
@@ -149,12 +166,99 @@ async def test_disagreement_is_a_warning(browser):
         run = await served.solve("How many?", attempts=3)
         async with visiting(browser, served, f"/#{run['id']}") as page:
             await expect(page.locator(".result.warn .agreement")).to_contain_text("Warning: only 1 of 3")
+            await page.get_by_text("Rounds", exact=True).click()
             await expect(page.get_by_text("Its answer")).to_have_count(3)
 
 
+async def test_mathematics_tables_and_code_are_typeset_and_code_can_be_copied(browser):
+    working = "| $n$ | cost |\n|---|--:|\n| 1 | $5 and $10 |\n\n```text\na < b\n```\n\n" + r"$\text{<img src=x>}$"
+    async with serving(ScriptedModel(f"{working}\n" + final(r"\frac{3}{4}"))) as served:
+        run = await served.solve(r"Find $\sqrt{9/16}$.", strategy="cot")
+        permissions = ["clipboard-read", "clipboard-write"]
+        async with visiting(browser, served, f"/#{run['id']}", permissions=permissions) as page:
+            await expect(page.locator(".task msqrt, #history msqrt, .answer mfrac")).to_have_count(3)
+            await expect(page.locator(".explanation td")).to_have_text(["1", "$5 and $10"])
+            await expect(page.locator("main img")).to_have_count(0)
+            for name, text in [("Copy the code", "a < b"), ("Copy the answer", r"\frac{3}{4}")]:
+                await page.get_by_role("button", name=name).click()
+                await expect(page.get_by_role("button", name=name)).to_have_text("Copied")
+                assert await page.evaluate("navigator.clipboard.readText()") == text
+
+
+async def test_each_round_keeps_its_own_picture_and_a_reference_is_filled_in(browser):
+    svg = "<svg xmlns='http://www.w3.org/2000/svg' width='%d' height='7'/>"
+    draw = [call("Python", f'```python\nprint(open("p.svg", "w").write("{svg % width}"))\n```') for width in (5, 10)]
+    async with serving(ScriptedModel(*draw, final("<<output 2>>"))) as served:
+        run = await served.solve("Draw it.")
+        async with visiting(browser, served, f"/#{run['id']}") as page:
+            await page.get_by_text("Rounds", exact=True).click()
+            for number, width in enumerate((10, 5, 10)):
+                await expect(page.get_by_alt_text("Figure: p.svg").nth(number)).to_have_js_property(
+                    "naturalWidth", width
+                )
+            await expect(page.locator(".rounds > li").last).to_contain_text(f"Its answer{run['answer']}")
+
+
+async def test_a_run_that_stopped_is_edited_retried_and_resumed(browser):
+    async with serving() as served:
+        run = await served.start("hold on", strategy="cot")
+        await until(lambda: served.model.holding)
+        await served.http.post(f"/v1/runs/{run['id']}/cancel")
+        served.model.release.set()
+        async with visiting(browser, served, f"/#{run['id']}") as page:
+            await expect(page.locator("#history a")).to_have_count(1)
+            await page.get_by_role("button", name="Edit").click()
+            await expect(page.get_by_label("Task", exact=True)).to_have_value("hold on")
+            await expect(page.get_by_role("button", name="Remove Strategy: cot")).to_be_visible()
+            for action, is_same_run in [("Retry", False), ("Resume", True)]:
+                await page.go_back()
+                await page.get_by_role("button", name=action).click()
+                await expect(page.locator(".answer")).to_have_text("hold on")
+                assert page.url.endswith(run["id"]) == is_same_run
+
+
+async def test_search_drafts_and_older_rows_outlast_a_reload_and_options_dont_outlast_their_task(browser):
+    async with serving(service={"max_body_mib": 1}) as served:
+        for number in range(52):
+            await served.solve(f"number {number}", strategy="standard")
+        async with visiting(browser, served) as page:
+            await page.get_by_role("button", name="Show older runs").click()
+            await page.get_by_label("Task", exact=True).fill("a draft")
+            await page.get_by_role("button", name="Options").click()
+            await page.locator("#strategy").select_option("standard")
+            await expect(page.locator("#strategy-means")).to_contain_text("answers directly. It runs no code")
+            await page.reload()
+            await expect(page.locator("#history a")).to_have_count(52)
+            await page.get_by_role("searchbox").fill("number 17")
+            await expect(page.locator("#history .title")).to_have_text(["number 17"])
+            await page.locator("#history a").click()
+            await expect(page.get_by_label("Follow-up")).to_have_value("")
+            await page.get_by_role("link", name="New task").click()
+            await expect(page.get_by_label("Task", exact=True)).to_have_value("a draft")
+            await page.locator("#files").set_input_files({"name": "big", "mimeType": "a/b", "buffer": bytes(900_000)})
+            await expect(page.get_by_role("alert")).to_contain_text("no room for big (0.86 MiB)")
+            await expect(page.get_by_role("alert")).to_contain_text("less than 0.75 MiB")
+            await page.get_by_role("button", name="Solve").click()
+            await expect(page.locator(".meta")).to_contain_text("standard")
+            await page.get_by_role("link", name="New task").click()
+            await expect(page.get_by_label("Task", exact=True)).to_have_value("")
+            await expect(page.locator("#strategy")).to_have_value("")
+
+
+async def test_a_run_that_is_deleted_elsewhere_says_so(browser):
+    async with serving() as served:
+        run = await served.start("hold")
+        async with visiting(browser, served, f"/#{run['id']}") as page:
+            await expect(page.get_by_text("the conductor is thinking")).to_be_visible()
+            await served.http.delete(f"/v1/runs/{run['id']}")
+            await expect(page.get_by_text("This run is gone")).to_be_visible()
+
+
 async def test_the_reference_shows_each_route(browser):
-    async with serving() as served, visiting(browser, served, "/docs") as page:
+    async with serving() as served, visiting(browser, served, "/docs#ErrorBody") as page:
+        await expect(page.locator("#ErrorBody")).to_be_in_viewport()
         paths = (await served.get("/openapi.json"))["paths"]
         await expect(page.locator("summary code")).to_have_text([path for path in paths for _ in paths[path]])
         await page.get_by_text("/v1/execute", exact=True).click()
         await expect(page.locator("details[open]")).to_contain_text("memory_mib")
+        await expect(page.locator("details[open] pre")).to_contain_text("Authorization: Bearer")

@@ -1,0 +1,76 @@
+// How a run ended: its answer, and all that a reader needs to trust it.
+
+import { badge, copyButton, folded, h, labelled, output, standing, tone } from "./dom.js";
+import { downloads, figures } from "./files.js";
+import { answer, code, prose } from "./markup.js";
+
+export const CHECKS = {
+  check: "Your check",
+  tests: "Your tests",
+  "self-check": "A self-check",
+  examples: "The task's examples",
+  trial: "A trial run",
+};
+const HEADINGS = { no_solution: "No solution", cancelled: "Cancelled", failed: "It failed", interrupted: "Interrupted" };
+
+export function result(run, backingPlace, waysOn) {
+  const isDiff = run.diff && run.answer?.trim() === run.diff.trim();
+  const isShort = /^.{1,60}$/.test(run.answer);
+  const heading = run.ok ? "Answer" : (HEADINGS[run.status] ?? "No accepted answer");
+  return h(`section.card.result.${run.ok && run.disputed ? "warn" : tone(standing(run))}`,
+    h("div.verdict",
+      h("div.bar", h("h3.label", heading), run.ok && copyButton(() => run.answer, "Copy the answer")),
+      run.reason && h("p.reason", run.reason),
+      run.answer && !isDiff && (run.ok
+        ? h(`div.answer.${isShort ? "short" : "long"}`, answer(run.answer))
+        : labelled(run.evidence === "refuted" ? "The rejected answer" : "The last answer", answer(run.answer))),
+      run.evidence && h("p.evidence", badge(run.evidence), h("span", run.backing?.summary || `${sentence(run.evidence_means)}.`)),
+      run.agreement && agreement(run),
+      waysOn,
+    ),
+    h("div.support",
+      figures(run.id, run.files),
+      run.explanation && h("div.explanation", prose(run.explanation)),
+      run.diff && labelled("Changes", code(run.diff, "diff")),
+      run.files.length > 0 && labelled("Files", downloads(run.id, run.files)),
+      run.backing && backingPlace,
+    ),
+  );
+}
+
+/** The code that found the answer, and the user's own check. The program that runs a check is not worth reading. */
+export function backing(run, events) {
+  if (!run.backing) return null;
+  const { source, code: program, output: printed, rerun } = run.backing;
+  const check = source === "check" && events.findLast(({ type }) => type === "run_started")?.check;
+  const found = source in CHECKS ? finder(events) : { expert: source, code: program, output: printed };
+  return folded("The code behind it",
+    found && labelled(`Expert ${found.expert}`, code(found.code), found.output && output(found.output)),
+    source in CHECKS && labelled(CHECKS[source], check && code(check), printed && output(printed)),
+    rerun && labelled("Rerun it with no model", code(command(run), "bash")),
+  );
+}
+
+/** The last code that an expert ran before the last check, in the same attempt. */
+function finder(events) {
+  const check = events.findLast(({ type, passed }) => type === "answer_checked" && passed) ?? events.findLast(({ type }) => type === "answer_checked");
+  const ran = ({ type, attempt, seq, reply }) => type === "expert_replied" && attempt === check.attempt && seq < check.seq && reply.ok && reply.code;
+  return check && events.findLast(ran)?.reply;
+}
+
+/** A command with a `-` reads the code from standard input, so one that is to be pasted must bring its own. */
+function command({ id, stored, backing: { rerun, code: program } }) {
+  if (stored) return `conductor runs rerun ${id}`;
+  let end = "END";
+  while (program.includes(end)) end += "_";
+  return rerun.split(" ").includes("-") ? `${rerun} <<'${end}'\n${program}\n${end}` : rerun;
+}
+
+function agreement({ agreement: { attempts, agreeing }, disputed }) {
+  const said = `${agreeing} of ${attempts} independent attempts reached this answer.`;
+  if (disputed) return h("p.agreement.note.bad", h("b", "Warning: "), agreeing ? `only ${said}` : said);
+  const isUnanimous = agreeing === attempts;
+  return h("p.agreement", h(`span.badge.${isUnanimous ? "good" : "warn"}`, isUnanimous ? "agreed" : "majority"), h("span", said));
+}
+
+const sentence = (text) => text[0].toUpperCase() + text.slice(1);
