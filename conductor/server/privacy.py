@@ -71,7 +71,7 @@ def public_run(run: Run) -> Run:
 
 
 def public_execution(execution: Execution) -> Execution:
-    return execution.model_copy()
+    return execution.model_copy(update={"saved": {}})
 
 
 def public_reply(reply: Reply) -> Reply:
@@ -92,8 +92,6 @@ def public_event(event: events.Event) -> PublicEvent:
             )
         case events.ModelCalled():
             return event.model_copy(update={"model": discreet(event.model)})
-        case events.CodeExecuted():
-            return event.model_copy(update={"execution": public_execution(event.execution)})
         case events.ExpertReplied():
             return event.model_copy(update={"reply": public_reply(event.reply)})
         case events.Notice():

@@ -116,7 +116,7 @@ async def test_a_bad_check_is_refused_or_if_it_was_queued_fails_the_run(home):
         await served.idle()
         run = await served.get(f"/v1/runs/{queued['id']}")
         assert run["status"] == "failed" and "check can't be loaded" in run["reason"]
-    assert list((home / "runs").iterdir()) == []
+    assert [folder.name for folder in (home / "runs").iterdir()] == [queued["id"]]
 
 
 async def test_bad_input_is_refused_by_name():
