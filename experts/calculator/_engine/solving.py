@@ -7,6 +7,7 @@ import sympy as sp
 from sympy.functions.elementary.trigonometric import TrigonometricFunction
 from sympy.ntheory.modular import solve_congruence
 
+from .branches import split
 from .tree import Refusal
 from .values import Comparison, Condition, Expr, Region, Solutions, Value, Written, approximate, is_zero, substitute
 
@@ -98,6 +99,13 @@ def _is_defined(family: Value, unknown: Expr, constraints: _Case) -> bool:
 
 
 def _members(case: _Case, unknown: Expr, note: _Note) -> Value:
+    if branches := split(case, unknown):
+        # Branches that can't apply are dropped, or each further abs would double the work.
+        plain = [each for each in case if each.operator != "=" and each.difference.is_polynomial(unknown)]
+        possible = (
+            [where, *there] for where, there in branches if not _members([where, *plain], unknown, note).is_empty
+        )
+        return sp.Union(*(_members(branch, unknown, note) & sp.S.Reals for branch in possible))
     equations = [each.difference for each in case if each.operator == "=" and sp.simplify(each.difference) != 0]
     bounds = [each for each in case if each.operator != "="]
     if not equations:

@@ -136,6 +136,19 @@ x + 1/x = 3; x^2 + 1/x^2  ⇒  7
 2x = 4; x; 3y = x; y  ⇒  2/3
 solve(x^2=4, x); expand((x+1)^2)  ⇒  x^2 + 2*x + 1
 |x-3| < 5  ⇒  -2 < x < 8
+abs(x+1) + abs(x) > 1  ⇒  x < -1 or x > 0
+abs(x+1) + abs(x) = 1  ⇒  -1 <= x <= 0
+abs(x+1) + abs(x) != 1  ⇒  x < -1 or x > 0
+abs(x+1) + abs(x) < 1  ⇒  no solution
+abs(x-1) + abs(x-2) + abs(x-3) <= 3  ⇒  1 <= x <= 3
+abs(abs(x) - 2) < 1  ⇒  -3 < x < -1 or 1 < x < 3
+abs(x^2 - 4) = 5  ⇒  x = -3 or x = 3
+abs(x)/x > 0  ⇒  x > 0
+abs(ln(x)) < 1  ⇒  exp(-1) < x < e
+abs(sqrt(x) - 2) <= 3  ⇒  0 <= x <= 25
+max(x, 1 - x, 2x) < 2  ⇒  -1 < x < 1
+min(x, 2) = 2  ⇒  x >= 2
+sign(x) + x >= 0  ⇒  x >= 0
 1/x < 2  ⇒  x < 0 or x > 1/2
 sin x > 1/2 and 0 < x < 4pi  ⇒  pi/6 < x < 5*pi/6 or 13*pi/6 < x < 17*pi/6
 3x = 2 mod 7  ⇒  x = 3 (mod 7)
