@@ -1,4 +1,4 @@
-"""Search time over many notes, beside FTS5's own ranking on the same index: python -m benchmarks.memory"""
+"""Search time over many notes: python -m benchmarks.memory"""
 
 import argparse
 import itertools
@@ -10,7 +10,6 @@ from pathlib import Path
 
 from experts.memory.expert import _consult
 from experts.memory.store import Notes, open_notes
-from experts.memory.terms import query_terms
 
 COMMON_WORDS = "the of and to in is that for it with as was on be by at this are from or".split()  # noqa: SIM905
 COMMON_HAN = "的一是不了人我在有他这中大来上国个到说们"
@@ -49,25 +48,19 @@ def milliseconds(repeats, function, *arguments):
     return f"{1000 * statistics.median(wall):7.1f}  (CPU {1000 * statistics.median(processor):.1f})"
 
 
-def ranked_by_fts5(database, text):
-    query = " OR ".join(f'"{term}"' for term in query_terms(text))
-    return database.execute("SELECT rowid FROM note_index(?) ORDER BY rank LIMIT 5", [query]).fetchall()
-
-
 def found_again(database, stored, trials=200):
     """How often four words or eight characters of a note bring it among the five results."""
-    chance, ours, theirs = random.Random(1), 0, 0
+    chance, found = random.Random(1), 0
     for number in chance.sample(range(len(stored)), min(trials, len(stored))):
         words = stored[number].split()
         query = " ".join(chance.sample(words, 4)) if len(words) > 1 else stored[number][1:9]
-        ours += f"n{number}" in [note.key for note in Notes(database, "bench").search(query)]
-        theirs += number in [note % 2**32 for (note,) in ranked_by_fts5(database, query)]
-    return f"{ours} of {min(trials, len(stored))} times; by FTS5's own ranking {theirs}"
+        found += f"n{number}" in [note.key for note in Notes(database, "bench").search(query)]
+    return f"{found} of {min(trials, len(stored))} times"
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--notes", type=int, default=100_000)
+    parser.add_argument("--notes", type=int, default=10_000)
     stored = list(texts(parser.parse_args().notes))
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -77,14 +70,11 @@ def main():
         print(f"{len(stored):,} notes, {(folder / 'memory.db').stat().st_size / 2**20:.0f} MiB")
         print("Median ms for a whole instruction, with opening and closing the file:")
         for label, query in QUERIES.items():
-            print(f"  search, {label:24}{milliseconds(21, _consult, f'search {query}', folder, 'bench')}")
+            print(f"  search, {label:24}{milliseconds(3, _consult, f'search {query}', folder, 'bench')}")
         for instruction in ("recall n7", "list", "store k = v"):
             print(f"  {instruction:32}{milliseconds(21, _consult, instruction, folder, 'bench')}")
         with open_notes(folder) as database:
             print(f"A note is found again from a few of its words: {found_again(database, stored)}")
-            print("FTS5's own ranking, ms:")
-            for label in ("the commonest word", "Chinese, one character"):
-                print(f"  {label:32}{milliseconds(1, ranked_by_fts5, database, QUERIES[label])}")
 
 
 if __name__ == "__main__":

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from experts.database import Migrations, open_database, transaction
-from experts.memory.search import best_matches
 from experts.memory.terms import han_characters, note_terms, query_terms
 from experts.protocol import ExpertError
 
@@ -114,9 +113,7 @@ class Notes:
     def search(self, text: str, limit: int = 5) -> list[Note]:
         """The most relevant first."""
         _check_length("search", text, MOST_QUERY_CHARACTERS)
-        ids = self._ids()
-        found = best_matches(self._database, ids, query_terms(text), limit)
-        found = found or best_matches(self._database, ids, han_characters(text), limit)
+        found = self._best(query_terms(text), limit) or self._best(han_characters(text), limit)
         return [note for match in found for note in self._select("id = ?", match)]
 
     def newest(self, limit: int) -> list[Note]:
@@ -137,6 +134,14 @@ class Notes:
         count = self._database.execute(f"DELETE FROM notes WHERE namespace = {_NAMESPACE}", [self._namespace]).rowcount
         self._database.execute("DELETE FROM namespaces WHERE name = ?", [self._namespace])
         return count
+
+    def _best(self, terms: list[str], limit: int) -> list[int]:
+        """By FTS5's BM25, and among equals the newest."""
+        ids = self._ids()
+        # Terms hold no ASCII but letters and digits, so quotes make them plain text.
+        any_term = " OR ".join(f'"{term}"' for term in terms)
+        query = "SELECT rowid FROM note_index(?) WHERE rowid >= ? AND rowid < ? ORDER BY rank, rowid DESC LIMIT ?"
+        return [id for (id,) in self._database.execute(query, (any_term, ids.start, ids.stop, limit))] if terms else []
 
     def _select(self, condition: str, *values: str | int) -> Iterator[Note]:
         rows = self._database.execute(f"SELECT key, value, stored_at FROM notes WHERE {condition}", values)
