@@ -12,10 +12,13 @@ from typing import Any
 from experts.arguments import describe_arguments, write_arguments
 from experts.function import as_expert, consult_expert, signature_of
 from experts.models import ContextOverflowError, ImagesRefusedError, ModelError
-from experts.names import name_key as name_key
+from experts.names import name_key
 from experts.options import Tables, check_options, table_for
 from experts.persona import Persona
 from experts.protocol import Context, Expert, ExpertError, Output, Reply, StopRun
+from experts.repository.files import Files
+from experts.repository.names import real_expert_for
+from experts.repository.shell import Shell
 from experts.results import UnusableResultError, as_output
 from experts.signature import Signature
 from experts.threads import in_daemon_thread
@@ -63,6 +66,9 @@ class Entry:
         return write_arguments(arguments, self.parameters)
 
 
+_FOR_FILES = {name_key(each.name): Entry(each.name, each.description, each) for each in (Files(), Shell())}
+
+
 class Registry:
     def __init__(self, timeout: float = 600, report: Callable[[str], None] = lambda problem: None) -> None:
         self._entries: dict[str, Entry] = {}
@@ -72,6 +78,10 @@ class Registry:
     @property
     def entries(self) -> list[Entry]:
         return list(self._entries.values())
+
+    def for_files(self) -> list[Entry]:
+        """Offered only where a run has files. They go with the interpreter, and give way to a user's of their name."""
+        return [entry for key, entry in _FOR_FILES.items() if key not in self._entries and self.interpreter().expert]
 
     def add(self, candidate: Any, source: str = "") -> None:
         """Register an expert, its class or a function. The first to take a name keeps it."""
@@ -94,11 +104,11 @@ class Registry:
 
     def check_options(self, tables: Tables) -> None:
         """A ValueError if an expert that declares its options is given bad ones."""
-        for entry in self.entries:
+        for entry in (*self.entries, *self.for_files()):
             if model := entry.signature.options:
                 check_options(entry.name, model, table_for(entry.name, tables))
         for name in tables:
-            if name_key(name) not in self._entries:
+            if name_key(name) not in (*self._entries, *_FOR_FILES):
                 self._report(f"The settings have options for {name}, and no expert has that name.")
 
     def add_unavailable(self, name: str, problem: str) -> None:
@@ -112,6 +122,9 @@ class Registry:
             key = key[: mark.start()]
         if key in self._entries:
             return self._entries[key]
+        if real := real_expert_for(key):
+            found = self._entries.get(real) or (_FOR_FILES.get(real) if self.interpreter().expert else None)
+            return found or Entry(real.title(), problem="no code can be run here")
         name = name.removeprefix("Expert ")
         for near in difflib.get_close_matches(key, self._entries, n=1, cutoff=0.88):
             self._report(f"No expert is named {name}, so a model plays it. Was {self._entries[near].name} meant?")

@@ -96,7 +96,7 @@ async def aconsult(
             (home := root / "home").mkdir(exist_ok=True)
             workspace = Workspace(root / "files", [Path(file) for file in files])
             context = _Context(model, workspace, sandbox or Options(), options or {}, run_folder, home, namespace)
-            return await registry.consult(entry, text, context, lambda made: workspace.add(made))
+            return await registry.consult(entry, text, context, workspace.add)
     finally:
         await registry.aclose()
 
