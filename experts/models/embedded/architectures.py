@@ -1,5 +1,6 @@
 """What a model's config.json says: whether it can be loaded, by which runtime, and how large it is."""
 
+from importlib.util import find_spec
 from typing import Any
 
 # Each with llama.cpp's name for it. Tests hold these conversions to what mistral.rs makes of the same weights.
@@ -24,6 +25,16 @@ def require_loadable(config: dict[str, Any]) -> None:
         raise ValueError(
             f"its architecture, {name or 'which config.json does not name'}, can't be loaded from safetensors. "
             "A GGUF file of it may load: --model local:OWNER/NAME/FILE.gguf"
+        )
+    if not gguf_architecture(config):
+        require_fallback()
+
+
+def require_fallback() -> None:
+    if not find_spec("mistralrs"):
+        raise ValueError(
+            "its safetensors need the package mistralrs, which is not installed and has no build for Intel Macs. "
+            "A GGUF file of it needs no such thing: --model local:OWNER/NAME/FILE.gguf"
         )
 
 

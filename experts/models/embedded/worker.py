@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 from experts.models.embedded import fallback, llama_server
+from experts.models.embedded.architectures import require_fallback
 from experts.models.embedded.cache import converted
 from experts.models.embedded.sources import fetch
 
@@ -36,6 +37,7 @@ def _serve(source: str, key: str, context: int | None, notify: Callable[[str], N
     path = fetch(source, notify)
     file = converted(source, path, notify) if path.is_dir() else path
     if file is None:
+        require_fallback()
         notify(f"Loading {source} with mistral.rs, which is slower. A GGUF file of it would run on llama.cpp.")
         return fallback.serve(path, key)
     notify(f"Loading {source}.")
