@@ -52,7 +52,6 @@ class Form(BaseModel):
 
     strategies: list[StrategyChoice]
     strategy: str
-    max_rounds: int
     max_body_bytes: int
 
 
@@ -70,7 +69,6 @@ async def form(service: TheService) -> Form:
             for name, strategy in STRATEGIES.items()
         ],
         strategy=settings.strategy,
-        max_rounds=settings.budget.max_rounds,
         max_body_bytes=service.config.max_body_bytes,
     )
 

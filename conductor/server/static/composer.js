@@ -8,6 +8,7 @@ const FIELDS = ["task", ...Object.keys(OPTIONS)];
 const NEW_TASK = { thread: "new", onStarted: (run) => (location.hash = run.id) };
 const filesByThread = new Map();
 const sentDrafts = new Map();
+const checksDropped = new Set();
 let place = NEW_TASK;
 let offered = { strategies: [] };
 
@@ -42,8 +43,8 @@ export function putInComposer({ task }) {
 }
 
 /** Puts a run's task back in the form. A browser keeps its files only until the page is reloaded. */
-export function edit(runId, { task, check, strategy, files, follows }) {
-  const sent = sentDrafts.get(runId);
+export function edit({ id, task, check, strategy, files, follows }) {
+  const sent = sentDrafts.get(id);
   const thread = follows ? place.thread : NEW_TASK.thread;
   const recalled = follows ? { task } : { task, check, files, strategy: strategy === offered.strategy ? "" : strategy };
   filesByThread.set(thread, new Map(sent?.files));
@@ -67,8 +68,8 @@ function changed() {
   showChosen();
 }
 
-/** What is set stays in sight when the options are closed. */
-function showChosen() {
+/** What is set, or kept from the run before, stays in sight when the options are closed. */
+export function showChosen() {
   const chip = (text, remove) => {
     const click = () => {
       remove();
@@ -78,11 +79,16 @@ function showChosen() {
     return h("li", h("button", { type: "button", click, "aria-label": `Remove ${text}` }, `${text} ×`));
   };
   const options = Object.entries(OPTIONS).filter(([name]) => $("options").hidden && $(name).value.trim());
+  const before = place.latest?.();
+  const keepsCheck = (before?.check || before?.tests) && !checksDropped.has(before.id) && !$("check").value.trim();
+  const keepsStrategy = before && offered.strategy && before.strategy !== offered.strategy && !$("strategy").value;
   fill($("chosen"),
+    keepsCheck && chip(before.check ? "The same check" : "The same tests", () => checksDropped.add(before.id)),
+    keepsStrategy && chip(`Strategy: ${before.strategy}`, () => ($("strategy").value = offered.strategy)),
     [...attached().keys()].map((name) => chip(name, () => attached().delete(name))),
     options.map(([name, label]) => chip(name === "check" ? label : `${label}: ${$(name).value}`, () => ($(name).value = ""))),
   );
-  const chosen = $("strategy").value || (place === NEW_TASK && offered.strategy);
+  const chosen = $("strategy").value || (before ?? offered).strategy;
   const strategy = offered.strategies.find(({ name }) => name === chosen);
   const limits = strategy?.runs_code === false && " It runs no code, so it can't plot or compute from a file.";
   fill($("strategy-means"), strategy && [h("b", strategy.name), `: ${strategy.explanation}`, limits]);
@@ -129,14 +135,15 @@ async function send() {
   const invalid = ["max_rounds", "attempts"].find((name) => !$(name).validity.valid);
   if (!task.trim()) return refuse("Write a task first.", "task");
   if (invalid) return refuse(`${OPTIONS[invalid]} must be a whole number, 1 or more.`, invalid);
+  const follows = from.latest?.().id ?? null;
   const body = {
     task,
     files: await Promise.all([...draft.files.values()].map(encode)),
-    check: check.trim() ? check : null,
+    check: check.trim() ? check : checksDropped.has(follows) ? "" : null,
     strategy: strategy || null,
     max_rounds: Number(max_rounds) || null,
     attempts: Number(attempts) || null,
-    follows: from.latest?.() ?? null,
+    follows,
   };
   const run = await json("runs", { method: "POST", body });
   sentDrafts.set(run.id, draft);
@@ -146,13 +153,19 @@ async function send() {
   from.onStarted(run);
 }
 
+/** The API names the field at fault by its own name for it. */
+function inWords({ message, param }) {
+  const field = param?.split(".")[0];
+  return message.replace(`${param}: `, `${{ ...OPTIONS, task: "The task", files: "A file" }[field] ?? field}: `);
+}
+
 const form = $("composer");
 form.oninput = (event) => void (event.target.id === "files" || changed());
 form.onsubmit = (event) => {
   event.preventDefault();
   if ($("send").disabled) return;
   $("send").disabled = true;
-  send().catch((error) => refuse(error.message, error.param)).finally(() => ($("send").disabled = false));
+  send().catch((error) => refuse(inWords(error), error.param)).finally(() => ($("send").disabled = false));
 };
 form.onkeydown = (event) => {
   if (event.key !== "Enter" || !(event.ctrlKey || event.metaKey)) return;

@@ -1,7 +1,7 @@
 // A run and its follow-ups, in order, above the form for the next one.
 
 import { json, runsOf } from "./client.js";
-import { closeComposer, openComposer } from "./composer.js";
+import { closeComposer, openComposer, showChosen } from "./composer.js";
 import { $, complain, fill, h } from "./dom.js";
 import { listRuns, markCurrent } from "./history.js";
 import { settled } from "./markup.js";
@@ -44,7 +44,8 @@ export async function showConversation(runId, signal) {
     turns.delete(id);
     listRuns().catch(complain);
     if (signal.aborted) return;
-    if (turns.size > 0) history.replaceState(null, "", `#${latest()}`);
+    showChosen();
+    if (turns.size > 0) history.replaceState(null, "", `#${latest().id}`);
     else if (here) location.hash = "";
     else showGone();
   }
@@ -54,15 +55,15 @@ export async function showConversation(runId, signal) {
     const lines = await runsOf(thread, signal);
     const stale = lines.filter(({ id, status }) => !turns.has(id) || (turns.get(id).isOver && turns.get(id).status !== status));
     const runs = await Promise.all(stale.map(({ id }) => (id === runId && before.size === 0 ? named : json(`runs/${id}`, { signal }))));
-    for (const run of runs) if (turns.get(run.id) === before.get(run.id)) show(run);
+    for (const run of runs) if (turns.get(run.id) === before.get(run.id) && turns.get(run.id)?.status !== run.status) show(run);
     // A server that stores nothing lists a run only briefly, and it can still be read here.
     for (const [id, turn] of before) if (turn.isStored && !lines.some((line) => line.id === id)) onDeleted(id, false);
   }
 
-  const latest = () => [...turns.keys()].at(-1);
+  const latest = () => [...turns.values()].at(-1)?.request;
   await refresh();
   if (!turns.has(runId)) show(named);
-  document.title = `${[...turns.values()][0].task.slice(0, 60)} · metaconductor`;
+  document.title = `${[...turns.values()][0].request.task.slice(0, 60)} · metaconductor`;
   markCurrent(thread);
   openComposer({ thread, latest, onStarted });
   await settled();

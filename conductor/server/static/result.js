@@ -10,12 +10,13 @@ export const CHECKS = {
   "self-check": "A self-check",
   examples: "The task's examples",
   trial: "A trial run",
+  schema: "Your schema",
 };
 const HEADINGS = { no_solution: "No solution", cancelled: "Cancelled", failed: "It failed", interrupted: "Interrupted" };
 
 export function result(run, backingPlace, waysOn) {
   const isDiff = run.diff && run.answer?.trim() === run.diff.trim();
-  const isShort = /^.{1,60}$/.test(run.answer);
+  const isShort = run.answer && /^.{1,60}$/.test(run.answer) && (run.answer.match(/(?<!\S)\p{L}{2,}/gu) ?? []).length <= 2;
   const heading = run.ok ? "Answer" : (HEADINGS[run.status] ?? "No accepted answer");
   return h(`section.card.result.${run.ok && run.disputed ? "warn" : tone(standing(run))}`,
     h("div.verdict",
@@ -47,7 +48,7 @@ export function backing(run, events) {
   return folded("The code behind it",
     found && labelled(`Expert ${found.expert}`, code(found.code), found.output && output(found.output)),
     source in CHECKS && labelled(CHECKS[source], check && code(check), printed && output(printed)),
-    rerun && labelled("Rerun it with no model", code(command(run), "bash")),
+    rerun && labelled(`Rerun it with no model${run.stored ? ", on the server" : ""}`, code(command(run), "bash")),
   );
 }
 

@@ -104,12 +104,11 @@ export class Rounds {
     call.card.append(call.executed ? folded("As the conductor saw it", ...exchange) : said);
   }
 
-  answer_checked({ step, source, answer: text, passed, reason }) {
+  answer_checked({ source, answer: text, passed, reason }) {
     this.#keepOnlyTheRemark();
-    const isBaseline = step.endsWith("baseline");
-    const verdict = !isBaseline && h(`span.badge.${passed ? "good" : "bad"}`, passed ? "passed" : "rejected");
+    const verdict = h(`span.badge.${passed ? "good" : "bad"}`, passed ? "passed" : "rejected");
     this.#add(h("section.card.call",
-      h("h5", `${CHECKS[source] ?? source}${isBaseline ? ", before any change" : ""}`, h("span.facts", verdict)),
+      h("h5", CHECKS[source], h("span.facts", verdict)),
       text && labelled("Answer", answer(text)),
       reason && labelled("Result", output(reason)),
     ));

@@ -2,7 +2,7 @@
 
 import { Attempts } from "./attempts.js";
 import { follow, json, request } from "./client.js";
-import { edit } from "./composer.js";
+import { edit, showChosen } from "./composer.js";
 import { complain, count, duration, fill, folded, h, moment } from "./dom.js";
 import { code, prose } from "./markup.js";
 import { backing, result } from "./result.js";
@@ -28,7 +28,7 @@ export class Turn {
   /** `tell` has `onStarted(run)`, `onEnded()` and `onDeleted(id, here)`. */
   constructor(run, signal, tell) {
     [this.#run, this.#tell] = [run, tell];
-    this.#work = h("details.work", { toggle: () => this.#showRounds() }, h("summary", h("b", "Rounds"), this.#facts), this.#attempts.element);
+    this.#work = h("details.work", { toggle: () => this.#showRounds() }, h("summary", this.#facts), this.#attempts.element);
     const isHeadline = run.task.length <= LONGEST_HEADLINE && !run.task.trim().includes("\n");
     fill(this.element,
       h("header",
@@ -45,7 +45,8 @@ export class Turn {
     });
   }
 
-  get task() { return this.#run.task; }
+  /** What it was asked, as far as that is known yet. */
+  get request() { return { ...this.#run, files: [], ...this.#events.find(({ type }) => type === "run_started") }; }
   get status() { return this.#run.status; }
   get isStored() { return this.#run.stored; }
   get isOver() { return this.status !== "queued" && this.status !== "running"; }
@@ -62,11 +63,16 @@ export class Turn {
     const onEvent = (event) => {
       this.#events.push(event);
       this.#showRounds();
-      if (event.type === "run_started") fill(this.#given, inputs(event));
+      if (event.type === "run_started") {
+        fill(this.#given, inputs(event));
+        showChosen();
+      }
       if (isLive) this.#doing.textContent = advance(this.#run, event) ?? this.#doing.textContent;
     };
+    let wasConnected = true;
     await follow(this.#run.id, signal, onEvent, (connected) => {
-      if (!connected || isLive) complain(connected ? null : new Error("The connection to the server was lost. Reconnecting…"));
+      if (connected !== wasConnected) complain(connected ? null : new Error("The connection to the server was lost. Reconnecting…"));
+      wasConnected = connected;
       if (connected) this.#attempts.dropDrafts();
     });
     if (isLive) {
@@ -103,7 +109,7 @@ export class Turn {
     const { strategy, model, rounds, usage, seconds } = this.#run;
     const began = this.#events.findLast(({ type }) => type === "run_started")?.at ?? this.#run.started;
     const facts = [
-      rounds > 0 && count(rounds, "round"),
+      h("b", count(rounds, "round")),
       usage.total_tokens && count(usage.total_tokens, "token"),
       usage.cost && `$${usage.cost.toFixed(4)}`,
       duration(this.isOver ? seconds : Math.max(0, Date.now() / 1000 - began)),
@@ -123,11 +129,10 @@ export class Turn {
       };
       return h("button", { click, title }, label);
     };
-    const started = () => this.#events.find(({ type }) => type === "run_started") ?? { task: this.task };
     return h("div.part", h("div.actions",
       this.isStored && CAN_RESUME.includes(this.status) && again("resume", "Resume", "Go on from where it stopped, repeating no finished call"),
       this.isStored && again("retry", "Retry", "Start again, with the same task, files and options"),
-      h("button", { click: () => edit(this.#run.id, started()), title: "Put the task back in the form" }, "Edit"),
+      h("button", { click: () => edit(this.request), title: "Put the task back in the form" }, "Edit"),
     ), refusal);
   }
 

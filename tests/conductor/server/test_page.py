@@ -96,6 +96,10 @@ async def test_with_a_key_files_go_in_and_figures_and_downloads_come_out(browser
         async with page.expect_download() as saving:
             await page.get_by_role("button", name="Download a #1.svg").click()
         assert Path(await (await saving.value).path()).read_text() == svg
+        await page.get_by_role("button", name="Remove The same check").click()
+        await page.get_by_label("Follow-up").fill("no digits")
+        await page.get_by_role("button", name="Ask").click()
+        await expect(page.locator(".evidence .badge")).to_have_text(["checked", "claimed"])
 
 
 async def test_markup_stays_text_and_a_phone_never_scrolls_sideways(browser):
@@ -105,7 +109,7 @@ async def test_markup_stays_text_and_a_phone_never_scrolls_sideways(browser):
         run = await served.solve(markup)
         async with visiting(browser, served, f"/#{run['id']}", viewport={"width": 360, "height": 700}) as page:
             await expect(page.locator(".answer")).to_have_text(markup)
-            await page.get_by_text("Rounds", exact=True).click()
+            await page.locator(".work > summary").click()
             await expect(page.locator(".call .prose")).to_have_text([markup, markup])
             await page.get_by_role("button", name="Options").click()
             for field in await page.locator("#options :is(input, select), .toolbar button").all():
@@ -166,7 +170,7 @@ async def test_disagreement_is_a_warning(browser):
         run = await served.solve("How many?", attempts=3)
         async with visiting(browser, served, f"/#{run['id']}") as page:
             await expect(page.locator(".result.warn .agreement")).to_contain_text("Warning: only 1 of 3")
-            await page.get_by_text("Rounds", exact=True).click()
+            await page.locator(".work > summary").click()
             await expect(page.get_by_text("Its answer")).to_have_count(3)
 
 
@@ -191,12 +195,20 @@ async def test_each_round_keeps_its_own_picture_and_a_reference_is_filled_in(bro
     async with serving(ScriptedModel(*draw, final("<<output 2>>"))) as served:
         run = await served.solve("Draw it.")
         async with visiting(browser, served, f"/#{run['id']}") as page:
-            await page.get_by_text("Rounds", exact=True).click()
+            await page.locator(".work > summary").click()
             for number, width in enumerate((10, 5, 10)):
                 await expect(page.get_by_alt_text("Figure: p.svg").nth(number)).to_have_js_property(
                     "naturalWidth", width
                 )
             await expect(page.locator(".rounds > li").last).to_contain_text(f"Its answer{run['answer']}")
+
+
+async def test_changes_to_an_attached_file_are_shown_as_a_diff(browser):
+    async with serving() as served:
+        task = "Python: print(open('a.py', 'w').write('x = 2'))"
+        run = await served.solve(task, files=[{"name": "a.py", "text": "x = 1"}])
+        async with visiting(browser, served, f"/#{run['id']}") as page:
+            await expect(page.locator(".result :is(.gd, .gi)")).to_contain_text(["-x = 1", "+x = 2"])
 
 
 async def test_a_run_that_stopped_is_edited_retried_and_resumed(browser):

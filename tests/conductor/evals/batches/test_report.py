@@ -99,6 +99,36 @@ def test_agreement_written_tokens_and_unaccepted_answers(conductor):
     assert [rows[id]["outcome"] for id in "45"] == ["unaccepted"] * 2
 
 
+def test_the_tasks_gained_and_lost_are_listed(conductor, results):
+    shown = lines(conductor("report r.jsonl --changed --html r.html").out)
+    gained, lost = (shown.index(f"conductor {change} against standard") for change in ("gained 5", "lost 1"))
+    assert shown[gained + 1 : gained + 11 : 2] == [f"{number} task {number}" for number in range(1, 6)]
+    assert shown[lost + 2] == "target: =1+1 · conductor: -5 · standard: 2"
+    assert re.findall(r"gained \d|lost \d|(?<=<b>Task )\d", Path("r.html").read_text()) == [
+        "gained 5",
+        *"12345",
+        "lost 1",
+        "6",
+    ]
+
+
+def test_a_rejected_answer_is_shown_with_the_users_check_and_not_its_harness(conductor):
+    harness = "CHECK = (\n    'def check(answer):\\n'\n    '    return False'\n)\nimport linecache"
+    refuted = {"status": "exhausted", "evidence": "refuted", "answer": None, "output": "none of them"}
+    write("r.jsonl", result(1, "cot", "wrong", **refuted, backing={"source": "check", "code": harness, "output": "no"}))
+    shown = lines(conductor("report r.jsonl --wrong --html r.html").out)
+    assert {"1 · cot · rejected", "Answer none of them", "Code def check(answer):"} <= set(shown)
+    assert "linecache" not in "".join(shown) + Path("r.html").read_text()
+
+
+def test_the_page_typesets_tasks_answers_and_working(conductor):
+    texts = {"input": r"Halve $x^2$, for $5 or $6.", "target": r"\frac{1}{2}", "answer": "sqrt(2)"}
+    write("r.jsonl", result(1, "cot", "wrong", **texts, explanation="**So**\n\n| a |\n|---|\n| 1 |"))
+    conductor("report r.jsonl --html r.html")
+    page = Path("r.html").read_text()
+    assert all(part in page for part in ("<msup>", "for $5 or $6.", "<mfrac>", "<msqrt>", "<strong>So", "<td>1</td>"))
+
+
 def test_an_unknown_cost_is_not_zero(conductor):
     unpriced = result(2, "cot", "correct", usage={"calls": 2, "cost": None})
     write("r.jsonl", result(1, "cot", "correct"), unpriced, result(1, "standard", "correct"))
@@ -150,9 +180,12 @@ def test_the_page_fetches_nothing_keeps_text_as_text_and_fits_a_phone(conductor,
         page.on("request", lambda request: fetched.append(request.url))
         page.goto(address, timeout=120_000)
         assert fetched == [address]
-        assert [page.locator(selector).count() for selector in ("script, img", ".bar", ".mark")] == [0, 2, 2]
-        assert "<script>" in page.locator(".given").first.inner_text()
+        assert [page.locator(selector).count() for selector in ("script, img", ".bar", ".mark")] == [1, 2, 2]
+        assert "<script>" in page.locator("#review .given").first.inner_text()
         assert page.evaluate("document.documentElement.scrollWidth") == 360
+        page.evaluate("() => { navigator.clipboard.writeText = async (text) => { window.copied = text } }")
+        page.get_by_role("button", name="Copy the code").click(timeout=120_000)
+        assert page.evaluate("window.copied") == "print(1 + 1)"
         page.uncheck("#show-wrong", timeout=120_000)
         assert page.locator("article:visible").count() == 2
 
