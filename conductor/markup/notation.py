@@ -6,7 +6,7 @@ import re
 from experts.text import parse_python
 
 _LONGEST = 300
-_LATEX_SIGN = re.compile(r"\\[a-zA-Z]{2}|[\^_]\{|\w\^\w")
+_LATEX_SIGN = re.compile(r"\\[a-zA-Z]{2}|\\[!,;]|[\^_]\{|\w\^\w")
 _COMMAND_OR_TEXT = re.compile(r"\\(?:text[a-z]*|mbox|mathrm|operatorname|begin|end)\{[^{}]*\}|\\[a-zA-Z]+")
 _NOT_A_FORMULA = re.compile(r"[A-Za-z]{3}|[A-Za-z]{2} | [A-Za-z]{2}|(?<!\\)[$`*]|\\[(\[]|\^(?:\d\d|[-(])")
 _PYTHON_SIGN = re.compile(r"sqrt\(|\bpi\b|\*\*|\^|^-?\d+/\d+$")

@@ -130,6 +130,7 @@ def test_code_is_highlighted_and_kept_to_the_letter():
         (r"\frac{3}{4}", r"\frac{3}{4}"),
         (r"48 \text{ square cm}", r"48 \text{ square cm}"),
         ("25*sqrt(3)/4", r"\frac{25 \sqrt{3}}{4}"),
+        (r"10,\!080", r"10,\!080"),
         ("-1/2", r"-\frac{1}{2}"),
         ("2^10", "{2}^{10}"),
         ("(-x)**2 - (1 - pi)", r"{\left(-x\right)}^{2}-\left(1-\pi \right)"),
