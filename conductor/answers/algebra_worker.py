@@ -147,6 +147,7 @@ def _serve() -> None:
             resource.setrlimit(resource.RLIMIT_AS, (_MEMORY_BYTES, _MEMORY_BYTES))
     replies, sys.stdout = sys.stdout, sys.stderr
     _compare(r"\frac{1}{2}", "x + 1", False)  # loads the parser before any clock runs
+    print("ready", file=replies, flush=True)
     for line in sys.stdin:
         _limit_cpu(_CPU_SECONDS)
         try:
