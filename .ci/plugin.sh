@@ -36,6 +36,11 @@ conductor=venv/bin/conductor
 expect 0 "Plays moves on a real board" $conductor experts
 expect 0 "Mates in one: Qh4#" $conductor expert Chess "1. f3 e5 2. g4"
 expect 1 "Ke3 is not legal" $conductor expert Chess "1. e4 e5 2. Ke3"
+expect 0 "board.svg" env CONDUCTOR_OPTIONS__CHESS__PICTURE_SIZE=123 \
+    $conductor expert Chess '{"game": "1. e4", "picture": true}' --out pictures
+expect 0 'width="123"' cat pictures/board.svg
+expect 1 "valid boolean" $conductor expert Chess '{"game": "1. e4", "picture": "big"}'
+expect 2 "Its options: picture_size" env CONDUCTOR_OPTIONS__CHESS__SIZE=1 $conductor expert Chess "1. e4"
 expect 1 "switched off" env CONDUCTOR_ALLOWED_EXPERTS='["calculator"]' $conductor expert Chess "1. e4"
 expect 0 "1024" $conductor expert Calculator "2^10"
 venv/bin/pytest --quiet plugin

@@ -19,6 +19,8 @@ from conductor.evals.report.intervals import mcnemar, paired_difference, proport
 from conductor.records.run import Request
 from conductor.settings import load_settings
 
+_BASELINES = ("cot", "python", "standard")
+
 
 async def measure(arguments):
     """A contender is a strategy, or STRATEGY:ATTEMPTS. Each row's result and events go to a file of the contender's."""
@@ -62,11 +64,15 @@ def summarise(folder):
         for group in ("All", *sorted({result["group"] for result in results.values()})):
             part = {key: result for key, result in results.items() if group in ("All", result["group"])}
             print(f"  {group:12} {_share(part.values())}, {_written(part.values()):.0f} tokens written a task")
-            for baseline in (other for other in contenders if other != name and other.startswith(("cot", "python"))):
+            for baseline in (other for other in contenders if other != name and other.startswith(_BASELINES)):
                 if pairs := [(part[key], other) for key, other in contenders[baseline].items() if key in part]:
                     print(f"  {'':12}   against {baseline}: {_gain(pairs)}")
         runs = [result["run"] for result in results.values()]
         print("  status  ", dict(Counter(run["status"] for run in runs)))
+        print(
+            "  right, but not given as an answer",
+            sum(each["verdict"] == "correct" and not _is_right(each) for each in results.values()),
+        )
         print("  cut off ", sum(any(event.get("cut_off") for event in each["events"]) for each in results.values()))
         for kind in (_evidence, _agreement):
             for value in sorted(set(map(kind, results.values()))):
@@ -111,7 +117,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("contenders", nargs="*", help="such as cot, conductor and conductor:5. With none, only report")
-    parser.add_argument("--part", choices=["report", "tuning"], default="report")
+    parser.add_argument("--part", choices=["report", "code", "tuning"], default="report")
     parser.add_argument("--only", nargs="+", default=[""], help="sources, such as gsm8k and math500")
     parser.add_argument("--limit", type=int)
     parser.add_argument("--model", default="local:small")

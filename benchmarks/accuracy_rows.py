@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks import paper
+from conductor.evals.code_tasks import code_task
 from conductor.evals.suites import _PAPER
 
 DATASETS = Path(os.environ.get("DATASETS") or paper.FOLDER.parent / "datasets")
@@ -18,6 +19,8 @@ SOURCES = {
     "word_sorting": ("The paper's", 2, 7),
     "GameOf24": ("The paper's", 3, 6),
 }
+CODE_SOURCES = {"humaneval": ("HumanEval", 0, 15), "mbpp": ("MBPP", 0, 15)}
+_READ_WHILE_TUNING = {"HumanEval/116", "HumanEval/130", "HumanEval/148"}
 _SEED = 2401
 
 
@@ -31,19 +34,26 @@ class Row:
 
 
 def rows(part):
-    """`part` is "tuning" or "report". The first ten rows of a file, which anyone sees who opens it, are in neither."""
+    """`part` is "tuning", "report" or "code". A file's first ten rows, which anyone sees who opens it, are in none."""
     chosen = []
-    for source, (group, tuning, report) in SOURCES.items():
-        numbered = list(enumerate(_read(source)))[10:]
+    for source, (group, tuning, report) in (CODE_SOURCES if part == "code" else SOURCES).items():
+        numbered = [(number, row) for number, row in list(enumerate(_read(source)))[10:] if row]
         sample = random.Random(_SEED).sample(numbered, tuning + report)
         for number, (task, target, grader) in sample[:tuning] if part == "tuning" else sample[tuning:]:
             chosen.append(Row(f"{source}/{number}", group, task, target, grader))
     return chosen
 
 
+def _code_row(record):
+    task = code_task(record, record["prompt"], "test" if "test" in record else "test_list")
+    return None if record["task_id"] in _READ_WHILE_TUNING else (task["input"], task["target"], "code")
+
+
 def _read(source):
-    if source in ("gsm8k", "math500"):
+    if source in ("gsm8k", "math500", *CODE_SOURCES):
         records = map(json.loads, (DATASETS / f"{source}.jsonl").read_text(encoding="utf-8").splitlines())
+        if source in CODE_SOURCES:
+            return list(map(_code_row, records))
         if source == "gsm8k":
             return [(row["question"], row["answer"].rpartition("#### ")[2], "number") for row in records]
         return [(row["problem"], row["answer"], "math") for row in records]

@@ -17,6 +17,7 @@ from pydantic import ValidationError
 from conductor.engine import Engine
 from conductor.errors import InputError
 from conductor.inputs import read_text
+from conductor.interpreter import Interpreter
 from conductor.records.events import Event, TextWritten
 from conductor.records.run import Request, Run, Strategy
 from conductor.settings import explain, load_settings
@@ -31,7 +32,8 @@ _Path = str | PathLike[str]
 class _SolveOptions(TypedDict, total=False):
     files: Sequence[_Path]
     check: _Path | None
-    tests: _Path | None
+    tests: _Path | Sequence[_Path] | None
+    test_command: str | None
     out: _Path | None
     strategy: Strategy | None
     follows: str | None
@@ -63,7 +65,7 @@ class Conductor:
         getattr(threading, "_register_atexit", atexit.register)(self._close)
 
     def solve(self, task: str, **options: Unpack[_SolveOptions]) -> Run:
-        """`check` is a file that defines `check(answer)`, `tests` a pytest file or folder, `follows` a run's id."""
+        """`check` is a file that defines `check(answer)`, `tests` paths or pytest node ids, `follows` a run's id."""
         return _wait(self._start(self._engine.solve(_request(task, options))))
 
     async def asolve(self, task: str, **options: Unpack[_SolveOptions]) -> Run:
@@ -106,11 +108,23 @@ class Conductor:
         memory: int | None = None,
         files: Sequence[_Path] = (),
         out: _Path | None = None,
+        stdin: str | bytes = b"",
     ) -> Execution:
         """`timeout` is in seconds and `memory` in MiB."""
-        given = {name: value for name, value in (("timeout", timeout), ("memory_mib", memory)) if value is not None}
-        limits = _valid(lambda: Limits(**{**self._engine.settings.limits.model_dump(exclude_unset=True), **given}))
-        return _wait(self._start(self._execute(code, limits, _paths(files), Path(out) if out else None)))
+        limits = self._limits(timeout, memory)
+        return _wait(self._start(self._execute(code, limits, _paths(files), Path(out) if out else None, stdin)))
+
+    def interpreter(
+        self,
+        *,
+        timeout: float | None = None,
+        memory: int | None = None,
+        files: Sequence[_Path] = (),
+        out: _Path | None = None,
+    ) -> Interpreter:
+        """A sandbox whose `execute` keeps its variables. `timeout` is for each step."""
+        limits = self._limits(timeout, memory)
+        return Interpreter(self._engine, self._start, limits, _paths(files), Path(out) if out else None)
 
     def close(self) -> None:
         """Cancel what is going on, and remove every sandbox."""
@@ -128,8 +142,14 @@ class Conductor:
     async def __aexit__(self, *failure: object) -> None:
         await asyncio.to_thread(self.close)
 
-    async def _execute(self, code: str, limits: Limits, files: list[Path], out: Path | None) -> Execution:
-        execution = await self._engine.execute(code, limits=limits, files=files, out=out)
+    def _limits(self, timeout: float | None, memory: int | None) -> Limits:
+        given = {name: value for name, value in (("timeout", timeout), ("memory_mib", memory)) if value is not None}
+        return _valid(lambda: Limits(**{**self._engine.settings.limits.model_dump(exclude_unset=True), **given}))
+
+    async def _execute(
+        self, code: str, limits: Limits, files: list[Path], out: Path | None, stdin: str | bytes
+    ) -> Execution:
+        execution = await self._engine.execute(code, limits=limits, files=files, out=out, stdin=stdin)
         (await self._engine.sandbox()).warm()  # a program that executes once will likely do so again
         return execution
 
@@ -185,7 +205,9 @@ def _request(task: str, options: _SolveOptions) -> Request:
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
     check = options.get("check")
     read = {"files": _paths(options.get("files") or ()), "check": check and read_text(Path(check), "The check")}
-    return _valid(lambda: Request.model_validate({**options, **read, "task": task}))
+    named = options.get("tests") or ()
+    tests = {"tests": None, "test_ids": list(map(str, [named] if isinstance(named, str | PathLike) else named))}
+    return _valid(lambda: Request.model_validate({**options, **read, **tests, "task": task}))
 
 
 def _paths(files: Sequence[_Path] | _Path) -> list[Path]:

@@ -18,6 +18,7 @@ from pydantic_settings import (
 )
 
 from conductor.errors import InputError
+from conductor.records.redaction import is_secret
 from conductor.records.run import MOST_ATTEMPTS, Budget, DialectName, Strategy
 from experts.mcp.server import McpServer
 from experts.models.options import checked_request
@@ -72,6 +73,7 @@ class Settings(BaseSettings, Options, Budget):
     instructions: str = ""
     attempts: int | None = Field(default=None, ge=1, le=MOST_ATTEMPTS)
     self_check: bool = True
+    keep_variables: bool = Field(default=True, description="Expert Python's variables last for the run.")
     test_timeout: float = Field(default=600, gt=0, description="Seconds for one run of the user's tests.")
     case_timeout: float = Field(default=5, gt=0, description="Seconds for one example, or one .in file.")
 
@@ -136,11 +138,11 @@ class Settings(BaseSettings, Options, Budget):
         return spec
 
     def secrets(self) -> list[str]:
-        """Values that must never be shown or stored. A placeholder, such as `anything`, may well be in an answer."""
+        """Values that must never be shown or stored."""
         keys = [os.environ.get(persona.api_key_env or "", "") for persona in self.personas]
         keys += [self.api_key.get_secret_value(), os.environ.get("OPENAI_API_KEY", "")]
         keys = [key.strip() for key in {*keys, urlsplit(self.base_url or "").password or ""}]
-        return [key for key in keys if len(key) >= (20 if key.isalpha() or key.isdigit() else 8)]
+        return list(filter(is_secret, keys))
 
 
 def load_settings(**flags: Any) -> Settings:

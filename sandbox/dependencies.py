@@ -59,7 +59,7 @@ class Dependencies:
     def _needs(self, statements: list[Names] | None) -> set[int]:
         reads: set[str] = set()
         own: set[str] = set()
-        modules = set()
+        modules: set[str] = set()
         for names in statements or ():
             reads |= names.reads - own
             if names.is_certain:

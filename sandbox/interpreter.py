@@ -104,8 +104,9 @@ class Interpreter:
                 self._pool.discard(kernel.cell)
         again = remembered if remembered and self.history.needed_by(code) else []
         with on_host_disk():
-            snapshots = [self._workspace._snapshot(at) for at in ([None, {}] if again else [None])]
-        room = max(snapshot.room_mib(limits) for snapshot in snapshots)
+            room = self._workspace._snapshot().room_mib(limits)
+            if again:  # those steps start from the files as they were attached
+                room = max(room, self._workspace._snapshot(at={}).room_mib(limits))
         start = partial(self._pool.in_new_cell, job, limits, room)
         try:
             return start(lambda cell: run(Kernel(cell, self._caller, room), again))

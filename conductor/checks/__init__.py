@@ -1,6 +1,8 @@
 """The user's check and tests, executed in the sandbox."""
 
+from conductor.checks.command import Command
 from conductor.checks.function import load_failure, run_check
+from conductor.checks.pairs import Pairs, has_pairs
 from conductor.checks.suite import Suite
 from conductor.errors import InputError
 from conductor.records.events import AnswerChecked
@@ -12,23 +14,32 @@ _NEEDS_PYTEST = "import importlib.util\nassert importlib.util.find_spec('pytest'
 
 class UserChecks:
     def __init__(self, session: Session) -> None:
+        request = session.request
         self._session = session
-        self._check = session.request.check
-        self._suite = Suite(session, session.request.tests) if session.request.tests else None
-        self.given = self.are_given(session.request)
+        self._check = request.check
+        self._tests: dict[str, Suite | Pairs | Command] = {}
+        """By the name of their step."""
+        if request.test_command:
+            self._tests["command"] = Command(session, request.test_command)
+        if request.tests:
+            self._tests["tests"] = (Pairs if has_pairs(request.tests) else Suite)(session, request.tests)
+        self.given = self.are_given(request)
 
     @staticmethod
     def are_given(request: Request) -> bool:
-        return request.check is not None or request.tests is not None
+        return request.check is not None or bool(request.tests or request.test_command)
 
     async def load(self) -> None:
-        """Find the user's mistakes before any model call is paid for."""
+        """Find the user's mistakes before any model call is paid for, and what the tests say before any change."""
+        session = self._session
         if self.given:
-            await self._session.get_sandbox()
-        if self._check is not None and (failure := await load_failure(self._session, self._check)):
+            await session.get_sandbox()
+        if self._check is not None and (failure := await load_failure(session, self._check)):
             raise InputError(f"The check can't be loaded: {failure}")
-        if self._suite and (failure := await load_failure(self._session, _NEEDS_PYTEST)):
+        if isinstance(self._tests.get("tests"), Suite) and (failure := await load_failure(session, _NEEDS_PYTEST)):
             raise InputError(f"The tests can't be run, as this sandbox has no pytest: {failure}")
+        for tests in self._tests.values():
+            session.tests_before = await tests.before() or session.tests_before
 
     async def run(self, round_number: int, answer: str) -> AnswerChecked:
         """The first rejection, or else the last pass."""
@@ -37,9 +48,10 @@ class UserChecks:
             step = f"{round_number}.check"
             result = journal.done(AnswerChecked, step) or await run_check(self._session, step, self._check, answer)
             journal.emit(result)
-        if self._suite and (result is None or result.passed):
-            step = f"{round_number}.tests"
-            result = journal.done(AnswerChecked, step) or await self._suite.run(step, answer)
-            journal.emit(result)
+        for name, tests in self._tests.items():
+            if result is None or result.passed:
+                step = f"{round_number}.{name}"
+                result = journal.done(AnswerChecked, step) or await tests.run(step, answer)
+                journal.emit(result)
         assert result, "the user gave no check"
         return result

@@ -95,7 +95,7 @@ class Gate:
             execution = await session.execute("0", backing.source, backing.code)
             return execution.status == "ok", execution.stdout.strip()
         reply = await consult(session, "0", session.registry.find(backing.source), backing.code)
-        return await self._computed_by(answer, [reply]) is not None, reply.output
+        return await self._computed_by(answer, [reply]) is not None, reply.value or reply.output
 
     def _verdict(self, outcome: Outcome, check: AnswerChecked) -> Verdict:
         backing = self._backing(check.source, check.code, check.reason, check.summary)

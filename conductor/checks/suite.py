@@ -1,100 +1,153 @@
 """A check that is the user's pytest files, run against the code in the answer or the run's edited files."""
 
 import ast
-import difflib
 import re
 import sys
 import tempfile
 from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path, PurePosixPath
 
-from conductor.checks.harness import run_harness
+from conductor.checks.harness import Judgement, run_harness
+from conductor.checks.named import split_id
+from conductor.checks.suite_report import summary_after, summary_before
+from conductor.checks.work import Work
 from conductor.errors import InputError
 from conductor.records.events import AnswerChecked
 from conductor.session import Session
-from experts.text import fences, find_code, is_program, parse_python
+from experts.text import find_code, parse_python
 from sandbox import Workspace
 
-_DIFF = re.compile(r"^(?:@@ .*@@|\+\+\+ \S|-.*\n\+)", re.MULTILINE)
 _STEERS_PYTEST = {"conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml"}
 _STEERS_PYTEST |= {"pyproject.toml", "setup.cfg", "tox.ini"}
+_MOST_REPORTED_BYTES = 8 << 20  # the verdict names every test
+_HOW_TO_ADD = "Add it to the `packages` setting, which also takes your requirements.txt or pyproject.toml"
 
 
 class Suite:
     def __init__(self, session: Session, path: Path) -> None:
         self._session = session
-        with tempfile.TemporaryDirectory() as unused:
-            try:
-                self._attached = Workspace(Path(unused), session.request.files).files()
-                given = Workspace(Path(unused), [path]).files()
-            except ValueError as error:
-                raise InputError(f"The tests can't be loaded: {error}") from None
+        self._attached = session.workspace.originals()
+        named = [split_id(name) for name in session.request.test_ids] or [(path, "")]
         # Tests that were also attached keep their place among the files.
         places = {file.resolve(): name for name, file in self._attached.items()}
-        self._given = {places.get(file.resolve(), name): file for name, file in given.items()}
-        self._tests = [name for name in self._given if path.is_file() or _is_test_file(name)]
+        self._given = {places.get(file.resolve(), name): file for name, file in _files_in(named).items()}
+        self._ids = list(dict.fromkeys(self._node_ids(named)))
+        self._tests = list(dict.fromkeys(name.partition("::")[0] for name in self._ids))
         trees = [_parse(self._given[name]) for name in self._tests]
-        functions = [node for tree in trees for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)]
-        if not any(function.name.startswith("test") for function in functions):
+        kinds = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+        definitions = [node for tree in trees for node in ast.walk(tree) if isinstance(node, kinds)]
+        if not any(definition.name.lower().startswith("test") for definition in definitions):
             raise InputError(f"There are no tests in {path}: pytest looks for test functions in test_*.py files.")
         self._imports = _imports(trees)
+
+    async def before(self) -> AnswerChecked | None:
+        """Run them on the files as they were attached. What the model can't mend is the user's to."""
+        originals = {**self._attached, **self._given}
+        judgement = await self._judge(originals, {}, [], lambda name: True)
+        verdict = judgement.verdicts[0]
+        details = verdict.details
+        if missing := details.get("missing"):
+            where = (
+                "" if (await self._session.get_sandbox()).name == "docker" else ", or install it beside this program"
+            )
+            raise InputError(f"The tests need {', '.join(missing)}, which the sandbox lacks. {_HOW_TO_ADD}{where}.")
+        if details.get("broken"):
+            raise InputError(f"The tests can't be collected, even before any change:\n{verdict.reason}")
+        if details.get("unwritten") and not self._attached:
+            return None  # all that they would say is that the code isn't there yet
+        # With no verdict they crashed or hung, which may be the very fault to mend.
+        summary = summary_before(details) if details else "Before any change, the tests did not run to their end."
+        return self._checked("0.tests", "", judgement, summary)
 
     async def run(self, step: str, answer: str) -> AnswerChecked:
         # Beside the tests may lie the code that they test, which the run is free to edit.
         originals = {name: file for name, file in self._given.items() if not self._is_open_to_edits(name)}
-        originals |= {name: file for name, file in self._attached.items() if _steers_pytest(name)}
-        edited = [name for name in self._session.workspace.outputs() if not (name in originals or _steers_pytest(name))]
-        from_answer = self._modules_from(answer, edited)
-        if not edited and not from_answer:
+        originals |= {name: file for name, file in self._attached.items() if is_test_code(name)}
+        work = Work.of(self._session, answer, lambda name: name in originals or _steers_pytest(name))
+        edited = list(work.changes)
+        from_answer = {} if work.is_patch or work.problem else self._modules_from(answer, edited)
+        if work.problem or not (edited or from_answer):
             wanted = "; ".join(f"{', '.join(sorted(names))} from {module}" for module, names in self._imports.items())
             reason = f"No file was edited, and the answer has no code that defines what the tests import: {wanted}."
-            return AnswerChecked(step=step, source="tests", answer=answer, passed=False, reason=reason, code="")
-        sources = [name for name in [*self._session.workspace.files(), *from_answer] if name.endswith(".py")]
+            return AnswerChecked(
+                step=step, source="tests", answer=answer, passed=False, reason=work.problem or reason, code=""
+            )
+        files = {**work.written(), **originals}
+        judgement = await self._judge(
+            files, from_answer, edited, lambda name: _steers_pytest(name) or work.deletes(name)
+        )
+        work.changes |= {name: self._as_file(name, code) for name, code in from_answer.items()}
+        before, details = self._session.tests_before, judgement.verdicts[0].details
+        summary = summary_after(before.failing if before else None, details) if details else ""
+        check = self._checked(step, work.as_tested(), judgement, summary)
+        return check.model_copy(update={"diff": work.diff()})
+
+    async def _judge(
+        self,
+        files: Mapping[str, Path | bytes],
+        from_answer: dict[str, str],
+        edited: list[str],
+        without: Callable[[str], bool],
+    ) -> Judgement:
+        session = self._session
+        sources = [name for name in [*session.workspace.files(), *files, *from_answer] if name.endswith(".py")]
+        folders = {str(folder) for name in sources for folder in PurePosixPath(name).parents}
         constants = {
-            "TESTS": self._tests,
+            "TESTS": self._ids,
             "UNDER_TEST": [*from_answer, *edited],
             "FROM_THE_ANSWER": from_answer,
-            "IMPORT_FOLDERS": sorted(
-                {".", *(str(folder) for name in sources for folder in PurePosixPath(name).parents)}
-            ),
+            # A package's own modules, such as its `types.py`, must not stand in for libraries.
+            "IMPORT_FOLDERS": sorted({".", *(each for each in folders if f"{each}/__init__.py" not in sources)}),
+            "TO_BE_WRITTEN": self._to_be_written(),
         }
-        judgement = await run_harness(self._session, ["suite.txt"], constants, originals, without=_steers_pytest)
+        seconds = session.settings.test_timeout
+        return await run_harness(
+            session, ["suite.txt"], constants, files, without, seconds=seconds, output_bytes=_MOST_REPORTED_BYTES
+        )
+
+    def _checked(self, step: str, answer: str, judgement: Judgement, summary: str) -> AnswerChecked:
         verdict = judgement.verdicts[0]
         return AnswerChecked(
             step=step,
             source="tests",
-            answer=answer
-            if self._shows_what_was_tested(answer, from_answer, edited)
-            else self._changes(from_answer, edited),
+            answer=answer,
             passed=verdict.passed,
-            reason=verdict.reason,
+            reason=f"{verdict.reason}\n{summary}".strip(),
             code=judgement.program,
+            summary=summary,
+            failing=verdict.details.get("failing", []),
         )
 
-    def _shows_what_was_tested(self, answer: str, from_answer: dict[str, str], edited: list[str]) -> bool:
-        """A model that has mended a file may retype it wrongly, or describe its work with a wrong diff."""
-        shown = [fence.body for fence in fences(answer)] or (
-            [answer] if is_program(answer) or _DIFF.search(answer) else []
+    def _node_ids(self, named: list[tuple[Path, str]]) -> Iterator[str]:
+        for path, inner in named:
+            if inner and not path.is_file():
+                raise InputError(f"The tests can't be loaded: {path}{inner} needs a file before the ::.")
+            for name, file in self._given.items():
+                if file == path.resolve() or (_is_test_file(name) and file.is_relative_to(path.resolve())):
+                    yield name + inner
+
+    def _to_be_written(self) -> list[str]:
+        """The modules that the tests import and that may be the task itself, rather than a missing dependency."""
+        wanted = {module.partition(".")[0] for module in self._imports}
+        has_project = any(self._is_open_to_edits(name) for name in self._attached)
+        words = set(re.findall(r"\w+", f"{self._session.request.background} {self._session.request.task}"))
+        return sorted(
+            top
+            for top in wanted
+            if not has_project
+            or top in words
+            or any(names & words for module, names in self._imports.items() if module.partition(".")[0] == top)
         )
-        tested = self._tested(from_answer, edited).values()
-        return all(any(f"\n{code.strip()}\n" in f"\n{text.strip()}\n" for text in tested) for code in shown)
 
-    def _changes(self, from_answer: dict[str, str], edited: list[str]) -> str:
-        lines: list[str] = []
-        for name, text in self._tested(from_answer, edited).items():
-            before = _text(self._attached[name]) if name in self._attached else ""
-            lines += difflib.unified_diff(before.splitlines(), text.splitlines(), f"a/{name}", f"b/{name}", lineterm="")
-        return self._session.journal.redact("\n".join(lines))
-
-    def _tested(self, from_answer: dict[str, str], edited: list[str]) -> dict[str, str]:
-        outputs = self._session.workspace.outputs()
-        sources = [name for name in edited if name.endswith(".py") or name in self._attached]
-        return {name: _text(outputs[name]) for name in sources or edited} | from_answer
+    def _as_file(self, name: str, code: str) -> bytes:
+        """With the line ends of the file that it replaces, so that the diff shows only what changed."""
+        is_crlf = name in self._attached and b"\r\n" in self._attached[name].read_bytes()
+        return f"{code.rstrip()}\n".replace("\n", "\r\n" if is_crlf else "\n").encode()
 
     def _is_open_to_edits(self, name: str) -> bool:
-        in_test_folder = {"test", "tests"} & set(PurePosixPath(name).parent.parts)
         is_code = name in self._attached and name.endswith(".py")
-        return is_code and not (name in self._tests or in_test_folder or _steers_pytest(name))
+        return is_code and not (name in self._tests or is_test_code(name))
 
     def _modules_from(self, answer: str, edited: list[str]) -> dict[str, str]:
         """The answer's code, as each module that the tests import and that it can stand for."""
@@ -116,8 +169,18 @@ class Suite:
         return modules
 
 
-def _text(file: Path) -> str:
-    return file.read_text(encoding="utf-8-sig", errors="replace")
+def is_test_code(name: str) -> bool:
+    return (
+        bool({"test", "tests"} & set(PurePosixPath(name).parent.parts)) or _is_test_file(name) or _steers_pytest(name)
+    )
+
+
+def _files_in(named: list[tuple[Path, str]]) -> dict[str, Path]:
+    with tempfile.TemporaryDirectory() as unused:
+        try:
+            return Workspace(Path(unused), [path for path, _ in named]).files()
+        except ValueError as error:
+            raise InputError(f"The tests can't be loaded: {error}") from None
 
 
 def _parse(file: Path) -> ast.Module:

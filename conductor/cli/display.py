@@ -8,7 +8,7 @@ import typer
 
 from conductor.records import events
 from conductor.records.journal import Listener, TextListener
-from conductor.records.run import EVIDENCE_MEANS, Run, Spend
+from conductor.records.run import EVIDENCE_MEANS, Request, Run, Spend
 from conductor.terminal import end_line, progress_console, say, show, write
 from conductor.transcript import Heading, Part, ReplyBegins, ReplyEnds, Transcript
 from conductor.wording import describe_agreement, describe_attempt, is_disputed
@@ -19,12 +19,20 @@ Say = Callable[[str, str | None], None]
 _LIVE_CHARACTERS = 1200
 
 
-async def watch(start: Callable[[Listener, TextListener | None], Awaitable[Run]], as_json: bool, quiet: bool) -> None:
+async def watch(
+    start: Callable[[Listener, TextListener | None], Awaitable[Run]],
+    as_json: bool,
+    quiet: bool,
+    deliver: Callable[[Request, Run], None] | None = None,
+) -> None:
     """Show each round as it is written and then the result, also of a run that failed."""
+    started: list[events.RunStarted] = []
     finished: list[events.RunFinished] = []
     view = _LiveView()
 
     def listen(event: events.Event) -> None:
+        if isinstance(event, events.RunStarted):
+            started.append(event)
         if isinstance(event, events.RunFinished):
             finished.append(event)
         if isinstance(event, events.Notice) or not quiet:
@@ -45,6 +53,8 @@ async def watch(start: Callable[[Listener, TextListener | None], Awaitable[Run]]
         say("")
         show(run.answer or "No solution")
     view.show_ending(run)
+    if deliver:
+        deliver(started[0].request, run)
     if not run.ok:
         raise typer.Exit(1)
 
@@ -93,6 +103,10 @@ class RunView:
             self._write("Explanation: as written above", None)
         elif run.explanation:
             self._write(f"Explanation:\n{textwrap.indent(run.explanation, '  ')}", None)
+        if run.diff and run.diff.strip() != (run.answer or "").strip():
+            self._write("Changes to the attached files:", None)
+            for line in run.diff.splitlines():
+                self._write(line, {"+": "green", "-": "red", "@": "cyan"}.get(line[:1]))
         if run.evidence:
             style = {"claimed": "yellow", "refuted": "red"}.get(run.evidence, "green")
             summary = run.backing.summary if run.backing else ""
@@ -105,7 +119,8 @@ class RunView:
         if run.backing and run.stored:
             self._write(f"Rerun it with no model: conductor runs rerun {run.id}", "dim")
         if run.files:
-            self._write(f"Files made or changed: {shorten(', '.join(run.files), self._most)}", None)
+            places = [run.saved.get(name, name) for name in run.files]
+            self._write(f"Files made or changed: {shorten(', '.join(places), self._most)}", None)
         self._write(
             f"Run {run.id}: {_count(run.rounds, 'round')}, {describe_spend(run.usage)}, {run.seconds:.1f} s", "dim"
         )

@@ -46,16 +46,23 @@ def execute(
     sandbox: flags.Sandbox = None,
     timeout: Annotated[float | None, Option(metavar="SECONDS", help="The time limit; 30 unless set.")] = None,
     memory: Annotated[int | None, Option(metavar="MIB", help="The memory limit; 1024 unless set.")] = None,
+    stdin: Annotated[Path | None, Option(metavar="FILE", help="The program's standard input, or - for ours.")] = None,
     files: flags.Files = None,
     out: flags.Out = None,
     as_json: flags.Json = False,
 ) -> None:
     """Run Python in the sandbox."""
+    from conductor.engine.programs import read_input
     from conductor.inputs import read_text
 
+    given = read_input(stdin, program) if stdin else b""
     code, paths = read_text(program if program == "-" else Path(program), "The code"), attached(files, more)
     limits = {name: value for name, value in (("timeout", timeout), ("memory_mib", memory)) if value is not None}
-    execution = with_engine(lambda engine: engine.execute(code, files=paths, out=out), sandbox=sandbox, limits=limits)
+    execution = with_engine(
+        lambda engine: engine.execute(code, files=paths, out=out, stdin=given),
+        sandbox=sandbox,
+        limits=limits,
+    )
     if as_json:
         show(execution.model_dump_json(indent=2))
     else:
@@ -64,8 +71,10 @@ def execute(
             say(execution.stderr.rstrip("\n"))
         if execution.status in ("timeout", "memory"):
             say(f"The program was stopped at its limit. Raise it with --{execution.status}.", "yellow")
-        if execution.files:
-            say(f"{f'Written to {out}' if out else 'Not kept, without --out'}: {', '.join(execution.files)}", "dim")
+        if execution.saved:
+            say(f"Written: {', '.join(execution.saved.values())}", "dim")
+        elif execution.files:
+            say(f"Not kept, without --out: {', '.join(execution.files)}", "dim")
     raise Exit(0 if execution.status == "ok" else 1)
 
 

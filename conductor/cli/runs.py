@@ -7,7 +7,7 @@ import sys
 import time
 from datetime import datetime
 from functools import partial
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option, Typer
 
@@ -113,7 +113,7 @@ def resume(
     from conductor.settings import load_settings
 
     given = {"max_rounds": max_rounds, "max_tokens": max_tokens, "max_cost": max_cost, "max_seconds": max_seconds}
-    budget = {name: value for name, value in given.items() if value is not None}
+    budget: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
     stored = _store().load(run_id)
     start = [event for event in stored.events if event.type == "run_started"][-1]
     if not (model or base_url or load_settings().base_url):

@@ -21,7 +21,13 @@ def solve(
     files: flags.Files = None,
     out: flags.Out = None,
     check: Annotated[Path | None, Option(help="A Python file whose check(answer) must return True.")] = None,
-    tests: Annotated[Path | None, Option(help="A pytest file or folder that the work must pass.")] = None,
+    tests: Annotated[
+        list[str] | None,
+        Option(metavar="PATH", help="A pytest file, folder or node id, or a folder of .in and .out files. Repeatable."),
+    ] = None,
+    test_command: Annotated[str | None, Option(metavar="CMD", help="A shell command that must exit with 0.")] = None,
+    diff: Annotated[Path | None, Option(metavar="FILE", help="Write the changes to the attached files here.")] = None,
+    apply: Annotated[bool, Option("--apply", help="If the run succeeds, make its changes to your files.")] = False,
     no_check: Annotated[bool, Option("--no-check", help="With --follow-up, drop the earlier check and tests.")] = False,
     self_check: flags.SelfCheck = None,
     attempts: flags.Attempts = None,
@@ -38,6 +44,7 @@ def solve(
     as_json: flags.Json = False,
 ) -> None:
     """Solve a task."""
+    from conductor.cli.delivery import Delivery
     from conductor.cli.display import watch
     from conductor.inputs import read_text
     from conductor.records.run import Request
@@ -47,11 +54,12 @@ def solve(
         files=attached(files, more),
         out=out,
         check=read_text(check, "The check") if check else "" if no_check and follow_up else None,
-        tests=tests,
+        test_ids=tests or [],
+        test_command=test_command,
         follows=follow_up,
     )
     with_engine(
-        lambda engine: watch(partial(engine.solve, request), as_json, quiet),
+        lambda engine: watch(partial(engine.solve, request), as_json, quiet, Delivery(engine, diff, apply)),
         model=model,
         base_url=base_url,
         strategy=strategy,

@@ -53,7 +53,7 @@ def with_instructions(system: str, instructions: str | None) -> str:
     return f"{system}\n\n{prompt('instructions', instructions=instructions)}" if instructions else system
 
 
-def brief(request: Request, workspace: Workspace) -> str:
+def brief(request: Request, workspace: Workspace, tests_said: str | None = None) -> str:
     """The task, with all else that the user gave."""
     parts = [
         prompt("background", background=request.background, task=request.task) if request.background else request.task
@@ -62,8 +62,10 @@ def brief(request: Request, workspace: Workspace) -> str:
         parts.append(prompt("files", listing=listing))
         if any(map(is_image, workspace.files())):
             parts.append(prompt("images"))
-    if request.tests:
+    if request.tests or request.test_command:
         parts.append(prompt("tests"))
+    if tests_said:
+        parts.append(tests_said)
     if request.namespace:
         parts.append(prompt("namespace"))
     if request.answer_schema is not None:

@@ -4,13 +4,16 @@ import asyncio
 import logging
 import tempfile
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, asynccontextmanager, contextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from pathlib import Path
 from typing import Any, Self
 
+from conductor.changes.diff import note_originals
 from conductor.checks import UserChecks
 from conductor.checks.gate import Gate
+from conductor.checks.named import with_named_tests
 from conductor.engine.follow_up import continued, with_uploads_in
+from conductor.engine.programs import checked_input, save_files
 from conductor.engine.resources import Resources
 from conductor.engine.runner import record_unstarted, run_session, strategy_of
 from conductor.errors import InputError, needs_extra, unreachable
@@ -23,12 +26,13 @@ from conductor.records.run import Budget, Outcome, Request, Run
 from conductor.records.store import RunStore, StoredRun, StoreError
 from conductor.session import Session
 from conductor.session.context import consult
+from conductor.session.interpreters import as_found_by
 from conductor.settings import Settings
 from experts import Reply
 from experts.models import Model, ModelError
 from experts.models.images import is_image
 from experts.registry import Entry
-from sandbox import Execution, Limits, Sandbox, SandboxError
+from sandbox import Execution, InteractiveSandbox, Limits, SandboxError
 
 _log = logging.getLogger("conductor")
 
@@ -73,7 +77,7 @@ class Engine:
     def model(self) -> Model:
         return self._resources.model()
 
-    async def sandbox(self) -> Sandbox:
+    async def sandbox(self) -> InteractiveSandbox:
         with _reachable():
             return await self._resources.sandbox()
 
@@ -95,7 +99,7 @@ class Engine:
         request = await self._completed(request)
         listeners = [on_event] if on_event else []
         async with self._session(request, listeners, keep=self.settings.store, copy_of=request.follows) as session:
-            return record_unstarted(session, outcome)
+            return await record_unstarted(session, outcome)
 
     async def _completed(self, request: Request) -> Request:
         """With what the earlier run and the settings add."""
@@ -105,6 +109,7 @@ class Engine:
         if request.follows:
             earlier = await self._stored(request.follows, request.owner or None)
             request = continued(request, earlier, settings, self._notify)
+        request = with_named_tests(request)
         instructions = settings.instructions if request.instructions is None else request.instructions
         require_text(instructions, "The text of the instructions", may_be_empty=True)
         return request.model_copy(
@@ -145,6 +150,7 @@ class Engine:
             raise InputError(f"Nothing was executed to back run {stored.summary.id}.")
         async with self._session(stored.request, copy_of=stored.run.id) as session:
             session.has_model = False
+            session.workspace = as_found_by(backing.code, session.workspace, session.folder / "rerun")
             return await Gate(session).rerun(stored.run.answer, backing)
 
     async def consult(
@@ -175,17 +181,22 @@ class Engine:
             return reply
 
     async def execute(
-        self, code: str, *, limits: Limits | None = None, files: Sequence[Path] = (), out: Path | None = None
+        self,
+        code: str,
+        *,
+        limits: Limits | None = None,
+        files: Sequence[Path] = (),
+        out: Path | None = None,
+        stdin: str | bytes = b"",
     ) -> Execution:
         require_text(code, "The code", may_be_empty=True)
+        given = checked_input(stdin)
         with _temporary_folder() as folder, _reachable():
             workspace = open_workspace(folder, files, out)
             sandbox = await self._resources.sandbox()
             limits = workspace.fit(limits or self.settings.limits)
-            execution = await sandbox.run(code, limits=limits, workspace=workspace)
-            if out:
-                await asyncio.to_thread(workspace.export, out)
-            return execution
+            execution = await sandbox.run(code, limits=limits, workspace=workspace, stdin=given)
+            return await save_files(execution, workspace, out)
 
     async def _run(
         self, request: Request, on_event: Listener | None, on_text: TextListener | None, earlier: Sequence[Event] = ()
@@ -200,6 +211,8 @@ class Engine:
             user_checks = UserChecks(session)
             if strategy_of(request).executes:
                 await self._resources.warm_for_run()
+            if session.workspace.originals():
+                await asyncio.to_thread(note_originals, session)
             await user_checks.load()
             return await run_session(session)
 
@@ -214,11 +227,12 @@ class Engine:
         on_text: TextListener | None = None,
     ) -> AsyncIterator[Session]:
         """`copy_of` is a run whose files and notes this one starts with."""
-        with ExitStack() as stack, _reachable():
+        async with AsyncExitStack() as stack:
+            stack.enter_context(_reachable())
             store = self.store if keep else None
             try:
                 if store:
-                    stack.enter_context(store.claim(request.id))
+                    await stack.enter_async_context(store.claimed(request.id))
             except StoreError as error:
                 store = None
                 self._notify(f"This run goes on without being stored. {error}")

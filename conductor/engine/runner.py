@@ -2,10 +2,13 @@
 
 import asyncio
 import time
+from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import Path
 
+from conductor.changes.diff import diff_of
 from conductor.errors import UnreachableError, unreachable
-from conductor.records.events import CodeExecuted, ExpertCalled, RoundStarted, RunFinished, RunStarted
+from conductor.records.events import CodeExecuted, ExpertCalled, Notice, RoundStarted, RunStarted
 from conductor.records.folders import own_outputs
 from conductor.records.run import Outcome, Request, Run
 from conductor.session import Session
@@ -35,15 +38,17 @@ async def run_session(session: Session) -> Run:
     return await _finish(session, outcome)
 
 
-def record_unstarted(session: Session, outcome: Outcome) -> Run:
+async def record_unstarted(session: Session, outcome: Outcome) -> Run:
     _start(session)
-    return _record(session, outcome, [])
+    return await _record(session, outcome, [])
 
 
 def _start(session: Session) -> None:
     url = session.settings.base_url
     plain_url = url if url and "@" not in url and "?" not in url else None
     session.journal.emit(RunStarted(request=session.request, model=session.get_model().name, base_url=plain_url))
+    if (before := session.tests_before) and before.summary:
+        session.journal.emit(Notice(message=before.summary))
 
 
 async def _within_budget(session: Session) -> Outcome:
@@ -66,19 +71,25 @@ def strategy_of(request: Request) -> Strategy:
 
 async def _finish(session: Session, outcome: Outcome) -> Run:
     out, outputs = session.request.out, session.workspace.outputs()
-    files = list(own_outputs(session.folder, outputs))
+    files = own_outputs(session.folder, outputs)
+    saved = files if session.journal.is_stored else {}
     try:
+        if outcome.diff is None and session.workspace.originals():
+            diff, warnings = await asyncio.to_thread(diff_of, session)
+            outcome = replace(outcome, diff=diff)
+            for warning in warnings:
+                session.journal.warn(warning)
         if out and outputs:
-            await asyncio.to_thread(session.workspace.export, out)
+            saved = await asyncio.to_thread(session.workspace.save, out)
     except (OSError, ValueError) as error:
         session.journal.warn(f"Not every file could be written to {out}: {error}")
     except asyncio.CancelledError:
-        _record(session, replace(outcome, status="cancelled", reason=_CANCELLED), files)
+        await _record(session, replace(outcome, status="cancelled", reason=_CANCELLED), list(files))
         raise
-    return _record(session, outcome, files)
+    return await _record(session, outcome, list(files), saved)
 
 
-def _record(session: Session, outcome: Outcome, files: list[str]) -> Run:
+async def _record(session: Session, outcome: Outcome, files: list[str], saved: Mapping[str, Path] = {}) -> Run:
     request, journal = session.request, session.journal
     backends = [event.execution.backend for event in journal.events if isinstance(event, CodeExecuted)]
     run = Run(
@@ -100,6 +111,7 @@ def _record(session: Session, outcome: Outcome, files: list[str]) -> Run:
         stored=journal.is_stored,
         explanation=outcome.explanation,
         agreement=outcome.agreement,
+        diff=outcome.diff or None,
+        saved={name: str(saved[name]) for name in files if name in saved},
     )
-    journal.emit(RunFinished(run=run))
-    return run
+    return await journal.finish(run)

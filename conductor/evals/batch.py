@@ -24,7 +24,7 @@ from conductor.terminal import say
 
 _MOST_WARNINGS = 10
 _GIVE_UP_AFTER = 25
-"""Tasks that found the model out of reach, where none has reached it."""
+"""New tasks in a row that the model or the sandbox failed, though neither seemed to be down."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Batch:
         self._plan, self._ledger, self._solver, self._marker = plan, ledger, solver, marker
         self._reached = False
         self._warned: set[str] = set()
-        self._unreachable: list[str] = []
+        self._failed_in_a_row: list[str] = []
 
     async def run(self, concurrency: int) -> Counter[str]:
         """The verdicts of all the plan's rows, earlier ones too."""
@@ -79,8 +79,8 @@ class Batch:
                 say("Run the same command again to go on. It retries errors, and keeps the rest.")
             else:
                 say(f"Next: conductor report {shlex.quote(str(self._ledger.path))}", "dim")
-        if self._unreachable and not (self._reached or done):
-            raise UnreachableError(self._unreachable[-1])
+        if self._failed_in_a_row and not (self._reached or done):
+            raise UnreachableError(self._failed_in_a_row[-1])
         return progress.verdicts
 
     async def _take(self, step: _Step, progress: Progress) -> None:
@@ -96,8 +96,8 @@ class Batch:
         row |= fields | {"task_key": job.key}
         self._ledger.append(row)
         progress.add(row)
-        if step.need == "solving" and not self._reached and len(self._unreachable) >= _GIVE_UP_AFTER:
-            raise UnreachableError(self._unreachable[-1])
+        if step.need == "solving" and len(self._failed_in_a_row) >= _GIVE_UP_AFTER:
+            raise UnreachableError(f"{_GIVE_UP_AFTER} tasks in a row failed. The last: {self._failed_in_a_row[-1]}")
 
     def _what_ran(self, job: Job) -> Row:
         return {"strategy": job.strategy, "model": self._plan.model, "variant": self._plan.variant}
@@ -108,9 +108,10 @@ class Batch:
             if warning not in self._warned and len(self._warned) < _MOST_WARNINGS:
                 self._warned.add(warning)
                 say(f"Warning: {warning}", "yellow")
-        if attempt.unreachable and not self._reached:
-            self._unreachable.append(attempt.fields["detail"])
-        self._reached |= attempt.fields["status"] != "failed"
+        if attempt.unreachable:
+            self._failed_in_a_row.append(attempt.fields["detail"])
+        elif attempt.fields["status"] != "failed":
+            self._reached, self._failed_in_a_row = True, []
         return attempt.fields
 
     def _keyed(self, limit: int | None) -> Iterator[tuple[str, str, Task]]:

@@ -5,6 +5,7 @@ import logging
 from collections.abc import Iterable
 from concurrent.futures import CancelledError as DaskCancelledError
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 from urllib.parse import urlsplit
 from uuid import uuid4
@@ -33,14 +34,15 @@ _CLOSE_SECONDS = 60
 
 
 class Cluster:
-    def __init__(self, address: str, settings: Settings, concurrency: int) -> None:
+    def __init__(self, address: str, settings: Settings, concurrency: int, wait: float) -> None:
         if not settings.model:
             raise InputError("With --scheduler, name the model with --model, so that every worker uses the same one.")
         self._address, self._settings, self._concurrency = address, settings, concurrency
+        self._wait = wait
         self._client: Any = None
 
     async def prepare(self, strategies: Iterable[Strategy]) -> None:
-        self._brief = brief_for(self._settings, strategies)
+        self._brief = replace(brief_for(self._settings, strategies), wait=self._wait)
         if at_home := [name for name in _STAYS if getattr(self._settings, name)]:
             say(f"These settings don't travel, so each worker uses its own: {', '.join(at_home)}.")
         try:

@@ -32,6 +32,8 @@ class Brief:
     needs_url: bool
     spare_url: str | None
     """The endpoint for a worker that has none of its own."""
+    wait: float = 0
+    """For how many seconds an outage is waited out."""
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,7 @@ class _Station:
         self._batch = brief.batch
         self._engine = Engine(settings, notify=_log.info)
         self._marker = Marker(self._engine.sandbox)
-        self._solver = Solver(self._engine, self._marker)
+        self._solver = Solver(self._engine, self._marker, brief.wait, _log.warning)
         self._ready = asyncio.create_task(self._solver.prepare(brief.strategies))
         self._running: set[asyncio.Task[Attempt]] = set()
         self._idle: asyncio.TimerHandle | None = None

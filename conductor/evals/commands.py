@@ -37,6 +37,9 @@ def batch(
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
     columns: _Columns = None,
     check: Annotated[Path | None, Option(help="A Python file with check(answer), for tasks with no check.")] = None,
+    wait: Annotated[
+        float, Option(min=0, max=10**6, metavar="SECONDS", help="How long to wait for a model or sandbox that is down.")
+    ] = 120,
     model: flags.Model = None,
     base_url: flags.BaseUrl = None,
     sandbox: flags.Sandbox = None,
@@ -54,7 +57,7 @@ def batch(
     from conductor.evals.launch import Order, run_batch, split_arguments
 
     source, strategies = split_arguments([file, *(more or ())], strategy or [])
-    order = Order(source, out, strategies, grader, concurrency, limit, scheduler, columns or [], check)
+    order = Order(source, out, strategies, grader, concurrency, limit, scheduler, columns or [], check, wait)
     verdicts = with_engine(
         lambda engine: run_batch(order, engine),
         model=model,
@@ -89,7 +92,7 @@ def grade(
 
     async def work(engine: Engine) -> Counter[str]:
         async with aclosing(Marker(engine.sandbox)) as marker:
-            return await regrade(file, Columns(ANSWER_ROLES, columns or ()), grader, out, marker)
+            return await regrade(file, Columns(ANSWER_ROLES, columns or ()), grader, out, marker, engine.secrets)
 
     raise Exit(1 if with_engine(work, sandbox=sandbox)["error"] else 0)
 
@@ -99,6 +102,9 @@ def report(
     baseline: Annotated[str | None, Option(help="The strategy to compare with; standard unless set.")] = None,
     by: Annotated[str | None, Option(metavar="FIELD", help="Compare apart for each value of this field.")] = None,
     wrong: Annotated[bool, Option("--wrong", help="List the rows that are not correct, with their code.")] = False,
+    changed: Annotated[
+        bool, Option("--changed", help="List the tasks that each strategy gained or lost against the baseline.")
+    ] = False,
     html: Annotated[Path | None, Option(help="Also write a self-contained page.")] = None,
     csv: Annotated[Path | None, Option(help="Write the rows for a spreadsheet; with --wrong, only those.")] = None,
 ) -> None:
@@ -131,6 +137,10 @@ def report(
         show_rows(review)
     else:
         show_tables(comparisons)
+    if changed:
+        from conductor.evals.report.text import show_changes
+
+        show_changes(comparisons)
     if wrong or review:
         say(f"Rows that are not correct: {len(review):,}." + ("" if wrong else " List them with --wrong."))
     for path in files:

@@ -19,7 +19,7 @@ from conductor.evals.preflight import check_gradable
 from conductor.evals.results import variant_of
 from conductor.evals.solver import Solver, Solves
 from conductor.evals.suites import load_suite, with_rules
-from conductor.evals.tasks import open_tasks, suite_tasks
+from conductor.evals.tasks import open_tasks, suite_tasks, without_secrets
 from conductor.inputs import read_text
 from conductor.records.run import Strategy
 from conductor.terminal import say
@@ -38,6 +38,7 @@ class Order:
     scheduler: str | None
     columns: list[str]
     check: Path | None
+    wait: float
 
 
 def split_arguments(words: Sequence[str], flagged: Sequence[str]) -> tuple[str, list[Strategy]]:
@@ -70,7 +71,7 @@ async def run_batch(order: Order, engine: Engine) -> Counter[str]:
         else:
             tasks = stack.enter_context(open_tasks(order.source, Columns(TASK_ROLES, order.columns), say))
         plan = Plan(
-            tasks,
+            without_secrets(tasks, engine.secrets),
             prompt=suite.task if suite else partial(with_rules, grader),
             strategies=order.strategies or [settings.strategy],
             model=settings.model or "local",
@@ -80,11 +81,12 @@ async def run_batch(order: Order, engine: Engine) -> Counter[str]:
             variant=variant_of(settings),
         )
         await check_gradable(plan, None if order.scheduler else engine.sandbox)
-        solver: Solves = Solver(engine, marker)
+        solver: Solves = Solver(engine, marker, order.wait, say)
         if order.scheduler:
             with needs_extra("cluster"):
                 from conductor.evals.cluster import Cluster
-            solver = await stack.enter_async_context(aclosing(Cluster(order.scheduler, settings, order.concurrency)))
+            cluster = Cluster(order.scheduler, settings, order.concurrency, order.wait)
+            solver = await stack.enter_async_context(aclosing(cluster))
         with open_ledger(out) as ledger:
             return await Batch(plan, ledger, solver, marker).run(order.concurrency)
 

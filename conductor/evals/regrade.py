@@ -1,7 +1,7 @@
 """Grades stored answers, with no model."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
@@ -15,12 +15,15 @@ from conductor.evals.outputs import has_content, replacing, require_apart, sole_
 from conductor.evals.progress import Progress
 from conductor.evals.results import GRADE_FIELDS, Row, encode, latest, own_fields, scan
 from conductor.evals.tasks import as_text, read_tasks
+from conductor.records.redaction import redact_values
 from conductor.terminal import results, say
 
 _AT_ONCE = 8
 
 
-async def regrade(source: str, columns: Columns, grader: str | None, out: Path | None, marker: Marker) -> Counter[str]:
+async def regrade(
+    source: str, columns: Columns, grader: str | None, out: Path | None, marker: Marker, secrets: Sequence[str]
+) -> Counter[str]:
     """Rows are written in their order. With no `grader`, a result keeps the one that it had."""
     if grader:
         marker.require(grader)
@@ -32,7 +35,7 @@ async def regrade(source: str, columns: Columns, grader: str | None, out: Path |
 
     async def grade(numbered: tuple[int, Row]) -> None:
         nonlocal written
-        number, row = numbered
+        number, row = numbered[0], redact_values(numbered[1], secrets)
         name = grader or as_text(row.get("grader")) or AUTO
         if "output" in row:
             fields = await marker.mark(row, name)

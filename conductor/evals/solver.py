@@ -1,16 +1,20 @@
 """Solves and grades one task of a batch, on this machine or on a cluster's worker."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Protocol
 
 from conductor.engine import Engine
 from conductor.errors import InputError, UnreachableError
 from conductor.evals.marking import Marker
+from conductor.evals.outage import Outage
 from conductor.evals.results import RUN_FIELDS, Row
 from conductor.records.events import Event, Notice
 from conductor.records.run import Request, Run, Strategy
 from conductor.strategies import STRATEGIES
+
+_MOST_TRIES = 3
+"""A task that fails this often, though the model and the sandbox answer in between, is itself at fault."""
 
 
 @dataclass(frozen=True)
@@ -54,8 +58,9 @@ def failure(reason: str, grader: str, run: Run | None = None) -> Row:
 
 
 class Solver:
-    def __init__(self, engine: Engine, marker: Marker) -> None:
+    def __init__(self, engine: Engine, marker: Marker, wait: float, notify: Callable[[str], None]) -> None:
         self._engine = engine
+        self._outage = Outage(engine, wait, notify)
         self._marker = marker
 
     async def prepare(self, strategies: Iterable[Strategy]) -> None:
@@ -66,20 +71,33 @@ class Solver:
 
     async def solve(self, job: Job) -> Attempt:
         events: list[Event] = []
-        try:
-            request = Request(task=job.prompt, strategy=job.strategy, check=job.check)
-            run = await self._engine.solve(request, events.append)
-        except UnreachableError as error:
-            if error.permanent:
-                raise
-            return Attempt(failure(self._engine.redact(str(error)), job.grader, error.run), unreachable=True)
-        except Exception as error:
-            reason = str(error) if isinstance(error, InputError) else repr(error)
+        await self._outage.passed()
+        run = await self._try(job, events)
+        for _ in range(_MOST_TRIES - 1):
+            if isinstance(run, UnreachableError) and run.outage:
+                await self._outage.wait_out(run)
+                run = await self._try(job, events, run.run)
+        if isinstance(run, UnreachableError):
+            if run.permanent:
+                raise run
+            return Attempt(failure(self._engine.redact(str(run)), job.grader, run.run), unreachable=True)
+        if isinstance(run, Exception):
+            reason = str(run) if isinstance(run, InputError) else repr(run)
             return Attempt(failure(self._engine.redact(reason), job.grader))
         fields = _run_fields(run)
         row = {"task_key": job.key, "input": job.input, "target": job.target, **fields}
         warnings = tuple(event.message for event in events if isinstance(event, Notice) and event.level == "warning")
         return Attempt({**await self._marker.mark(row, job.grader), **fields}, warnings=warnings)
+
+    async def _try(self, job: Job, events: list[Event], begun: Run | None = None) -> Run | Exception:
+        """A stored run is resumed, so that its finished calls are not paid for twice."""
+        try:
+            if begun and begun.stored:
+                return await self._engine.resume(begun.id, events.append)
+            request = Request(task=job.prompt, strategy=job.strategy, check=job.check)
+            return await self._engine.solve(request, events.append)
+        except Exception as error:
+            return error
 
 
 def _run_fields(run: Run) -> Row:

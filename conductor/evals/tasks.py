@@ -3,7 +3,7 @@
 import json
 import re
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from decimal import Decimal
@@ -18,6 +18,7 @@ from conductor.evals.graders.code import parse_tests
 from conductor.evals.lines import Lines, open_lines
 from conductor.evals.records import read_records
 from conductor.inputs import read_text, require_text
+from conductor.records.redaction import redact_values
 
 # In JSON, `\frac` and `\times` are valid: a form feed and "rac", a tab and "imes".
 _SWALLOWED_BACKSLASH = re.compile(r"[\f\x08][a-z]{2}|\t(?:imes\b|heta\b|ext\{|frac\{)|\r(?:ight|ho)\b")
@@ -70,6 +71,11 @@ class Replayable:
 def suite_tasks(rows: Iterable[dict[str, Any]]) -> Iterable[Task]:
     roles = {role: role for role in ("id", "input", "target")}
     return Replayable(lambda: (Task(row, roles, number) for number, row in enumerate(rows, 1)))
+
+
+def without_secrets(tasks: Iterable[Task], secrets: Sequence[str]) -> Iterable[Task]:
+    """A key that was pasted into a task reaches neither the results nor a cluster."""
+    return Replayable(lambda: (Task(**redact_values(vars(task), secrets)) for task in tasks)) if secrets else tasks
 
 
 @contextmanager

@@ -160,7 +160,7 @@ class Run(BaseModel):
     explanation: str | None = Field(default=None, description="The working, apart from the bare answer.")
     agreement: Agreement | None = Field(default=None, description="None where only one attempt was made.")
     diff: str | None = Field(default=None, description="Its changes to attached text files, as `git apply` takes them.")
-    written: list[str] = Field(default=[], description="The names that its files got in the `out` folder.")
+    saved: dict[str, str] = Field(default={}, description="Where each of `files` is: in `out`, or else in the store.")
 
     @computed_field  # type: ignore[prop-decorator]
     @property

@@ -3,9 +3,9 @@
 import asyncio
 import shutil
 import sqlite3
-from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import asynccontextmanager, closing, contextmanager, suppress
+from contextlib import asynccontextmanager, closing, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal
@@ -168,17 +168,6 @@ class RunStore:
         finally:
             self._holders.our_runs.discard(run_id)
             self.soon(partial(self._release, run_id))
-
-    @contextmanager
-    def claim(self, run_id: str) -> Iterator[None]:
-        self._holders.our_runs.add(run_id)
-        try:
-            if self._prepare(run_id):
-                self._take_over(run_id)
-            yield
-        finally:
-            self.soon(partial(self._release, run_id)).result()
-            self._holders.our_runs.discard(run_id)
 
     def close(self) -> None:
         """Waits for the queued writes."""

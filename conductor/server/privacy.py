@@ -67,7 +67,7 @@ def discreet(message: str) -> str:
 
 def public_run(run: Run) -> Run:
     reason = run.reason and discreet(run.reason)
-    return run.model_copy(update={"model": discreet(run.model), "reason": reason, "written": []})
+    return run.model_copy(update={"model": discreet(run.model), "reason": reason, "saved": {}})
 
 
 def public_execution(execution: Execution) -> Execution:

@@ -85,3 +85,6 @@ class _Context:
 
     async def execute(self, code: str, *, timeout: float | None = None) -> Execution:
         return await self._session.execute(next(self._steps), self._expert, code, timeout)
+
+    async def execute_step(self, code: str) -> tuple[Execution, str]:
+        return await self._session.execute_step(next(self._steps), self._expert, code)

@@ -7,10 +7,12 @@ from functools import cached_property
 from pathlib import Path
 
 from conductor.answers.sameness import Comparer
-from conductor.records.events import CodeExecuted, ModelCalled
+from conductor.records.events import AnswerChecked, CodeExecuted, ModelCalled
 from conductor.records.journal import Journal
 from conductor.records.run import Budget, Outcome, Request, Spend
-from conductor.session.spending import CHARACTERS_PER_TOKEN, Spending
+from conductor.session.blind_spots import ContextWatch, blind_spots, characters
+from conductor.session.interpreters import Interpreters
+from conductor.session.spending import Spending
 from conductor.settings import Settings
 from experts import ExpertError
 from experts.models import Completion, Message, Model, Query, Tool, ToolCall
@@ -40,9 +42,12 @@ class Session:
     comparer: Comparer
     inherited: Path | None = None
     """The folder of the run whose files and notes this one began with."""
+    tests_before: AnswerChecked | None = None
+    """How the user's tests went before any change."""
     has_model: bool = True
     repairs: bool = True
     """Whether an expert that writes a program may spend more calls on mending it."""
+    keeps_variables: bool = False
     temperature: float | None = None
     seed: int | None = None
     has_side_effects: bool = False
@@ -50,6 +55,8 @@ class Session:
     best: Outcome = field(default_factory=lambda: Outcome("exhausted"))
     """What to keep if it is cut short."""
     spending: Spending = field(default_factory=Spending)
+    interpreters: Interpreters = field(default_factory=Interpreters)
+    context_watch: ContextWatch = field(default_factory=ContextWatch)
     started: float = field(default_factory=time.monotonic)
 
     @property
@@ -92,16 +99,28 @@ class Session:
     async def execute(self, step: str, asker: str, code: str, timeout: float | None = None) -> Execution:
         if done := self.journal.done(CodeExecuted, step):
             return done.execution
-        limits = self.limits
-        if timeout is not None:
-            limits = Limits.model_validate({**limits.model_dump(), "timeout": timeout})
-        sandbox = await self.get_sandbox()
+        sandbox, limits = await self.get_sandbox(), self._limited_to(timeout)
         execution = await sandbox.run(self.journal.redact(code), limits=limits, workspace=self.workspace)
         self.journal.emit(CodeExecuted(step=step, expert=asker, code=code, execution=execution))
         return execution
 
+    async def execute_step(self, step: str, asker: str, code: str) -> tuple[Execution, str]:
+        """Run `code` among the attempt's variables. Also returns a program that does the same by itself."""
+        keeps, key = self.keeps_variables, f"{self.request.id} {step}"
+        if not (
+            keeps and (interpreter := self.interpreters.open(await self.get_sandbox(), self.workspace, self.limits))
+        ):
+            return await self.execute(step, asker, code), code
+        if done := self.journal.done(CodeExecuted, step):
+            execution = done.execution
+        else:
+            execution = await interpreter.run(self.journal.redact(code), key=key)
+            self.journal.emit(CodeExecuted(step=step, expert=asker, code=code, execution=execution))
+        return execution, self.interpreters.script(self.workspace, key) or code
+
     async def _call(self, step: str, asker: str, query: Query, model: Model) -> ModelCalled:
         self.spending.require_room(self.budget)
+        self.context_watch.require_fit(query)
         began, redact = time.monotonic(), self.journal.redact
         with self.journal.writing(step, asker) as on_text:
             completion = await generate(model, query, on_text)
@@ -118,22 +137,16 @@ class Session:
             ),
             looped=completion.looped,
         )
-        sent = sum(len(message.content) for message in query.messages)
-        self.spending.count(event, characters=sent + len(completion.text))
+        self.spending.count(event, characters=characters(query.messages) + len(completion.text))
+        if self.context_watch.dropped_messages(query, completion):
+            self.context_watch.require_fit(query)  # a reply to a history with holes is not used, nor kept for a resume
         self.journal.emit(event)
-        self._warn_of_blind_spots(completion, sent)
+        for warning in blind_spots(query, completion, self.budget):
+            self.journal.warn(warning)
         return event
 
-    def _warn_of_blind_spots(self, completion: Completion, sent: int) -> None:
-        if completion.cost is None and self.budget.max_cost:
-            self.journal.warn("The model's price is unknown, so max_cost can't hold. Set `prices`, or use max_tokens.")
-        # Some servers leave cached tokens out of the count.
-        read = (completion.prompt_tokens or 0) + completion.cached_tokens
-        if read and sent > 2000 and read < sent / CHARACTERS_PER_TOKEN / 2:
-            self.journal.warn(
-                "The server counted far fewer prompt tokens than were sent, so it may be dropping messages. "
-                "Raise its context size (Ollama: OLLAMA_CONTEXT_LENGTH), or set context_tokens."
-            )
+    def _limited_to(self, timeout: float | None) -> Limits:
+        return self.limits if timeout is None else Limits(**{**self.limits.model_dump(), "timeout": timeout})
 
 
 def _spend(completion: Completion) -> Spend:

@@ -42,7 +42,8 @@ class Attempts:
             strategy = replace(strategy, methods=methods, most_attempts=len(methods), gives_way=gives_way)
         self._strategy = strategy
         self._vote = Vote(Behaviours(run, task).same if self._compares_code else run.comparer.same)
-        self._sessions = {1: replace(run, repairs=strategy.repairs)}
+        keeps = strategy.keeps_variables and run.settings.keep_variables
+        self._sessions = {1: replace(run, repairs=strategy.repairs, keeps_variables=keeps)}
         self._is_over = False
         # What can't run code can't read the files, nor mend what a check rejects.
         needs_code = self._is_checked or self._compares_code or bool(run.workspace.files())
@@ -55,6 +56,7 @@ class Attempts:
                 await self._make(count)
         finally:
             _, self._run.best = self._leader() or (1, self._nearest_miss())
+            await self._run.interpreters.aclose()
         best = self._run.best
         if best.evidence == "claimed" and best.backing and best.backing.source == "examples":
             self._run.journal.warn(f"The model holds that an example in the task is wrong:\n{best.backing.output}")
@@ -180,6 +182,7 @@ class Attempts:
             workspace=open_workspace(folder, run.request.files),
             folder=folder,
             repairs=self._strategy.repairs,
+            keeps_variables=self._sessions[1].keeps_variables,
             temperature=max(run.settings.temperature, _VARIED_TEMPERATURE) if is_repeat else None,
             seed=number if is_repeat else None,
             best=Outcome("exhausted"),

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from conductor.answers.code_task import CodeTask
 from conductor.checks.gate import Gate
-from conductor.dialects.briefing import brief, code_task, with_instructions
+from conductor.dialects.briefing import code_task, with_instructions
 from conductor.dialects.paper import ANSWER_PATTERN
 from conductor.dialects.prompts import LAST_ROUND_NOTICE, prompt
 from conductor.dialects.prose import code_answer, marked_answer, unmarked_answer
@@ -14,7 +14,7 @@ from conductor.records.events import ConductorReplied, RoundStarted
 from conductor.records.run import Outcome
 from conductor.session import Session
 from conductor.session.context import consult
-from conductor.strategies.conversation import CONDUCTOR, briefing_for, is_guided
+from conductor.strategies.conversation import CONDUCTOR, briefing_for, is_guided, task_for
 from conductor.strategies.progress import StuckError
 from conductor.strategies.strategy import Strategy
 from experts import Reply
@@ -40,14 +40,14 @@ async def answer_alone(
 
 
 async def answer_as_ideal_expert(session: Session, strategy: Strategy) -> Outcome:
-    request = [Message("system", prompt("identity")), Message("user", brief(session.request, session.workspace))]
+    request = [Message("system", prompt("identity")), Message("user", task_for(session))]
     identity = await session.ask("identity", CONDUCTOR, request, pattern=r"You are [^\n]{1,300}")
     return await answer_alone(session, strategy, system="expert-dynamic", identity=identity.text)
 
 
 async def answer_with_interpreter(session: Session, strategy: Strategy) -> Outcome:
     messages, interpreter = _opening(session, "python"), session.registry.interpreter()
-    reader = TextDialect(replace(briefing_for(session, strategy), roster=[interpreter], code=CodeTask()))
+    reader = TextDialect(replace(await briefing_for(session, strategy), roster=[interpreter], code=CodeTask()))
     outputs: list[Reply] = []
     ran: set[str] = set()
     for number in range(1, session.budget.max_rounds + 1):
@@ -69,7 +69,7 @@ async def answer_with_interpreter(session: Session, strategy: Strategy) -> Outco
 def _opening(session: Session, name: str, **values: str) -> list[Message]:
     answer_format = prompt("guided_answer_format" if is_guided(session) else "answer_format")
     system = with_instructions(prompt(name, answer_format=answer_format, **values), session.request.instructions)
-    return [Message("system", system), Message("user", brief(session.request, session.workspace))]
+    return [Message("system", system), Message("user", task_for(session))]
 
 
 async def _speak(session: Session, number: int, messages: list[Message], pattern: str) -> Completion:

@@ -1,5 +1,7 @@
 """Asks the conductor for its next turn, in the run's dialect and within the model's context."""
 
+import re
+
 from conductor.dialects import DIALECTS, Dialect
 from conductor.dialects.briefing import Briefing, brief, code_task, may_be_computed
 from conductor.dialects.dialect import Asking
@@ -7,17 +9,19 @@ from conductor.dialects.paper import PaperDialect
 from conductor.dialects.turn import Turn
 from conductor.records.events import ConductorReplied, RoundStarted
 from conductor.session import CHARACTERS_PER_TOKEN, Session
+from conductor.session.interpreters import sandbox_notes
 from conductor.strategies.history import History
 from conductor.strategies.strategy import Strategy
 from experts.models import Completion, ContextOverflowError
 
 CONDUCTOR = "Conductor"
+_DATA = re.compile(r"\.(?:[ct]sv|xls[xm]?|ods|parquet|jsonl?|db|sqlite3?|np[yz]|png|jpe?g|gif|webp|svg|pdf)$", re.I)
 
 
 class Conversation:
-    def __init__(self, session: Session, strategy: Strategy, approach: str) -> None:
+    def __init__(self, session: Session, strategy: Strategy, briefing: Briefing) -> None:
         self._session = session
-        self._dialect = (strategy.dialect or _chosen_dialect(session))(briefing_for(session, strategy, approach))
+        self._dialect = (strategy.dialect or _chosen_dialect(session))(briefing)
         self.history = History(self._dialect)
 
     async def next_turn(self, round_number: int, last: bool) -> Turn:
@@ -54,21 +58,36 @@ class Conversation:
         return shrunk
 
 
-def briefing_for(session: Session, strategy: Strategy, approach: str = "compute") -> Briefing:
+async def briefing_for(session: Session, strategy: Strategy, approach: str = "compute") -> Briefing:
     request, has_files = session.request, bool(session.workspace.files())
-    code = code_task(request)
+    code, task = code_task(request), [task_for(session)]
+    # A plain task is told nothing of the sandbox, as every sentence distracts a small model.
+    if (has_files or request.follows) and not (strategy.dialect or is_guided(session)):
+        task.append(await sandbox_notes(session.get_sandbox, session.workspace, session.keeps_variables))
+    has_tests = bool(request.tests or request.test_command)
     return Briefing(
-        task=brief(request, session.workspace),
-        roster=strategy.roster(session.registry),
+        task="\n\n".join(filter(None, task)),
+        roster=strategy.roster(session.registry, _has_source(session) and not is_guided(session)),
         interpreter=session.registry.interpreter(),
         instructions=request.instructions or "",
         approach=approach,
         guided=is_guided(session),
-        wants_code=code.wants_code or (request.tests is not None and request.answer_schema is None),
+        wants_code=code.wants_code or (has_tests and request.answer_schema is None),
         has_files=has_files,
         code=code,
         is_computable=has_files or may_be_computed(request.task),
     )
+
+
+def task_for(session: Session) -> str:
+    """With all else that the user gave, and what their tests said before any change."""
+    return brief(session.request, session.workspace, session.tests_before and session.tests_before.reason)
+
+
+def _has_source(session: Session) -> bool:
+    """A table or a picture is for Python to read, so the experts for a project are not offered."""
+    request = session.request
+    return bool(request.tests or request.test_command or not all(map(_DATA.search, session.workspace.files())))
 
 
 def is_guided(session: Session) -> bool:

@@ -60,7 +60,8 @@ class Dispatcher:
             problem = "Not run: the instruction is empty."
         known = Reply(expert=entry.name, ok=False, output=problem) if problem else None
         before = self._asked.get((entry.name, instruction)) if self._strategy.shortcuts and not traits.ordered else None
-        if before and traits.pure and not session.workspace.outputs():
+        may_differ = before and traits.runs_code and session.interpreters.may_differ(session.workspace, instruction)
+        if before and traits.pure and not (may_differ or session.workspace.outputs()):
             known = before
         session.has_side_effects |= not (known or traits.pure or entry.expert is None)
         reply = await consult(session, f"{round_number}.{index + 1}", entry, instruction, known)
@@ -72,4 +73,5 @@ class Dispatcher:
         # A program can import what an earlier one wrote, with no word of files.
         sharing_files = [*before_it, call] if entry.traits.runs_code else [call]
         uses_files = any(_USES_FILES.search(each.instruction) for each in sharing_files)
-        return entry.traits.ordered or needs_this_round or uses_files
+        shares_variables = entry.traits.runs_code and self._session.keeps_variables
+        return entry.traits.ordered or needs_this_round or uses_files or shares_variables

@@ -4,7 +4,7 @@ from conductor.checks.gate import Gate
 from conductor.dialects.prompts import LAST_ROUND_NOTICE
 from conductor.records.run import Outcome
 from conductor.session import Session
-from conductor.strategies.conversation import Conversation
+from conductor.strategies.conversation import Conversation, briefing_for
 from conductor.strategies.dispatch import Dispatcher
 from conductor.strategies.progress import Progress
 from conductor.strategies.strategy import Strategy
@@ -12,7 +12,7 @@ from experts.protocol import StopRun
 
 
 async def conduct(session: Session, strategy: Strategy, approach: str = "compute") -> Outcome:
-    conversation = Conversation(session, strategy, approach)
+    conversation = Conversation(session, strategy, await briefing_for(session, strategy, approach))
     history = conversation.history  # it starts as t_init(task)
     experts = Dispatcher(session, strategy)
     gate = Gate(session, strategy.references, strategy.tries_code)

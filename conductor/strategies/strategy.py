@@ -49,14 +49,15 @@ class Strategy:
     def executes(self) -> bool:
         return any(method.executes for method in self.methods)
 
-    def roster(self, registry: Registry) -> list[Entry]:
-        return [entry for entry in registry.entries if entry.expert and self.admits(entry)]
+    def roster(self, registry: Registry, has_files: bool = False) -> list[Entry]:
+        entries = [*registry.entries, *(registry.for_files() if has_files else ())]
+        return [entry for entry in entries if entry.expert and self.admits(entry)]
 
     def find(self, registry: Registry, name: str) -> Entry:
         """One that isn't admitted doesn't run. A model plays it, as it would any name, unless it would run code."""
         entry = registry.find(name)
         if entry.expert is None or self.admits(entry):
             return entry
-        if entry.traits.runs_code or not entry.traits.built_in:
+        if entry.traits.runs_code or not entry.traits.built_in or entry in registry.for_files():
             return Entry(entry.name, problem="it can't be used here")
         return Entry(entry.name, expert=Persona(name=entry.name))

@@ -1,8 +1,11 @@
 """A chess board as an expert: it plays moves, and reports the position, the legal moves and the mates in one."""
 
 import re
+from typing import Annotated
 
 import chess
+import chess.svg
+from pydantic import BaseModel, Field, PositiveInt
 
 from experts import ExpertError, Output, expert
 
@@ -16,26 +19,36 @@ _ANNOTATION = re.compile(r"\{[^{}]*\}|\[[^][]*\]|\$\d+|1-0|0-1|1/2-1/2")
 _SYNTAX = "Send a game such as `1. f3 e5 2. g4`, or a FEN position and any moves to play from it."
 
 
-@expert("Chess")
-def chess_board(instruction: str) -> Output:
-    """Plays moves on a real board, and returns the position, the legal moves and every mate in one.
+class ChessOptions(BaseModel):
+    """`[options.Chess]` in conductor.toml."""
 
-    Send the whole game, such as `1. f3 e5 2. g4`, or a FEN position and any moves to play from it.
-    """
-    board = _play(instruction)
+    picture_size: PositiveInt = 400
+
+
+@expert("Chess", pure=True)
+def chess_board(
+    game: Annotated[str, Field(description="All moves, such as `1. f3 e5 2. g4`, or a FEN position and any moves")],
+    options: ChessOptions,
+    picture: Annotated[bool, Field(description="Also draw the board")] = False,
+) -> Output:
+    """Plays moves on a real board, and returns the position, the legal moves and every mate in one."""
+    board = _play(game)
     moves = sorted(board.san(move) for move in board.legal_moves)
     mates = [move for move in moves if move.endswith("#")]
     report = f"{board}\nFEN: {board.fen()}\n{_state(board)}"
     if moves:
         report += f"\nLegal moves: {' '.join(moves)}\nMates in one: {' '.join(mates) or 'none'}"
+    files = {"board.svg": chess.svg.board(board, size=options.picture_size)} if picture else {}
+    if not mates:
+        return Output(report, files=files)
     # With a value and what produced it, an answer that equals the value counts as computed.
-    return Output(report, value=mates[0], code=board.fen()) if mates else Output(report)
+    return Output(report, value=mates[0], code=board.fen(), files=files)
 
 
-def _play(instruction: str) -> chess.Board:
-    fen = _FEN.search(instruction)
+def _play(game: str) -> chess.Board:
+    fen = _FEN.search(game)
     board = _position(fen[0]) if fen else chess.Board()
-    moves = _moves(instruction[fen.end() :] if fen else instruction)
+    moves = _moves(game[fen.end() :] if fen else game)
     if not fen and not moves:
         raise ExpertError(f"There is no game here. {_SYNTAX}")
     for move in moves:

@@ -47,3 +47,13 @@ def test_refuses_what_it_cannot_play(instruction, cause):
     reply = consult(chess_board, instruction)
     assert not reply.ok
     assert cause in reply.output
+
+
+def test_draws_the_board_at_the_size_in_its_options(tmp_path):
+    reply = consult(chess_board, {"game": "1. e4", "picture": True}, options={"picture_size": 123}, folder=tmp_path)
+    assert reply.files == ["board.svg"]
+    assert 'width="123"' in next(tmp_path.rglob("board.svg")).read_text()
+
+
+def test_a_bad_argument_is_named():
+    assert "picture: Input should be a valid boolean" in consult(chess_board, {"game": "e4", "picture": "big"}).output

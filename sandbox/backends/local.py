@@ -59,7 +59,10 @@ def check_kernel() -> int:
     try:
         import sandlock
     except (ImportError, OSError, RuntimeError) as error:
-        raise SandboxError(f"The local sandbox needs sandlock (pip install sandlock): {error}") from error
+        raise SandboxError(
+            f"The local sandbox needs sandlock, which is built for Python 3.11 to 3.14 ({error}). "
+            "Use one of those, or Docker."
+        ) from error
     found, needed = int(sandlock.landlock_abi_version()), sandlock.min_landlock_abi()
     if found < needed:
         has = f"version {found}" if found > 0 else "none, or has it switched off"

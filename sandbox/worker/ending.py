@@ -28,7 +28,8 @@ def settle() -> None:
 
 
 def _try_each(*actions: Callable[[], object]) -> None:
-    for action in (*actions, lambda: sys.stdout.flush(), lambda: sys.stderr.flush()):
+    actions += (lambda: sys.stdout.flush(), lambda: sys.stderr.flush())
+    for action in actions:
         with suppress(BaseException):
             action()
 

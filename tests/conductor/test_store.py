@@ -36,7 +36,7 @@ def test_no_secret_is_stored_or_reaches_the_sandbox(home):
     )
     solved = Solved(*replies, task=f"Use {key}.", api_key=key, experts=[leaky])
     assert key[::-1] not in solved.told()
-    assert key not in "".join(event.model_dump_json() for event in solved.events)
+    assert key not in "".join(event.model_dump_json() for event in [*solved.events, solved.run])
     assert not any(key.encode() in file.read_bytes() for file in home.rglob("*") if file.is_file())
 
 
@@ -94,8 +94,8 @@ def test_a_damaged_store_is_named_and_loses_no_answer(home):
 
 def test_a_store_that_fills_up_loses_no_answer():
     with Conductor(ScriptedModel("x" * 10**5 + final("42")), sandbox="local", self_check=False) as solver:
-        with solver._engine.store._database() as database:
-            database.execute("PRAGMA max_page_count = 12")
+        with solver._engine.store._writer.use() as database:
+            database.execute("PRAGMA max_page_count = 14")
         events = list(solver.stream("A task."))
     assert events[-1].run.answer == "42"
     assert ["disk is full" in event.message for event in events if event.type == "notice"] == [True]
@@ -159,7 +159,7 @@ def test_a_later_format_is_left_alone(home):
         RunStore(home).summaries()
 
 
-@pytest.mark.parametrize("placeholder", ["anything", "12345678"])
+@pytest.mark.parametrize("placeholder", ["anything", "12345678", "lm-studio", "sk-no-key-required", "not-needed"])
 def test_a_placeholder_key_is_no_secret(placeholder):
     assert Solved(final(placeholder), api_key=placeholder).run.answer == placeholder
 

@@ -14,6 +14,11 @@ def folder(tmp_path, monkeypatch):
     return tmp_path
 
 
+@pytest.fixture(autouse=True)
+def short_pauses(monkeypatch):
+    monkeypatch.setattr("conductor.evals.outage._FIRST_PAUSE", 0.01)
+
+
 @pytest.fixture
 def endpoint(monkeypatch):
     """Doubles the task's number, until a test puts another function in `replies`."""

@@ -23,8 +23,8 @@ def write_tasks(path, count, padding=""):
 
 
 def asked(body):
-    """The number in the task that a request is about."""
-    return int(re.findall(r"twice (\d+)", json.dumps(body["messages"]))[0])
+    """The number in the task that a request is about, or -1 for the question that tells whether the model is up."""
+    return int([*re.findall(r"twice (\d+)", json.dumps(body["messages"])), -1][0])
 
 
 def doubling(body):
@@ -32,7 +32,7 @@ def doubling(body):
 
 
 def times_asked(endpoint):
-    return Counter(map(asked, endpoint.requests))
+    return Counter(number for number in map(asked, endpoint.requests) if number >= 0)
 
 
 def read_rows(path):

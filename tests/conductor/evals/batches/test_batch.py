@@ -111,7 +111,7 @@ def test_bad_tasks_stop_nothing_and_only_they_are_retried(conductor, endpoint):
     edit('"input": ""', '"input": "What is twice 3?"')
     assert conductor(BATCH).status == 0
     assert verdicts() == {"t0": "correct", "t1": "correct", "t2": "wrong", "t3": "correct", "t4": "correct"}
-    assert times_asked(endpoint) == {0: 1, 1: 2, 2: 1, 3: 1, 4: 1}
+    assert times_asked(endpoint) == {0: 1, 1: 4, 2: 1, 3: 1, 4: 1}
 
 
 def test_a_warning_of_the_runs_is_passed_on_once(conductor):
@@ -130,8 +130,8 @@ def test_a_wrong_key_stops_the_batch_at_once(conductor, endpoint, monkeypatch):
     assert "sk-wrong-key" not in result.err
 
 
-def test_a_model_that_never_answers_stops_the_batch_but_failing_tasks_cannot_block_it(conductor, endpoint):
-    endpoint.replies = [lambda body: error(500, "down") if asked(body) < 30 else doubling(body)]
+def test_25_refusals_in_a_row_stop_the_batch_but_cannot_block_it(conductor, endpoint):
+    endpoint.replies = [lambda body: error(400, "odd") if asked(body) < 30 else doubling(body)]
     write_tasks(TASKS, 35)
     assert conductor(f"{BATCH} --concurrency 1").status == 3
     assert len(endpoint.requests) == 25

@@ -1,0 +1,1 @@
+"""What a run changed in the attached files: as a diff, and applied to the originals."""
