@@ -47,8 +47,8 @@ class Behaviours:
     async def _of_function(self, code: str, entry: str) -> _Results:
         nodes = (node for each in self._task.examples for node in ast.walk(parse_python(each.source) or ast.Pass()))
         calls = [ast.unparse(node) for node in nodes if isinstance(node, ast.Call) and ast.unparse(node.func) == entry]
-        constants = {"CODE": code, "ENTRY": entry, "CALLS": list(filter(has_plain_arguments, calls))}
-        constants |= {"SECONDS": _SECONDS, "AS_SCRIPT": False}
+        plain = list(filter(has_plain_arguments, calls))
+        constants = {"CODE": code, "ENTRY": entry, "CALLS": plain, "SECONDS": _SECONDS, "AS_SCRIPT": False}
         judgement = await run_harness(self._session, ["answer.txt", "behaviour.txt"], constants)
         return list(judgement.verdicts[0].details.get("results", ()))
 

@@ -75,8 +75,8 @@ class Gate:
             if tried and not tried.passed:
                 session.journal.warn(f"Your check passed this code, but: {tried.summary}")
             return self._verdict(outcome, check)
-        if check := await self._try(round_number, text):
-            return self._verdict(outcome, check)
+        if tried := await self._try(round_number, text):
+            return self._verdict(outcome, tried)
         if source := await self._computed_by(text, outputs):
             backing = self._backing(source.expert, source.code or "", source.value or source.output)
             outcome = replace(outcome, evidence="computed", backing=backing)

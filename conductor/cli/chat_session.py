@@ -127,4 +127,4 @@ def _paths(text: str) -> list[Path]:
     except (ValueError, OSError, RuntimeError) as error:
         raise InputError(f"Those are not names of files: {error}.") from None
     matches = {path: [] if path.exists() else sorted(glob.glob(str(path))) for path in named}  # noqa: PTH207
-    return [Path(found) for path in named for found in matches[path] or [path]]
+    return [Path(found) for path in named for found in matches[path] or [str(path)]]

@@ -53,7 +53,7 @@ def with_instructions(system: str, instructions: str | None) -> str:
     return f"{system}\n\n{prompt('instructions', instructions=instructions)}" if instructions else system
 
 
-def brief(request: Request, workspace: Workspace, tests_said: str | None = None) -> str:
+def brief(request: Request, workspace: Workspace, tests_said: str = "") -> str:
     """The task, with all else that the user gave."""
     parts = [
         prompt("background", background=request.background, task=request.task) if request.background else request.task

@@ -47,7 +47,8 @@ def open_lines(source: str, notify: Callable[[str], None]) -> Iterator[Lines]:
                 raise InputError(f"{name} is a workbook or an archive. Save the sheet as CSV UTF-8.")
             encoding = encoding_of(copy)
             try:
-                text.buffer.writelines(piece.encode() for piece in read_pieces(copy, encoding))
+                for piece in read_pieces(copy, encoding):
+                    text.buffer.write(piece.encode())
             except NotTextError as error:
                 raise lines.error(error.line, "it holds bytes that are not text. Save the file as UTF-8.") from None
         if encoding == WINDOWS:

@@ -81,7 +81,7 @@ async def briefing_for(session: Session, strategy: Strategy, approach: str = "co
 
 def task_for(session: Session) -> str:
     """With all else that the user gave, and what their tests said before any change."""
-    return brief(session.request, session.workspace, session.tests_before and session.tests_before.reason)
+    return brief(session.request, session.workspace, session.tests_before.reason if session.tests_before else "")
 
 
 def _has_source(session: Session) -> bool:

@@ -9,7 +9,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from experts.calculator._engine.messages import Answer, Request
-from experts.calculator._pool import Pool
+from experts.calculator._process import MOST_WORKERS, calculate, start_worker
+from experts.workers import WorkerPool
 from experts.protocol import Context, ExpertError, Output
 
 _LIMITS = {"timeout": 10, "memory": 1024, "max_length": 20_000}  # seconds, MiB, characters
@@ -59,7 +60,7 @@ class Calculator:
     pure = exact = built_in = True
 
     def __init__(self) -> None:
-        self._pool = Pool()
+        self._pool = WorkerPool(start_worker, MOST_WORKERS)
         weakref.finalize(self, self._pool.stop)
 
     def warm(self) -> None:
@@ -91,7 +92,7 @@ class Calculator:
         timeout, memory, max_length = _limits(options)
         if len(source) > max_length:
             return Answer(f"The input has {len(source):,} characters, and the limit is {max_length:,.0f}.")
-        return await self._pool.calculate(Request(source, timeout, memory))
+        return await calculate(self._pool, Request(source, timeout, memory))
 
 
 def _pattern_for(request: str) -> str:

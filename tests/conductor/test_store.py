@@ -128,12 +128,16 @@ def stored_runs(home, fixture):
     return [store.load(summary.id) for summary in store.summaries()]
 
 
-def test_version_1_opens_whole_and_resumes(home):
+def test_version_1_opens_whole_resumes_reruns_and_is_followed_up(home):
     failed, checked = stored_runs(home, "runs_version_1.sql")
     assert (checked.run.answer, checked.run.evidence) == ("7", "checked")
     assert len({event.type for event in checked.events}) == 10
     with Conductor(ScriptedModel(final("<<output>>")), sandbox="local") as solver:
         assert solver.resume(failed.summary.id).answer == "42"
+    assert conductor("runs", "rerun", checked.run.id).returncode == 0
+    followed = Solved(final("6"), final("7"), options={"follows": checked.run.id})
+    assert checked.run.task in followed.told(0)
+    assert [check.passed for check in followed.of("answer_checked")] == [False, True]
 
 
 def test_version_1_replies_are_read_as_they_were_and_its_self_checks_rerun(home):

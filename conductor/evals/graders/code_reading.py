@@ -29,7 +29,7 @@ class Solution:
 def find_solution(task: str, tests: ast.Module, output: str) -> Solution | None:
     """The last piece of code that defines what the tests call, or else the last body for the task's function."""
     given = given_code(task)
-    context = [node for node in given if isinstance(node, (*_DEFINITIONS, ast.Assign, ast.AnnAssign))]
+    context: list[ast.stmt] = [node for node in given if isinstance(node, (*_DEFINITIONS, ast.Assign, ast.AnnAssign))]
     wanted = {node.id for node in ast.walk(tests) if isinstance(node, ast.Name)} - _defined(tests.body)
     unfinished = next((node for node in reversed(given) if isinstance(node, ast.FunctionDef)), None)
     if unfinished and unfinished.name in wanted:
