@@ -19,9 +19,12 @@ class Algebra:
 
     def __init__(self) -> None:
         self._pool = WorkerPool(_start_worker, most=1)
+        self._closed = False
 
     async def compare(self, target: str, answer: str, as_peers: bool) -> Finding:
         """`as_peers`: neither is the authority, and a decimal may be a rounding of the other."""
+        if self._closed:  # a new worker would never be stopped
+            return "error", "the comparer is closed"
         reply = await self._pool.ask(json.dumps([target, answer, as_peers]).encode() + b"\n", _WALL_SECONDS)
         if not isinstance(reply, NoAnswer):
             verdict, detail = json.loads(reply)
@@ -33,6 +36,7 @@ class Algebra:
         return "undecided", "the comparison ran out of time"
 
     async def aclose(self) -> None:
+        self._closed = True
         await self._pool.aclose()
 
 

@@ -2,6 +2,7 @@
 
 from conductor.checks.command import Command
 from conductor.checks.function import load_failure, run_check
+from conductor.checks.named import named_tests
 from conductor.checks.pairs import Pairs, has_pairs
 from conductor.checks.suite import Suite
 from conductor.errors import InputError
@@ -22,7 +23,8 @@ class UserChecks:
         if request.test_command:
             self._tests["command"] = Command(session, request.test_command)
         if request.tests:
-            self._tests["tests"] = (Pairs if has_pairs(request.tests) else Suite)(session, request.tests)
+            are_pairs = all(has_pairs(path) for path, _ in named_tests(request))
+            self._tests["tests"] = (Pairs if are_pairs else Suite)(session, request.tests)
         self.given = self.are_given(request)
 
     @staticmethod

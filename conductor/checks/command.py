@@ -2,6 +2,7 @@
 
 from conductor.checks.harness import Judgement, run_harness
 from conductor.checks.suite import is_test_code
+from conductor.checks.suite_report import missing_packages
 from conductor.checks.work import Work
 from conductor.errors import InputError
 from conductor.records.events import AnswerChecked
@@ -24,9 +25,7 @@ class Command:
         if verdict.details.get("status") in _NOT_FOUND:
             raise InputError(f"The test command can't be run in the sandbox:\n{verdict.reason}")
         if missing := [name for name in verdict.details.get("missing", ()) if name not in self._session.request.task]:
-            raise InputError(
-                f"The test command needs {missing[0]}, which the sandbox lacks. Add it to the `packages` setting."
-            )
+            raise InputError(missing_packages(missing))
         summary = f"Before any change, the test command {'passed already' if verdict.passed else 'failed'}."
         check = _checked("0.command", "", judgement, summary)
         return check.model_copy(update={"reason": f"$ {self._command}\n{check.reason}\n{summary}"})

@@ -15,7 +15,7 @@ def with_named_tests(request: Request) -> Request:
         return request
     if any(not name.strip() for name in request.test_ids):
         raise InputError("A test's name is empty.")
-    named = [split_id(name) for name in request.test_ids]
+    named = [_split_id(name) for name in request.test_ids]
     for path, _ in named:
         if not os.path.lexists(path):
             raise InputError(f"The tests can't be loaded: there is no {path}.")
@@ -24,7 +24,12 @@ def with_named_tests(request: Request) -> Request:
     return request.model_copy(update={"tests": tests, "test_ids": [] if ids == [str(tests)] else ids})
 
 
-def split_id(name: str) -> tuple[Path, str]:
+def named_tests(request: Request) -> list[tuple[Path, str]]:
+    """Each path, and the rest of its node id."""
+    return [_split_id(name) for name in request.test_ids] or [(path, "") for path in [request.tests] if path]
+
+
+def _split_id(name: str) -> tuple[Path, str]:
     """The path, and what follows it, such as `::TestUrl::test_join`."""
     path, mark, inner = name.partition("::")
     return Path(path).absolute(), mark + inner

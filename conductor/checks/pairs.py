@@ -6,6 +6,7 @@ from pathlib import Path
 from conductor.answers.code import programs_in
 from conductor.answers.samples import Case
 from conductor.checks.cases import run_cases
+from conductor.checks.named import named_tests
 from conductor.checks.work import Work, text_of
 from conductor.errors import InputError
 from conductor.records.events import AnswerChecked
@@ -24,7 +25,7 @@ def has_pairs(folder: Path) -> bool:
 class Pairs:
     def __init__(self, session: Session, folder: Path) -> None:
         self._session = session
-        named = [Path(name) for name in session.request.test_ids] or [folder]
+        named = [path for path, _ in named_tests(session.request)]
         inputs = [file for path in named for file in _inputs(path)]
         pairs = [(file, _output_for(file)) for file in inputs]
         if len(pairs) > _MOST_CASES or sum(file.stat().st_size for pair in pairs for file in pair) > _MOST_MIB << 20:

@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path, PurePosixPath
 
 from conductor.checks.harness import Judgement, run_harness
-from conductor.checks.named import split_id
-from conductor.checks.suite_report import summary_after, summary_before
+from conductor.checks.named import named_tests
+from conductor.checks.suite_report import missing_packages, summary_after, summary_before
 from conductor.checks.work import Work
 from conductor.errors import InputError
 from conductor.records.events import AnswerChecked
@@ -21,17 +21,17 @@ from sandbox import Workspace
 _STEERS_PYTEST = {"conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml"}
 _STEERS_PYTEST |= {"pyproject.toml", "setup.cfg", "tox.ini"}
 _MOST_REPORTED_BYTES = 8 << 20  # the verdict names every test
-_HOW_TO_ADD = "Add it to the `packages` setting, which also takes your requirements.txt or pyproject.toml"
 
 
 class Suite:
     def __init__(self, session: Session, path: Path) -> None:
         self._session = session
         self._attached = session.workspace.originals()
-        named = [split_id(name) for name in session.request.test_ids] or [(path, "")]
+        named = named_tests(session.request)
         # Tests that were also attached keep their place among the files.
         places = {file.resolve(): name for name, file in self._attached.items()}
-        self._given = {places.get(file.resolve(), name): file for name, file in _files_in(named).items()}
+        given = [found for place in dict(named) for found in _files_in(place).items()]
+        self._given = {places.get(file.resolve(), name): file for name, file in given}
         self._ids = list(dict.fromkeys(self._node_ids(named)))
         self._tests = list(dict.fromkeys(name.partition("::")[0] for name in self._ids))
         trees = [_parse(self._given[name]) for name in self._tests]
@@ -39,7 +39,7 @@ class Suite:
         definitions = [node for tree in trees for node in ast.walk(tree) if isinstance(node, kinds)]
         if not any(definition.name.lower().startswith("test") for definition in definitions):
             raise InputError(f"There are no tests in {path}: pytest looks for test functions in test_*.py files.")
-        self._imports = _imports(trees)
+        self._imports, self._always_imported = _imports(trees), _always_imported(trees)
 
     async def before(self) -> AnswerChecked | None:
         """Run them on the files as they were attached. What the model can't mend is the user's to."""
@@ -48,10 +48,7 @@ class Suite:
         verdict = judgement.verdicts[0]
         details = verdict.details
         if missing := details.get("missing"):
-            where = (
-                "" if (await self._session.get_sandbox()).name == "docker" else ", or install it beside this program"
-            )
-            raise InputError(f"The tests need {', '.join(missing)}, which the sandbox lacks. {_HOW_TO_ADD}{where}.")
+            raise InputError(missing_packages(missing))
         if details.get("broken"):
             raise InputError(f"The tests can't be collected, even before any change:\n{verdict.reason}")
         if details.get("unwritten") and not self._attached:
@@ -63,7 +60,9 @@ class Suite:
     async def run(self, step: str, answer: str) -> AnswerChecked:
         # Beside the tests may lie the code that they test, which the run is free to edit.
         originals = {name: file for name, file in self._given.items() if not self._is_open_to_edits(name)}
-        originals |= {name: file for name, file in self._attached.items() if is_test_code(name)}
+        # Where all the code lies in a folder named `test`, that name says nothing.
+        is_fixed = is_test_code if any(map(self._is_open_to_edits, self._attached)) else _steers_pytest
+        originals |= {name: file for name, file in self._attached.items() if is_fixed(name)}
         work = Work.of(self._session, answer, lambda name: name in originals or _steers_pytest(name))
         edited = list(work.changes)
         from_answer = {} if work.is_patch or work.problem else self._modules_from(answer, edited)
@@ -99,7 +98,8 @@ class Suite:
             "FROM_THE_ANSWER": from_answer,
             # A package's own modules, such as its `types.py`, must not stand in for libraries.
             "IMPORT_FOLDERS": sorted({".", *(each for each in folders if f"{each}/__init__.py" not in sources)}),
-            "TO_BE_WRITTEN": self._to_be_written(),
+            "IMPORTED": self._always_imported,
+            "TO_BE_WRITTEN": [] if edited or from_answer else self._to_be_written(),
         }
         seconds = session.settings.test_timeout
         return await run_harness(
@@ -128,17 +128,13 @@ class Suite:
                     yield name + inner
 
     def _to_be_written(self) -> list[str]:
-        """The modules that the tests import and that may be the task itself, rather than a missing dependency."""
-        wanted = {module.partition(".")[0] for module in self._imports}
-        has_project = any(self._is_open_to_edits(name) for name in self._attached)
+        """The modules that may be the task itself, so that lacking one is no missing dependency."""
         words = set(re.findall(r"\w+", f"{self._session.request.background} {self._session.request.task}"))
-        return sorted(
-            top
-            for top in wanted
-            if not has_project
-            or top in words
-            or any(names & words for module, names in self._imports.items() if module.partition(".")[0] == top)
-        )
+        imported = {module.partition(".")[0] for module in self._imports}
+        named = {module.partition(".")[0] for module, names in self._imports.items() if names & words}
+        attached = {PurePosixPath(part).stem for name in self._attached for part in name.split("/")}
+        knows_the_subject = named or imported & (words | attached)
+        return sorted(words | (named if knows_the_subject else imported))
 
     def _as_file(self, name: str, code: str) -> bytes:
         """With the line ends of the file that it replaces, so that the diff shows only what changed."""
@@ -175,12 +171,19 @@ def is_test_code(name: str) -> bool:
     )
 
 
-def _files_in(named: list[tuple[Path, str]]) -> dict[str, Path]:
+def _files_in(path: Path) -> dict[str, Path]:
     with tempfile.TemporaryDirectory() as unused:
         try:
-            return Workspace(Path(unused), [path for path, _ in named]).files()
+            return Workspace(Path(unused), [path]).files()
         except ValueError as error:
             raise InputError(f"The tests can't be loaded: {error}") from None
+
+
+def _always_imported(trees: list[ast.Module]) -> list[str]:
+    nodes = [node for tree in trees for node in tree.body]
+    modules = [name.name for node in nodes if isinstance(node, ast.Import) for name in node.names]
+    modules += [node.module or "" for node in nodes if isinstance(node, ast.ImportFrom) and not node.level]
+    return sorted({module.partition(".")[0] for module in modules})
 
 
 def _parse(file: Path) -> ast.Module:

@@ -7,6 +7,14 @@ from typing import Any
 _MOST_NAMED = 5
 
 
+def missing_packages(modules: Sequence[str]) -> str:
+    return (
+        f"The tests need {', '.join(modules)}, which the sandbox lacks. For Docker, add it to the `packages` setting, "
+        "which also takes a requirements.txt or pyproject.toml. For the local sandbox, install it. "
+        "If the model is to write that module or do without it, name it in the task."
+    )
+
+
 def summary_before(tally: Mapping[str, Any]) -> str:
     if failing := tally["failing"]:
         return f"Before any change: {len(tally['passing']):,} passed, {len(failing):,} failed ({_named(failing)})."

@@ -40,6 +40,10 @@ class Work:
         except ExpertError as error:
             patched, problem = {}, f"The diff can't be applied. {error}"
         changes = {name: content for name, content in {**edited, **patched}.items() if not is_protected(name)}
+        if ignored := sorted({*edited, *patched} - changes.keys()):
+            session.journal.warn(
+                f"The tests are run as you gave them. Changes to {', '.join(ignored[:20])} are left out."
+            )
         is_patch = bool(patched) and len(fresh) == len(patches) and changes.keys() == patched.keys()
         return cls(session, answer, changes, problem, is_patch)
 

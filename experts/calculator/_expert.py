@@ -10,8 +10,8 @@ from typing import Any
 
 from experts.calculator._engine.messages import Answer, Request
 from experts.calculator._process import MOST_WORKERS, calculate, start_worker
-from experts.workers import WorkerPool
 from experts.protocol import Context, ExpertError, Output
+from experts.workers import WorkerPool
 
 _LIMITS = {"timeout": 10, "memory": 1024, "max_length": 20_000}  # seconds, MiB, characters
 

@@ -40,10 +40,10 @@ def solved(*replies, max_rounds=15, **options):
     return Solved(*replies, options={"files": ["."], "tests": "tests", **options}, max_rounds=max_rounds)
 
 
-def refusal(**options):
+def refusal(task="Mend it.", **options):
     model = ScriptedModel()
     with Conductor(model, sandbox="local", pool_size=0) as solver, pytest.raises(InputError) as refused:
-        solver.solve("Mend it.", **{"files": ["."], "tests": "tests", **options})
+        solver.solve(task, **{"files": ["."], "tests": "tests", **options})
     assert model.requests == []
     return str(refused.value)
 
@@ -101,6 +101,11 @@ def test_a_missing_dependency_costs_no_model_call(project, where):
     with (project / where).open("a") as file:
         file.write("import no_such_package\n")
     assert "need no_such_package" in refusal()
+
+
+def test_a_module_to_be_written_is_told_from_a_missing_one(project):
+    (project / "t.py").write_text("from solution import mend\nimport no_such_package\ndef test_it(): mend()\n")
+    assert "need no_such_package, which" in refusal(files=[], tests="t.py", task="Write mend().")
 
 
 def test_so_do_tests_that_cannot_be_collected_or_found(project):

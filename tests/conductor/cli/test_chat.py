@@ -68,7 +68,7 @@ def test_at_a_terminal_ctrl_c_stops_the_turn_and_history_is_kept_without_secrets
             chat.sendintr()
             chat.expect("Stopped")
             press("VAGUE\r")
-            chat.expect("Which")
+            chat.expect("To Expert User")
             press("\x03")
             chat.expect("Stopped")
             press("half a thought\x03")

@@ -83,7 +83,7 @@ def test_an_answer_that_never_passed_is_not_shown_as_one(tmp_path):
     ("arguments", "stdin", "response", "status", "cause"),
     [
         ([""], b"", None, 2, "empty"),
-        (["-"], b"caf\xe9", None, 2, "UTF-8"),
+        (["-"], b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\x81", None, 2, "UTF-8"),
         (["two", "words"], b"", None, 2, "quotes"),
         (["task", "--jsno"], b"", None, 2, "no flag --jsno"),
         (["task", "--attempts", "0"], b"", None, 2, "attempts"),
