@@ -122,7 +122,7 @@ class Registry:
             key = key[: mark.start()]
         if key in self._entries:
             return self._entries[key]
-        if real := real_expert_for(key):
+        if real := real_expert_for(key) or real_expert_for(name_key(name[:80])):
             found = self._entries.get(real) or (_FOR_FILES.get(real) if self.interpreter().expert else None)
             return found or Entry(real.title(), problem="no code can be run here")
         name = name.removeprefix("Expert ")

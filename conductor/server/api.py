@@ -1,5 +1,6 @@
 """The native API: runs, their events and files, experts, and code."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from pathlib import PurePosixPath
 from typing import Annotated
@@ -25,7 +26,10 @@ from conductor.server.schemas import (
     RunState,
     Task,
 )
+from conductor.server.service import Service
 from conductor.server.transport import ERRORS, KEEP_ALIVE, KEYED, EventStream, Owner, TheService, while_connected
+
+_STORE_SECONDS = 2
 
 router = APIRouter(prefix="/v1", responses=ERRORS, dependencies=[KEYED])
 RunId = Annotated[str, Path(pattern=RUN_ID)]
@@ -45,7 +49,7 @@ async def start_run(
     live = await service.starter.start(owner, task)
     response.headers["Location"] = f"/v1/runs/{live.request.id}"
     if not wait:
-        return await _announced(live)
+        return await _announced(service, live)
     response.status_code = 200
     try:
         return await while_connected(request, _ending(live))
@@ -81,13 +85,13 @@ async def cancel_run(run_id: RunId, service: TheService, owner: Owner) -> RunSta
 @router.post("/runs/{run_id}/resume", tags=["Runs"], status_code=202)
 async def resume_run(run_id: RunId, service: TheService, owner: Owner, limits: RunLimits | None = None) -> RunState:
     """Go on with a run that failed, was stopped or reached a limit. It gets the server's limits, or these."""
-    return await _announced(await service.starter.resume(owner, run_id, limits or RunLimits()))
+    return await _announced(service, await service.starter.resume(owner, run_id, limits or RunLimits()))
 
 
 @router.post("/runs/{run_id}/retry", tags=["Runs"], status_code=202)
 async def retry_run(run_id: RunId, service: TheService, owner: Owner) -> RunState:
     """Start a new run with the same task, files, check and options."""
-    return await _announced(await service.starter.retry(owner, run_id))
+    return await _announced(service, await service.starter.retry(owner, run_id))
 
 
 @router.delete("/runs/{run_id}", tags=["Runs"], status_code=204)
@@ -183,8 +187,10 @@ async def execute_code(program: Program, request: Request, service: TheService, 
     return await while_connected(request, service.execute(owner, program))
 
 
-async def _announced(live: LiveRun) -> RunState:
+async def _announced(service: Service, live: LiveRun) -> RunState:
+    """Its start is in the store by then, unless that is locked, so that it outlasts a kill."""
     await live.announce()
+    await asyncio.wait([asyncio.wrap_future(service.engine.store.soon(lambda: None))], timeout=_STORE_SECONDS)
     return live.state()
 
 

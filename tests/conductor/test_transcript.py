@@ -94,7 +94,7 @@ def test_an_answer_without_a_majority_is_a_warning(shown, agreeing, attempts, li
     ended = run(
         explanation="Two and two.", evidence="claimed", agreement=Agreement(attempts=attempts, agreeing=agreeing)
     )
-    for said in (shown(ended), Narrator().tell(events.RunFinished(run=ended))):
+    for said in (shown(ended), "".join(Narrator().tell([events.RunFinished(run=ended)]))):
         assert f"{line} independent attempts" in said and "Two and two." in said
 
 
@@ -104,7 +104,7 @@ def test_streamed_text_stays_text_in_markdown_however_it_is_cut():
         text = "a" + "".join(chance.choices(["`", "```", "``````", "\n", "\r", "![](x)", "<b>"], k=20)) + "z"
         cuts = [0, *sorted(chance.sample(range(len(text)), 12)), len(text)]
         pieces = [piece(text[start:end], "1.1/1", expert="<b>![](x)") for start, end in pairwise(cuts)]
-        said = "".join(map(Narrator().tell, [*pieces, called("1.1/1")]))
+        said = "".join(Narrator().tell([*pieces, called("1.1/1")]))
         _, title, _, fence = MarkdownIt().parse(said)
         assert {child.type for child in title.children} == {"text"}
         assert fence.content.replace("\u200b", "").splitlines() == text.splitlines()

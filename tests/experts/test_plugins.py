@@ -64,7 +64,7 @@ def test_the_built_ins_are_entry_points():
         ("raise TimeoutError('no database')", "TimeoutError: no database"),
         ("", "has no attribute 'plugin'"),
         ("plugin = 42", "42 is no expert"),
-        ("def plugin(): ...", "must take (instruction)"),
+        ("def plugin(a, b): ...", "needs a type"),
         ("from experts import expert\nplugin = expert('a: b')(str.upper)", "can't be an expert's name"),
         ("class plugin:\n def __init__(self): 1 / 0\n def consult(self, text): ...", "ZeroDivisionError"),
     ],
@@ -115,7 +115,7 @@ async def test_async_code_that_blocks_holds_up_nothing_else(install):
         ("1 / 0", "ZeroDivisionError: division by zero (flaky_plugin.py, line 2)"),
         ("raise SystemExit(3)", "SystemExit(3)"),
         ("raise KeyboardInterrupt", "KeyboardInterrupt"),
-        ("return [1]", "it returned list"),
+        ("return object()", "which has no text"),
     ],
 )
 async def test_one_that_fails_in_a_call_answers_the_next(install, kind, body, shown):
