@@ -64,7 +64,7 @@ def test_the_built_ins_are_entry_points():
         ("raise TimeoutError('no database')", "TimeoutError: no database"),
         ("", "has no attribute 'plugin'"),
         ("plugin = 42", "42 is no expert"),
-        ("def plugin(a, b): ...", "needs a type"),
+        ("def plugin(a: int, b): ...", "needs a type"),
         ("from experts import expert\nplugin = expert('a: b')(str.upper)", "can't be an expert's name"),
         ("class plugin:\n def __init__(self): 1 / 0\n def consult(self, text): ...", "ZeroDivisionError"),
     ],

@@ -37,12 +37,15 @@ async def test_only_warm_fills_the_pool(backend):
 async def test_a_warm_job_finds_the_imports_done_and_its_own_modules_first(tmp_path):
     (tmp_path / "fractions.py").write_text("mine = True")
     workspace = Workspace(tmp_path / "run", [tmp_path / "fractions.py"])
-    others = set(psutil.Process().children(True))
+    others = set(psutil.Process().children())
+
+    def job_processes():
+        """Not our own children, which are as large as we are until they start their program."""
+        return [job for child in set(psutil.Process().children()) - others for job in child.children(True)]
+
     async with opened("local", pool_size=1) as sandbox:
         sandbox.warm()
-        await eventually(
-            lambda: any(child.memory_info().rss > 45 << 20 for child in {*psutil.Process().children(True)} - others)
-        )
+        await eventually(lambda: any(job.memory_info().rss > 45 << 20 for job in job_processes()))
         code = "import fractions, sys; print('sympy' in sys.modules, fractions.mine)"
         assert (await sandbox.run(code, workspace=workspace)).stdout == "True True\n"
 
