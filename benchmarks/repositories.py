@@ -6,6 +6,7 @@ The model's side is scripted, so this proves the machinery. It needs Docker, git
 """
 
 import os
+import re
 import subprocess
 import sys
 import tarfile
@@ -18,7 +19,7 @@ PACKAGES = [
     (
         "tinycss2==1.4.0",
         "webencodings",
-        ["--test-command", "python -m pytest -q tests -k nth"],
+        ["--tests", "tests/test_tinycss2.py::test_nth"],
         "tinycss2/nth.py",
         "            return parse_end(tokens, 2, 1)",
         "            return parse_end(tokens, 2, -1)",
@@ -34,7 +35,7 @@ PACKAGES = [
     (
         "isodate==0.6.1",
         "six",
-        ["--tests", "src/isodate/tests"],
+        ["--test-command", "python -m unittest isodate.tests.test_duration"],
         "src/isodate/duration.py",
         "    if month in (4, 6, 9, 11):",
         "    if month in (4, 6, 9, 11, 2):",
@@ -84,6 +85,7 @@ def try_package(folder, requirement, needs, tests, name, right, wrong):
     done, _ = solve(project, tests, replies, CONDUCTOR_PACKAGES='["requirements.txt"]')
     assert (done.returncode, source.read_text() == original) == (0, True), done.stderr
     subprocess.run(["git", "apply", "--reverse", "--check", "../fix.diff"], cwd=project, check=True)
+    assert re.search("^Before any change.* failed", done.stderr, re.M), "the tests must catch the planted bug"
     evidence = next(line for line in done.stderr.splitlines() if line.startswith("Evidence"))
     print(f"{requirement}\n  without its dependency: {refused.stderr.splitlines()[-1]}\n  with it: {evidence[:300]}")
 
