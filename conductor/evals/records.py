@@ -51,7 +51,10 @@ class _Header(NamedTuple):
 
 
 def _find_header(lines: Lines, columns: Columns) -> _Header | None:
-    """The first of the rows near the top that name the most roles."""
+    """The first of the rows near the top that name the most roles.
+
+    Mathematics is full of commas and bars, which mislead csv.Sniffer and CleverCSV, so the names decide the delimiter.
+    """
     headers = []
     for number, line in enumerate(islice(lines, _HEADER_WITHIN), 1):
         for delimiter in _DELIMITERS:
@@ -111,7 +114,7 @@ def _json_records(lines: Lines, columns: Columns, first: str) -> Iterator[Record
 
 
 def _json_values(lines: Lines, line: int, text: str) -> Iterator[tuple[int, Any]]:
-    """Each value in `text`, or in the list that it is."""
+    """Each value in `text`, or in the list that it is, with its line: `json.loads` would not say where a row is."""
     position, counted, in_list = 0, 0, False
     while (position := _skip(text, position)) < len(text):
         line, counted = line + text.count("\n", counted, position), position
