@@ -90,6 +90,14 @@ def bare_value(printed: str) -> str:
     return _number_alone(value) if value and _WORD.search(line) else line
 
 
+def named_value(printed: str) -> str | None:
+    """The name that an output's last sentence ends on, as in "The best region is West"."""
+    line = printed.strip().rpartition("\n")[2]
+    if len(line) > _MOST_CHARACTERS or not (links := list(_LINK.finditer(line))):
+        return None
+    return None if _QUALIFIED.search(line) else bare(line[links[-1].end() :]) or None
+
+
 def _number_alone(value: str) -> str:
     found = quantity(value)
     return found.written if found and found.unit else value

@@ -6,7 +6,7 @@ import re
 from collections import defaultdict
 
 from conductor.answers.quantities import quantity
-from conductor.answers.sentences import bare_value
+from conductor.answers.sentences import bare_value, named_value
 from experts.text import parse_python
 
 # These change how a value is shown, and not what it is.
@@ -83,6 +83,7 @@ class _Program:
         parts: list[ast.expr] = [node]
         while isinstance(last := parts[-1], ast.JoinedStr) or (isinstance(last, ast.Call) and _name(last) in _PRINTERS):
             parts = last.values if isinstance(last, ast.JoinedStr) else last.args
+            parts = [part for part in parts if not (isinstance(part, ast.Constant) and part.value in (".", "!"))]
             if not parts:
                 return False
         if not self._is_constant(last) or self._is_chosen(last):
@@ -223,6 +224,8 @@ class _Program:
 def _states(constant: object, value: str) -> bool:
     if isinstance(constant, int) and constant.bit_length() > 10_000:
         return False
+    if named_value(str(constant)) == value:
+        return True
     text = bare_value(str(constant))
     typed, shown = quantity(text), quantity(value.removeprefix("-"))
     if typed and shown:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from conductor.answers.sameness import Comparer, bare_value
+from conductor.answers.sentences import named_value
 from conductor.answers.typed_out import is_typed_out
 from experts import Reply
 
@@ -14,7 +15,9 @@ async def computed_by(answer: str, outputs: Sequence[Reply], comparer: Comparer)
             continue
         result = (reply.value or reply.output).strip()
         whole = [] if reply.partial else [result]  # an output with a hole in it is no answer
-        for reading in dict.fromkeys([bare_value(result), result.rpartition("\n")[2], *whole]):
+        name = named_value(result)
+        named = [name] if name and not is_typed_out(reply.code or "", name) else []
+        for reading in dict.fromkeys([bare_value(result), result.rpartition("\n")[2], *whole, *named]):
             if await comparer.same(answer, reading):
                 return reply
     return None

@@ -81,10 +81,27 @@ def test_what_was_typed_out_is_not_computed(source_of, code, printed):
         ("print('Sum:', sum(primes))", "Sum: 1060", r"\boxed{1060}"),
         ("print(100 * 2**0.5)", "141.4213562373095", "141.42"),
         ("print(400 * 3)", "1200", "1200 m"),
+        ("print(f'The best region is {sales.idxmax()}')", "The best region is West", "West"),
+        ("print(sales)\nprint(f'The best was {sales.idxmax()}.')", "a 1\nThe best was New York.", "**New York**"),
     ],
 )
 def test_what_was_worked_out_is_computed(source_of, code, printed, answer):
     assert source_of(answer, reply := ran(code, printed)) is reply
+
+
+@pytest.mark.parametrize(
+    ("code", "printed"),
+    [
+        ("print('The best is West')", "The best is West"),
+        ("print(sales.sum())\nprint('The best is West.')", "12\nThe best is West."),
+        ("print(f'Of {len(sales)} the best is West')", "Of 4 the best is West"),
+        ("best = 'West'\nprint(f'Of {len(sales)} the best is {best}.')", "Of 4 the best is West."),
+        ("print(f'It is not true that the best is {sales.idxmin()}')", "It is not true that the best is West"),
+        ("print(f'{sales.idxmin()} is behind {sales.idxmax()}')", "East is behind West"),
+    ],
+)
+def test_a_name_that_was_typed_or_only_mentioned_is_not_computed(source_of, code, printed):
+    assert not source_of("West", ran(code, printed))
 
 
 def test_the_latest_output_that_gives_the_answer_is_its_source(source_of):
