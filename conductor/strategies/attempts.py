@@ -25,6 +25,7 @@ from sandbox import SandboxError
 
 _VARIED_TEMPERATURE = 0.7
 _MOST_WORDS = 12  # a longer answer that nothing computed is a text, and two texts never match
+_MOST_FAILED_ROUNDS = 3  # for a second opinion, which is not worth a long wait
 _NUMBERS = re.compile(r"\d+")
 
 
@@ -147,6 +148,8 @@ class Attempts:
             if number > 1:
                 session = self._sessions[number] = await self._later_session(number)
                 strategy = replace(strategy, admits=lambda entry: entry.traits.pure and self._strategy.admits(entry))
+                if not self._is_checked:
+                    strategy = replace(strategy, most_failed_rounds=_MOST_FAILED_ROUNDS)
             session.best = await self._method(number).solve(session, strategy)
         except (StuckError, CutOffError) as error:
             session.best = replace(session.best, reason=str(error))

@@ -31,12 +31,15 @@ class Progress:
         self._seen: set[tuple[str, ...]] = set()
         self._idle_rounds = 0
         self._reminders = 0
+        self._failed_rounds = 0
 
     async def answer(self) -> Answer | None:
         """What the latest round puts forward as the answer. Ask once a round."""
         latest = self._history.exchanges[-1]
         turn, answer = latest.turn, latest.turn.answer
         self._reminders = 0 if turn.calls or answer else self._reminders + 1
+        has_failed = turn.calls and not any(result.reply.ok for result in latest.results)
+        self._failed_rounds = self._failed_rounds + 1 if has_failed else 0
         if not self._strategy.shortcuts:
             return None if turn.calls else answer
         events = self._what_happened(latest)
@@ -58,6 +61,8 @@ class Progress:
             self._best_score = best.score
         if self._idle_rounds >= _MOST_IDLE_ROUNDS:
             raise StuckError("The model was going round in circles.")
+        if self._failed_rounds == self._strategy.most_failed_rounds:
+            raise StuckError(f"Every call failed, {self._failed_rounds} rounds in a row.")
 
     def _what_happened(self, exchange: Exchange) -> set[tuple[str, ...]]:
         """New code that fails in the same old way is nothing new."""

@@ -44,6 +44,8 @@ class Strategy:
     """Code in an answer is run before it is given."""
     gives_way: bool = False
     """An attempt ends at the first repair that gains nothing, as a fresh one is more likely to."""
+    most_failed_rounds: int | None = None
+    """An attempt ends after this many rounds in a row in which every call fails."""
 
     @property
     def executes(self) -> bool:

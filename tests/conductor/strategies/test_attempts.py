@@ -73,6 +73,12 @@ def test_reasoning_rescues_an_attempt_that_went_round_in_circles():
     assert (run.status, run.answer, agreement(run)) == ("answered", "5", (2, 3))
 
 
+def test_only_a_later_attempt_gives_up_after_three_failures_in_a_row():
+    failing = [f"```python\nprint({mistake})\n```" for mistake in ("1 / 0", "x", "[][0]")]
+    run = solved(*failing, *computes("6 * 7"), r"\boxed{1}", *failing, r"\boxed{42}").run
+    assert (run.answer, run.evidence, agreement(run)) == ("42", "computed", (2, 4))
+
+
 @pytest.mark.parametrize(
     ("task", "replies"),
     [
