@@ -11,6 +11,7 @@ from experts.text import find_code, shorten
 from sandbox import Execution
 
 _GAP = " bytes left out ...]"  # how the sandbox marks a cut
+_LIBRARY_FRAMES = re.compile(r'(?:^  File "[^"\n]*/lib(?:64)?/python3[^"\n]*", line .*\n(?:    .*\n)*)+', re.MULTILINE)
 PROGRAM_PATTERN = r"```python\n[^`]{1,1900}\n```"  # llama.cpp ignores a grammar with over 2,000 repeats
 
 
@@ -69,7 +70,9 @@ def describe(execution: Execution) -> str:
         "memory": "The program was stopped at the memory limit. Hold less at once, as by reading data in chunks.",
     }[execution.status]
     written = f"Files written: {shorten(', '.join(execution.files), 1000)}" if execution.files else ""
-    return "\n".join(filter(None, [execution.stdout.rstrip(), execution.stderr.rstrip(), ending, written]))
+    # They cost hundreds of tokens, and part the error from the line that caused it.
+    errors = _LIBRARY_FRAMES.sub("  (frames inside libraries are left out)\n", execution.stderr)
+    return "\n".join(filter(None, [execution.stdout.rstrip(), errors.rstrip(), ending, written]))
 
 
 def _output(text: str, code: str, execution: Execution) -> Output:

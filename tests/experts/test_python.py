@@ -54,6 +54,13 @@ def test_words_become_code_that_is_repaired_from_its_traceback():
     assert "NameError" in model.requests[1][-1].content
 
 
+def test_a_traceback_keeps_the_programs_own_frames_and_no_librarys():
+    code = "import json\ndef hook(found):\n    return found['age']\njson.loads('{}', object_hook=hook)"
+    output = consult(Python, code, sandbox=LOCAL).output
+    assert [line.split()[-1] for line in output.splitlines() if line.startswith("  File")] == ["<module>", "hook"]
+    assert "frames inside libraries are left out" in output and "KeyError: 'age'" in output
+
+
 def test_repairs_are_bounded():
     model = ScriptedModel(lambda messages: "```python\n1 / 0\n```")
     reply = consult(Python, "Divide by zero.", model=model, sandbox=LOCAL)
