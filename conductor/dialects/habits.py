@@ -77,12 +77,24 @@ def with_programs_joined(parts: list[Part]) -> list[Part]:
             first, second = before.call.instruction, part.call.instruction
             if not parse_python(first):  # it was written again, mended
                 joined[-1] = replace(part, start=before.start)
+            elif second != first and _starts_over(first, second):  # another way, which may work if the first fails
+                joined.append(part)
             elif second != first and parse_python(second):  # one that doesn't parse shows how to use it
                 code = f"{first}\n\n{second}"
                 joined[-1] = replace(before, end=part.end, call=replace(part.call, instruction=code))
         else:
             joined.append(part)
     return joined
+
+
+def _starts_over(first: str, second: str) -> bool:
+    """After their imports, both begin with the same assignment."""
+    openings = [
+        next((each for each in _statements(code) if not isinstance(each, ast.Import | ast.ImportFrom)), None)
+        for code in (first, second)
+    ]
+    assignments = [ast.dump(opening) for opening in openings if isinstance(opening, ast.Assign)]
+    return len(assignments) == 2 and assignments[0] == assignments[1]
 
 
 def defines_something(code: str) -> bool:

@@ -128,6 +128,12 @@ def test_code_runs_to_the_letter():
         assert Solved(reply, final("<<output>>")).run.answer == "7"
 
 
+def test_a_program_that_starts_over_runs_though_the_one_before_it_fails():
+    drafts = [fenced(f"import math\nn = 7\nprint(math.{name}(n + 1, 2))") for name in ("choose", "comb")]
+    run = Solved("\nOr, better:\n".join(drafts), "Final answer: 28").run
+    assert (run.answer, run.evidence, "choose" in run.backing.code) == ("28", "computed", False)
+
+
 def test_code_that_does_not_parse_fails_without_a_model_rewriting_it():
     solved = Solved(fenced("x = (1"), "Final answer: 1")
     assert ("SyntaxError" in solved.told(), solved.run.usage.calls) == (True, 2)
