@@ -43,7 +43,7 @@ def test_a_repair_that_gains_nothing_gives_way_to_a_fresh_attempt():
 
 
 def test_the_code_that_passes_most_is_kept_and_is_no_success():
-    run = Solved(WRONG, WRONG, HALF_RIGHT, WRONG, task=TASK, attempts=2).run
+    run = Solved(WRONG, WRONG, HALF_RIGHT, lambda messages: WRONG, task=TASK, attempts=2).run
     assert (run.evidence, run.ok, run.answer.endswith("sum(numbers)")) == ("refuted", False, True)
 
 
