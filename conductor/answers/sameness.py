@@ -7,7 +7,7 @@ from conductor.answers.decoration import unstyled
 from conductor.answers.notation import as_latex, has_prose
 from conductor.answers.numerals import in_digits
 from conductor.answers.quantities import Quantity, quantity
-from conductor.answers.sentences import bare, bare_value, is_hedge, stated_value
+from conductor.answers.sentences import bare, bare_value, is_hedge, named_value, stated_value
 
 __all__ = ["Comparer", "bare_value"]
 
@@ -41,6 +41,14 @@ class Comparer:
         except Exception:  # no answer is lost for the sake of a comparison
             return False
         return verdict == "correct"
+
+    async def agree(self, a: str, b: str) -> bool:
+        """As `same`, for two answers to one question. One may be the name that the other's sentence ends on."""
+        for sentence, other in ((a, b), (b, a)):
+            name = None if "\n" in sentence or re.search(r"\d", sentence) else named_value(sentence)
+            if name and _words(name) == _words(bare(other)):
+                return True
+        return await self.same(a, b)
 
     async def compare(self, target: str, answer: str) -> Finding:
         """The verdict on an answer, which must be as precise as the target."""

@@ -42,7 +42,7 @@ class Attempts:
             methods, gives_way = strategy.code_methods, bool(has_several) and not is_guided(run)
             strategy = replace(strategy, methods=methods, most_attempts=len(methods), gives_way=gives_way)
         self._strategy = strategy
-        self._vote = Vote(Behaviours(run, task).same if self._compares_code else run.comparer.same)
+        self._vote = Vote(Behaviours(run, task).same if self._compares_code else run.comparer.agree)
         keeps = strategy.keeps_variables and run.settings.keep_variables
         self._sessions = {1: replace(run, repairs=strategy.repairs, keeps_variables=keeps)}
         self._is_over = False

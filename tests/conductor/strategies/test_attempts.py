@@ -57,6 +57,19 @@ def test_a_program_and_reasoning_that_agree_in_value_settle_it():
     assert [each.step for each in done.of("model_called")] == ["1", "2", "2:1"]
 
 
+@pytest.mark.parametrize(
+    ("first", "second", "agreeing"),
+    [
+        ("The best region is West", "West", 2),
+        ("west", "The best region is West.", 2),
+        ("The best region is not West", "West", 1),
+        ("Ann is the tallest", "Bob is the tallest", 1),
+    ],
+)
+def test_a_name_and_a_sentence_that_ends_on_it_are_one_vote(first, second, agreeing):
+    assert agreement(solved(final(first), final(second), strategy="cot", attempts=2).run) == (agreeing, 2)
+
+
 def test_where_they_differ_a_further_attempt_settles_it():
     run = solved(*computes("6 * 8"), r"\boxed{42}", *computes("6 * 7")).run
     assert (run.answer, run.evidence, run.backing.code, agreement(run)) == ("42", "computed", "print(6 * 7)", (2, 3))
