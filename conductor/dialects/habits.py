@@ -11,11 +11,12 @@ from conductor.dialects.briefing import Briefing
 from conductor.dialects.tool_calls import from_json
 from conductor.dialects.turn import MOST_CALLS, Call
 from experts.names import name_key
-from experts.text import Fence, fences, find_code, parse_python, python_fences
+from experts.text import Fence, fences, find_code, is_program, parse_python, python_fences
 
 _HEADER = r"(?:^|(?<=[.!] ))[#*_ \t]{0,8}Expert (?P<name>[^\W_][\w +#-]{0,59}?)[*_]{0,3}"
 _ABOVE_FENCE = re.compile(rf"{_HEADER}[:：]?[*_]{{0,3}}\s{{1,8}}\Z", re.MULTILINE)
 _ON_ONE_LINE = re.compile(rf"{_HEADER}[:：][*_]{{0,3}} (?!\"\"\")(?P<instruction>\S.*)$", re.MULTILINE)
+_BEFORE_BARE_CODE = re.compile(r"\s{0,8}Expert[ ,]{1,3}(?P<name>\w{1,60})[ ,]{0,3}:[\s,]{1,8}")
 _TAG = re.compile(r"^[ \t]{0,8}<(?P<code>code)>|<tool_call>", re.MULTILINE)
 _INVENTED = re.compile(
     r"^[#*_ \t]{0,8}(?:(?:expected |code |program )?(?:output|result)s?[*_]{0,3}:(?![*_\s]{0,8}```py)"
@@ -42,6 +43,7 @@ class Part:
 def find_parts(text: str, briefing: Briefing) -> list[Part]:
     """In order, up to the first output that the model made up after a call. What lies within a part is no part."""
     found = [*_blocks(text), *_fences(text, briefing), *_tags(text, briefing), *_lines(text, briefing)]
+    found = found or [*_bare_program(text, briefing)]
     found += [Part("invented", mark.start(), mark.start()) for mark in _INVENTED.finditer(text)]
     parts: list[Part] = []
     has_called = False
@@ -164,6 +166,14 @@ def _tags(text: str, briefing: Briefing) -> Iterator[Part]:
             yield Part("call", opening.start(), position, from_json(body, briefing))
         elif code := find_code(body) or (body.strip() if body.startswith("\n") else None):
             yield Part("program", opening.start(), position, Call(briefing.interpreter.name, code))
+
+
+def _bare_program(text: str, briefing: Briefing) -> Iterator[Part]:
+    """A header, however it is punctuated, and then code with no fence. Only the interpreter can run that."""
+    header = _BEFORE_BARE_CODE.match(text)
+    real = {name_key(entry.name) for entry in briefing.roster}
+    if header and name_key(header["name"]) in real and is_program(code := text[header.end() :]):
+        yield Part("call", 0, len(text), Call(briefing.interpreter.name, code))
 
 
 def _lines(text: str, briefing: Briefing) -> Iterator[Part]:
