@@ -19,6 +19,7 @@ _EARLIER_RESULT = re.compile(
     r"(?:\b(?:is|are|was|were|be|equals?|has|have|had|gets?|got)\b|[=:]).*\d.*(?:\band\b|[,;] )"
 )
 _ORDINAL = re.compile(r"(?<=the )\d+(?:st|nd|rd|th)\b")
+_NUMBERED_NAME = re.compile(r"(?<![\w/-])[\w/-]*\d[\w-]*\.[a-z]{2,7}\b(?!\()|(?<![\\\w])[^\W\d]{3,}-\d+")
 _ABOUT = re.compile(r"\A(?:approximately|about|exactly|roughly|therefore|then|≈|\\approx) ?")
 _NUMBER = re.compile(r"(?<![\w.,/^:-])-?(?:\\?[$€£])?\d+(?:[.,/]\d+)*(?:\\?%| (?:thousand|[mb]illion))?(?![\w^(-])")
 _HEDGE = re.compile(r"\beither\b.{1,300}?\bor\b|\bor,? (?:maybe|perhaps|possibly)\b", re.IGNORECASE | re.DOTALL)
@@ -107,7 +108,7 @@ def _only_value(sentence: str) -> str | None:
     """The one formula or number among the words. A name such as $AB$ is not one."""
     spans = ["".join(groups).strip() for groups in _MATHS.findall(sentence)]
     values = [span for span in spans if re.search(r"\d|\\pi|\\infty", span)]
-    prose = _MATHS.sub("…", sentence)
+    prose = _NUMBERED_NAME.sub("…", _MATHS.sub("…", sentence))
     if re.search(r"\d", without_ordinals := _ORDINAL.sub("…", prose)):  # "on the 3rd day" only says when
         prose = without_ordinals
     if NOT_A_UNIT.search(re.sub(r"\b(?:and|pi)\b|\w+\(", "", prose)):

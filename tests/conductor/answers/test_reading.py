@@ -153,3 +153,9 @@ def test_any_text_is_read(text):
     stated = read_answer(text)
     assert stated is None or stated.answer.strip()
     assert "\n" not in bare_value(text)
+
+
+@pytest.mark.parametrize("name", ['"figure-1.png"', "plot2.png", "out/2024.csv", "COVID-19"])
+def test_a_number_in_a_name_is_not_the_answer(name):
+    assert name in read_answer(f"So the answer is that it was saved as {name}.").answer
+    assert read_answer(f"So the answer is that we saved 40 rows as {name}.").answer == "40"
