@@ -24,7 +24,8 @@ def test_a_long_outage_stops_the_batch_and_the_same_command_goes_on(conductor, e
     write_tasks(folder / "t.jsonl", 30)
     endpoint.replies = [lambda body: doubling(body) if 0 <= asked(body) < 4 else error(503, "down")]
     result = conductor(f"{BATCH} --wait 1")
-    assert (result.status, verdicts(folder), times_asked(endpoint).total()) == (3, ["correct"] * 4, 6)
+    assert (result.status, verdicts(folder)) == (3, ["correct"] * 4)
+    assert times_asked(endpoint).total() in (5, 6)  # the second worker may be held back before it asks
     assert "--wait" in result.err
     endpoint.replies = [doubling]
     assert (conductor(BATCH).status, verdicts(folder)) == (0, ["correct"] * 30)
