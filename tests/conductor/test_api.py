@@ -70,7 +70,9 @@ def test_leaving_a_stream_cancels_the_run(home):
         for event in c.stream("A task."):
             if event.type == "expert_called":
                 break
-        assert wait_until(lambda: RunStore(home).summary(event.run_id).status == "cancelled")
+        store = RunStore(home)
+        wait_until(store.summaries)  # events are written in the background
+        assert wait_until(lambda: store.summary(event.run_id).status == "cancelled")
 
 
 def test_with_no_sandbox_python_is_unavailable_and_the_rest_works(monkeypatch, caplog):

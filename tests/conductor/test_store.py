@@ -61,7 +61,7 @@ def test_resume_after_sigkill(home):
         flags = ["--model", "m", "--base-url", endpoint.url, "--sandbox", "local", "--no-self-check"]
         with subprocess.Popen([*COMMAND, "solve", "A task.", *flags], stderr=subprocess.DEVNULL) as process:
             wait_until(lambda: len(endpoint.requests) == 2)
-            [going] = RunStore(home).summaries()
+            [going] = wait_until(RunStore(home).summaries)
             refused = conductor("runs", "resume", going.id)
             process.kill()
         release.set()

@@ -7,6 +7,7 @@ import psutil
 import pytest
 
 from conductor.records.run import Request
+from conductor.records.store import RunStore
 from sandbox import Limits, SandboxError
 from tests.conductor.server.harness import events_in, serving, until
 
@@ -146,12 +147,13 @@ async def test_bad_input_is_refused_by_name():
         assert (await served.solve("Poet: hello", max_rounds=1))["status"] == "exhausted"
 
 
-async def test_a_run_made_in_the_terminal_is_shown_but_its_files_stay_private(tmp_path):
+async def test_a_run_made_in_the_terminal_is_shown_but_its_files_stay_private(tmp_path, home):
     (tmp_path / "private.txt").write_text("mine")
     async with serving() as served:
         request = Request(task="hold", files=[tmp_path / "private.txt"])
         solving = asyncio.create_task(served.service.engine.solve(request))
         await until(lambda: served.model.holding)
+        await until(RunStore(home).summaries)  # events are written in the background
         path = f"/v1/runs/{request.id}"
         assert (await served.http.post(f"{path}/cancel")).status_code == 409
         async with served.http.stream("GET", f"{path}/events") as stream:
