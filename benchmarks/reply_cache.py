@@ -6,7 +6,7 @@ import json
 from collections import defaultdict
 from dataclasses import asdict
 
-from experts.models import Completion, Query, ToolCall
+from experts.models import Completion, ToolCall
 
 
 class CachedModel:
@@ -17,9 +17,6 @@ class CachedModel:
         self._model, self._folder = model, folder
         self._writing = defaultdict(asyncio.Lock)
         folder.mkdir(parents=True, exist_ok=True)
-
-    async def complete(self, messages, *, max_tokens, stop=(), pattern=None):
-        return await self.generate(Query(messages, max_tokens, stop, pattern))
 
     async def generate(self, query, on_text=None):
         request = asdict(query) | {"pattern": query.pattern if self.guided else None}

@@ -51,7 +51,8 @@ class Model:
     def __init__(self, think):
         self._think = think
 
-    async def complete(self, messages, **_):
+    async def generate(self, query, on_text=None):
+        messages = query.messages
         number, kind = messages[1].content.split()[:2]
         programs = [FIRST.format(number=number), (GOOD | BAD)[kind][0], LAST]
         replies = [*(f"```python\n{code}\n```" for code in programs), f"\\boxed{{{2 * int(number)}}}"]

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
-from experts.models import Completion, Message, Model, ModelError
+from experts.models import Completion, Message, Model, ModelError, Query
 from experts.protocol import Reply
 from experts.registry import Registry
 from experts.text import without_reasoning
@@ -30,10 +30,8 @@ class ScriptedModel:
         self._replies = list(replies)
         self.requests: list[list[Message]] = []
 
-    async def complete(
-        self, messages: Sequence[Message], *, max_tokens: int, stop: Sequence[str] = (), pattern: str | None = None
-    ) -> Completion:
-        self.requests.append(list(messages))
+    async def generate(self, query: Query, on_text: Callable[[str], None] | None = None) -> Completion:
+        self.requests.append(messages := list(query.messages))
         if not self._replies:
             raise ModelError(f"The script has no reply left for call {len(self.requests)}.", permanent=True)
         # A function that ends the script goes on answering.
@@ -41,7 +39,10 @@ class ScriptedModel:
         reply = line(messages) if callable(line) else line
         if isinstance(reply, Exception):
             raise reply
-        return Completion(reply) if isinstance(reply, str) else reply
+        completion = Completion(reply) if isinstance(reply, str) else reply
+        if on_text and completion.text:
+            on_text(completion.text)
+        return completion
 
     async def aclose(self) -> None:
         """It holds nothing."""
@@ -136,7 +137,7 @@ class _Context:
             raise ModelError("The expert asked the model, so pass one: model=ScriptedModel(...)", permanent=True)
         question = Message("user", prompt, tuple(self.files[name] for name in images))
         messages = [Message("system", system), question] if system else [question]
-        return without_reasoning((await model.complete(messages, max_tokens=4096, pattern=pattern)).text)
+        return without_reasoning((await model.generate(Query(messages, 4096, pattern=pattern))).text)
 
     async def execute(self, code: str, *, timeout: float | None = None) -> Execution:
         sandbox = await open_sandbox(self.sandbox)

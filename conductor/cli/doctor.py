@@ -52,7 +52,7 @@ def doctor(
 
 
 async def _model(engine: Engine) -> AsyncIterator[Result]:
-    from experts.models import Message, ModelError
+    from experts.models import Message, ModelError, Query
     from experts.models.embedded import pending_download
 
     try:
@@ -62,7 +62,7 @@ async def _model(engine: Engine) -> AsyncIterator[Result]:
             return
         # A reasoning model needs room to think first, and some refuse the call if they run out.
         room = engine.settings.max_output_tokens
-        await model.complete([Message("user", "Reply with OK.")], max_tokens=room, pattern="OK")
+        await model.generate(Query([Message("user", "Reply with OK.")], max_tokens=room, pattern="OK"))
         yield Result("model", "ok", f"{model.name} answers")
         if (context := getattr(model, "context_tokens", None)) and context < _ROOMY_CONTEXT:
             advice = f"For long tasks, start Ollama with OLLAMA_CONTEXT_LENGTH={_ROOMY_CONTEXT}."

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from conductor.engine import Engine
 from conductor.errors import SandboxUnreachableError, UnreachableError, unreachable
-from experts.models import Message, ModelError
+from experts.models import Message, ModelError, Query
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 1.0, 15.0
 _LEAST_PROBE_SECONDS = 30
@@ -65,7 +65,7 @@ class Outage:
             await self._engine.execute("pass")
             return
         try:
-            await self._engine.model().complete([Message("user", "Reply with OK.")], max_tokens=16, pattern="OK")
+            await self._engine.model().generate(Query([Message("user", "Reply with OK.")], max_tokens=16, pattern="OK"))
         except ModelError as error:
             if not error.task_only:  # a refusal, such as of so few tokens, shows that the model is there
                 raise unreachable(error) from None

@@ -19,8 +19,7 @@ from conductor.server.refusals import Refusal, is_disk_full, log
 from conductor.server.runs import Runs
 from conductor.server.schemas import Consultation, Consulted, Executed, ExpertInfo, Program
 from conductor.server.starting import Starter
-from experts.models import Completion, ContextOverflowError, ImagesRefusedError, Message, ModelError
-from experts.models.protocol import Query, generate
+from experts.models import Completion, ContextOverflowError, ImagesRefusedError, Message, ModelError, Query
 from sandbox import Limits
 
 _T = TypeVar("_T")
@@ -120,7 +119,7 @@ class Service:
             paths = {Path(path.name): path for path in attached}
             sent = [Message(each.role, each.content, tuple(paths[name] for name in each.images)) for each in messages]
             try:
-                completion = await generate(self.engine.model(), Query(sent, min(max_tokens or most, most)), on_text)
+                completion = await self.engine.model().generate(Query(sent, min(max_tokens or most, most)), on_text)
             except (ContextOverflowError, ImagesRefusedError) as error:
                 raise InputError(str(error)) from None
             except ModelError as error:

@@ -16,7 +16,6 @@ from conductor.session.spending import Spending
 from conductor.settings import Settings
 from experts import ExpertError
 from experts.models import Completion, Message, Model, Query, Tool, ToolCall
-from experts.models.protocol import generate
 from experts.registry import Registry
 from experts.text import without_reasoning
 from sandbox import Execution, Limits, Sandbox, Workspace
@@ -123,7 +122,7 @@ class Session:
         self.context_watch.require_fit(query)
         began, redact = time.monotonic(), self.journal.redact
         with self.journal.writing(step, asker) as on_text:
-            completion = await generate(model, query, on_text)
+            completion = await model.generate(query, on_text)
         event = ModelCalled(
             step=step,
             expert=asker,

@@ -174,7 +174,7 @@ class Attempts:
         # A way that was tried before is sampled differently. A new one differs as it is.
         is_repeat = self._compares_code or self._method(number) in map(self._method, range(1, number))
         request = run.request
-        if is_repeat and ("temperature" in run.settings.request or not hasattr(run.get_model(), "generate")):
+        if is_repeat and "temperature" in run.settings.request:
             # Its sampling is out of our hands, and the same request would get the same reply.
             instructions = f"{request.instructions or ''}\n{prompt('afresh', number=number)}".strip()
             request = request.model_copy(update={"instructions": instructions})

@@ -8,7 +8,6 @@ from experts.models.protocol import (
     Model,
     ModelError,
     Query,
-    StreamingModel,
     Tool,
     ToolCall,
 )
@@ -21,7 +20,6 @@ __all__ = [
     "Model",
     "ModelError",
     "Query",
-    "StreamingModel",
     "Tool",
     "ToolCall",
 ]

@@ -4,7 +4,7 @@ import asyncio
 import json
 import random
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 from urllib.parse import parse_qsl
@@ -17,7 +17,7 @@ from experts.models import ollama
 from experts.models.failures import Classifier, Failure, Remedy
 from experts.models.gbnf import to_gbnf
 from experts.models.options import ModelOptions
-from experts.models.protocol import Completion, Message, Query
+from experts.models.protocol import Completion, Query
 from experts.models.replies import MalformedReplyError, Reply, ReportedError, UnfinishedReplyError
 from experts.models.wire import wire_message, wire_tool
 
@@ -60,11 +60,6 @@ class EndpointModel:
     def context_tokens(self) -> int | None:
         """The size of its context, where the server has told."""
         return self._ollama.tokens if self._ollama else None
-
-    async def complete(
-        self, messages: Sequence[Message], *, max_tokens: int, stop: Sequence[str] = (), pattern: str | None = None
-    ) -> Completion:
-        return await self.generate(Query(messages, max_tokens, stop, pattern))
 
     async def generate(self, query: Query, on_text: Callable[[str], None] | None = None) -> Completion:
         checked_against = self.context_tokens

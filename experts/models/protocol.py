@@ -49,11 +49,12 @@ class Completion:
 
 @dataclass(frozen=True)
 class Query:
-    """All that one call asks of a `StreamingModel`."""
+    """All that one call asks of a model."""
 
     messages: Sequence[Message]
     max_tokens: int
     stop: Sequence[str] = ()
+    """Only saves tokens: a model may ignore it."""
     pattern: str | None = None
     tools: Sequence[Tool] = ()
     temperature: float | None = None
@@ -96,29 +97,7 @@ class Model(Protocol):
     def guided(self) -> bool:
         """Whether it obeys `pattern`. Such a model is given the compact prompt."""
 
-    async def complete(
-        self, messages: Sequence[Message], *, max_tokens: int, stop: Sequence[str] = (), pattern: str | None = None
-    ) -> Completion:
-        """The next message. `stop` only saves tokens: a model may ignore it."""
+    async def generate(self, query: Query, on_text: Callable[[str], None] | None = None) -> Completion:
+        """The next message. `on_text` gets each piece as it comes, after any reasoning, which is in <think> tags."""
 
     async def aclose(self) -> None: ...
-
-
-class StreamingModel(Model, Protocol):
-    """Optional. A model that has `generate` is asked through it, and so can stream, take tools and vary its samples."""
-
-    async def generate(self, query: Query, on_text: Callable[[str], None] | None = None) -> Completion:
-        """`on_text` gets each piece of the reply as it comes, after any reasoning, which is in <think> tags."""
-
-
-async def generate(model: Model, query: Query, on_text: Callable[[str], None] | None = None) -> Completion:
-    """Ask any model. One with `complete` alone gets no tools, and its text comes at the end."""
-    if hasattr(model, "generate"):
-        completion: Completion = await model.generate(query, on_text)
-        return completion
-    completion = await model.complete(
-        query.messages, max_tokens=query.max_tokens, stop=query.stop, pattern=query.pattern
-    )
-    if on_text and completion.text:
-        on_text(completion.text)
-    return completion

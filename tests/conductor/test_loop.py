@@ -277,9 +277,9 @@ def test_an_empty_instruction_goes_to_no_model():
 
 def test_a_model_that_quotes_an_output_is_not_stopped_twice():
     class Stopping(ScriptedModel):
-        async def complete(self, messages, *, stop=(), **options):
+        async def generate(self, query, on_text=None):
             text = f"<think>I read {t_mid('Python', '42')}</think>{final('42')}"
-            return Completion(text.partition(stop[0])[0] if stop else text)
+            return Completion(text.partition(query.stop[0])[0] if query.stop else text)
 
     with Conductor(Stopping(), sandbox="local", self_check=False, pool_size=0) as conductor:
         assert conductor.solve("A task.").answer == "42"

@@ -1,7 +1,7 @@
 import pytest
 
 from experts.memory import Memory
-from experts.models import Completion, Message, ModelError
+from experts.models import Completion, Message, ModelError, Query
 from experts.testing import ScriptedModel, consult
 from tests.sandbox.fixtures import options_for
 
@@ -11,12 +11,12 @@ pytestmark = pytest.mark.anyio
 async def test_a_script_gives_its_lines_in_order_and_then_fails():
     model = ScriptedModel("one", lambda messages: messages[0].content, Completion("cut", cut_off=True), OSError("down"))
     messages = [Message("user", "two")]
-    replies = [await model.complete(messages, max_tokens=9) for _ in range(3)]
+    replies = [await model.generate(Query(messages, max_tokens=9)) for _ in range(3)]
     assert replies == [Completion("one"), Completion("two"), Completion("cut", cut_off=True)]
     with pytest.raises(OSError, match="down"):
-        await model.complete(messages, max_tokens=9)
+        await model.generate(Query(messages, max_tokens=9))
     with pytest.raises(ModelError, match="no reply left for call 5"):
-        await model.complete(messages, max_tokens=9)
+        await model.generate(Query(messages, max_tokens=9))
     assert model.requests == [messages] * 5
 
 

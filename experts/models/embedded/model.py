@@ -1,7 +1,7 @@
 """A model that runs on this machine: a private server in a child process, asked as any endpoint is."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
 from functools import cached_property
@@ -12,7 +12,7 @@ from experts.models.embedded.llama_server import SLOTS
 from experts.models.embedded.process import ModelProcess
 from experts.models.embedded.sources import is_hub_name, on_disk, parameters, source_of
 from experts.models.options import ModelOptions
-from experts.models.protocol import Completion, ContextOverflowError, ImagesRefusedError, Message, ModelError, Query
+from experts.models.protocol import Completion, ContextOverflowError, ImagesRefusedError, ModelError, Query
 
 if TYPE_CHECKING:
     from experts.models.endpoint import EndpointModel
@@ -36,11 +36,6 @@ class EmbeddedModel:
     @cached_property
     def guided(self) -> bool:
         return self._spec.guided or (parameters(self._source) or _FREE_TEXT_FROM) < _FREE_TEXT_FROM
-
-    async def complete(
-        self, messages: Sequence[Message], *, max_tokens: int, stop: Sequence[str] = (), pattern: str | None = None
-    ) -> Completion:
-        return await self.generate(Query(messages, max_tokens, stop, pattern))
 
     async def generate(self, query: Query, on_text: Callable[[str], None] | None = None) -> Completion:
         if any(message.images for message in query.messages):

@@ -66,8 +66,8 @@ class Planner:
         self.holding = 0
         self.cancelled = 0
 
-    async def complete(self, messages, *, max_tokens, stop=(), pattern=None):
-        self.requests.append((messages, max_tokens))
+    async def generate(self, query, on_text=None):
+        self.requests.append((messages := query.messages, query.max_tokens))
         if any(message.role == "user" and "hold" in message.content for message in messages[:2]):
             self.holding += 1
             try:
@@ -76,6 +76,8 @@ class Planner:
                 self.cancelled += 1
                 raise
         text = follow_the_plan([message.content for message in messages])
+        if on_text and text:
+            on_text(text)
         return Completion(text, prompt_tokens=10, completion_tokens=5)
 
     async def aclose(self):

@@ -206,7 +206,9 @@ def test_no_self_check_is_one_attempt_unless_a_number_is_given():
 
 
 def test_a_model_whose_sampling_we_cannot_vary_is_never_asked_the_same_twice():
-    requests = Solved(lambda messages: final("1"), strategy="cot", attempts=5).model.requests
+    requests = Solved(
+        lambda messages: final("1"), strategy="cot", attempts=5, request={"temperature": 0}
+    ).model.requests
     assert len({tuple(request) for request in requests}) == len(requests) == 3
 
 

@@ -261,9 +261,9 @@ asyncio.run(calculator.consult({ENDLESS!r}, context))
 )
 def test_a_guided_model_can_only_copy_a_sum_that_is_written_out(request_, is_copied):
     class Guided(ScriptedModel):
-        async def complete(self, messages, *, pattern=None, **options):
-            self.pattern = pattern
-            return await super().complete(messages, **options)
+        async def generate(self, query, on_text=None):
+            self.pattern = query.pattern
+            return await super().generate(query, on_text)
 
     model = Guided("(3 - -4) * 2")
     assert consult(Calculator, request_, model=model).value == "14"

@@ -3,7 +3,7 @@ import threading
 
 import pytest
 
-from experts.models import ContextOverflowError, Message, ModelError
+from experts.models import ContextOverflowError, Message, ModelError, Query
 from experts.models.gbnf import to_gbnf
 from experts.models.spec import ModelSpec
 from tests.endpoint import Endpoint, Raw, completion, error
@@ -15,7 +15,7 @@ async def ask(endpoint, times=1, name="m", **spec):
     model = ModelSpec(name, endpoint.url, **spec).open(print)
     try:
         for _ in range(times):
-            reply = await model.complete([Message("user", "Hi")], max_tokens=4096, stop=["x"], pattern="a|b")
+            reply = await model.generate(Query([Message("user", "Hi")], max_tokens=4096, stop=["x"], pattern="a|b"))
         return reply
     finally:
         await model.aclose()

@@ -8,7 +8,7 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer as Server
 
-from experts.models import ContextOverflowError, Message, ModelError
+from experts.models import ContextOverflowError, Message, ModelError, Query
 from experts.models.options import ModelOptions
 from experts.models.spec import ModelSpec
 from tests.endpoint import Endpoint, Raw, Stream, completion, delta, error
@@ -18,7 +18,7 @@ pytestmark = pytest.mark.anyio
 
 async def ask(url, **spec):
     async with contextlib.aclosing(ModelSpec("m", url, **spec).open(print)) as model:
-        return await model.complete([Message("user", "Hi")], max_tokens=100, stop=["x"])
+        return await model.generate(Query([Message("user", "Hi")], max_tokens=100, stop=["x"]))
 
 
 def gemini(code, status, message, *details):
@@ -138,7 +138,7 @@ async def test_tokens_written_to_a_cache_have_their_own_price(monkeypatch):
     usage = {"prompt_tokens": 1000, "completion_tokens": 0, "prompt_tokens_details": {"cache_write_tokens": 1000}}
     with Endpoint(completion("Hi", usage=usage)) as endpoint:
         async with contextlib.aclosing(ModelSpec("claude-sonnet-4-5", endpoint.url).open(print)) as model:
-            done = await model.complete([Message("user", "Hi")], max_tokens=9)
+            done = await model.generate(Query([Message("user", "Hi")], max_tokens=9))
     assert done.cost == pytest.approx(1.25 * ModelOptions("claude-sonnet-4-5").cost(1000, 0, 0))
 
 

@@ -59,7 +59,7 @@ async def test_calls_that_fill_the_context_between_them_all_finish_and_one_too_l
         replies = await asyncio.gather(*map(model.generate, queries))
         assert [reply.completion_tokens for reply in replies] == [300] * 4
         with pytest.raises(ContextOverflowError, match="512 tokens"):
-            await model.complete([Message("user", "x" * 600)], max_tokens=5)
+            await model.generate(Query([Message("user", "x" * 600)], max_tokens=5))
 
 
 async def test_a_pattern_that_cannot_be_obeyed_is_an_error_and_the_next_is_obeyed(folder):
