@@ -122,7 +122,7 @@ def test_an_unknown_run(home, run_id):
 
 def stored_runs(home, fixture):
     with sqlite3.connect(home / "runs.db") as database:
-        database.executescript((Path(__file__).parent / fixture).read_text())
+        database.executescript((Path(__file__).parent / "stored" / fixture).read_text())
     database.close()
     store = RunStore(home)
     return [store.load(summary.id) for summary in store.summaries()]
