@@ -9,10 +9,11 @@ import typer
 from conductor.clashes import refuse_clashes
 from conductor.errors import ConductorError
 from conductor.terminal import say
+from conductor.trust.question import asker
 
 
 def build_app() -> typer.Typer:
-    from conductor.cli import chat, doctor, experts, memory, runs, solve
+    from conductor.cli import chat, doctor, experts, memory, runs, solve, trust
     from conductor.evals import commands as evals
     from conductor.server import commands as server
 
@@ -36,6 +37,7 @@ def build_app() -> typer.Typer:
     app.command("serve")(server.serve)
     app.command("mcp")(server.mcp)
     app.command("doctor")(doctor.doctor)
+    app.command("trust")(trust.trust)
     app.add_typer(runs.app, name="runs")
     app.add_typer(memory.app, name="memory")
     return app
@@ -68,9 +70,14 @@ def _show_version(wanted: bool) -> None:
 
 
 def _global_options(
+    context: typer.Context,
     version: bool = typer.Option(False, "--version", callback=_show_version, is_eager=True, help="Show the version."),
 ) -> None:
-    pass
+    from conductor.cli.trust import ask_at_the_terminal
+
+    if context.invoked_subcommand not in ("serve", "mcp"):  # a server may have a terminal that nobody watches
+        before = asker.set(ask_at_the_terminal)
+        context.call_on_close(lambda: asker.reset(before))
 
 
 if __name__ == "__main__":

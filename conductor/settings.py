@@ -1,7 +1,6 @@
 """Settings: flags first, then `CONDUCTOR_*` variables, then `conductor.toml`."""
 
 import os
-import tomllib
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
@@ -20,6 +19,8 @@ from pydantic_settings import (
 from conductor.errors import InputError
 from conductor.records.redaction import is_secret
 from conductor.records.run import MOST_ATTEMPTS, Budget, DialectName, Strategy
+from conductor.trust.file import SettingsFile
+from conductor.trust.harmless import needing_trust
 from experts.mcp.server import McpServer
 from experts.models.options import checked_request
 from experts.models.spec import ModelSpec
@@ -49,10 +50,10 @@ class PersonaSettings(BaseModel):
     api_key_env: str | None = Field(default=None, description="The variable that holds its endpoint's key.")
 
 
-class Settings(BaseSettings, Options, Budget):
-    model_config = SettingsConfigDict(
-        env_prefix="CONDUCTOR_", env_nested_delimiter="__", env_ignore_empty=True, extra="forbid", frozen=False
-    )
+class _Values(Options, Budget, BaseModel):
+    """Every setting. A new one needs trust in a file that was found, unless `trust/harmless.py` lists it."""
+
+    model_config = ConfigDict(extra="forbid")
 
     model: str | None = Field(default=None, min_length=1)
     base_url: _Url | None = Field(default_factory=lambda: os.environ.get("OPENAI_BASE_URL") or None)
@@ -91,6 +92,12 @@ class Settings(BaseSettings, Options, Budget):
     tracing: bool = False
     service: dict[str, Any] = Field(default={}, description="Read by `conductor serve`.", repr=False)
 
+
+class Settings(BaseSettings, _Values):
+    model_config = SettingsConfigDict(
+        env_prefix="CONDUCTOR_", env_nested_delimiter="__", env_ignore_empty=True, extra="forbid", frozen=False
+    )
+
     @classmethod
     def settings_customise_sources(
         cls,
@@ -100,7 +107,8 @@ class Settings(BaseSettings, Options, Budget):
         dotenv_settings: PydanticBaseSettingsSource,
         file_secret_settings: PydanticBaseSettingsSource,
     ) -> tuple[PydanticBaseSettingsSource, ...]:
-        return init_settings, env_settings, InitSettingsSource(settings_cls, _read_file())
+        own_runtime = any(source().get("runtime") for source in (init_settings, env_settings))
+        return init_settings, env_settings, InitSettingsSource(settings_cls, _read_file(own_runtime))
 
     @property
     def budget(self) -> Budget:
@@ -164,12 +172,20 @@ def explain(error: ValidationError) -> str:
     ).replace("Value error, ", "")
 
 
-def _read_file() -> dict[str, Any]:
-    named = os.environ.get("CONDUCTOR_CONFIG")
-    path = Path(named or "conductor.toml")
-    if not named and not path.exists():
-        return {}
+def check_values(values: dict[str, Any]) -> None:
+    """A file's alone. Nobody is asked to trust a misspelt setting."""
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError) as error:
-        raise InputError(f"Can't read the settings in {path}: {error}") from None
+        _Values.model_validate(values)
+    except ValidationError as error:
+        raise InputError(f"Bad setting: {explain(error)}") from None
+
+
+def _read_file(own_runtime: bool) -> dict[str, Any]:
+    if named := os.environ.get("CONDUCTOR_CONFIG"):
+        return SettingsFile.read(Path(named)).values
+    if not (file := SettingsFile.find()):
+        return {}
+    if (unsafe := needing_trust(file.values, own_runtime)) and not file.trusted:
+        check_values(file.values)
+        file.obtain_trust(unsafe)
+    return file.values

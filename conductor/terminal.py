@@ -88,10 +88,11 @@ def with_engine(work: Callable[[Engine], Awaitable[_T]], experts: Sequence[Any] 
     from conductor.engine import Engine
     from conductor.settings import load_settings
 
+    settings = load_settings(**flags)  # it may ask a question, which Ctrl-C could not interrupt within the loop
+
     async def run() -> _T:
         _results.set(sys.stdout)
         with redirect_stdout(sys.stderr):  # what a plugin prints is no result
-            settings = load_settings(**flags)
             async with Engine(settings, experts=experts, notify=lambda message: say(message, "dim")) as engine:
                 return await work(engine)
 

@@ -18,4 +18,5 @@ def home(tmp_path_factory, monkeypatch):
             monkeypatch.delenv(name)
     folder = tmp_path_factory.mktemp("home")
     monkeypatch.setenv("CONDUCTOR_HOME", str(folder))
+    monkeypatch.setenv("XDG_STATE_HOME", f"{folder}-state")  # the record of trust
     return folder

@@ -30,6 +30,7 @@ def declare(tmp_path, monkeypatch):
     def write(table):
         settings = f'self_check = false\nretries = 0\n[[personas]]\nname = "Specialist"\n{table}'
         (tmp_path / "conductor.toml").write_text(settings)
+        monkeypatch.setenv("CONDUCTOR_CONFIG", "conductor.toml")
 
     return write
 
