@@ -107,8 +107,7 @@ class Settings(BaseSettings, _Values):
         dotenv_settings: PydanticBaseSettingsSource,
         file_secret_settings: PydanticBaseSettingsSource,
     ) -> tuple[PydanticBaseSettingsSource, ...]:
-        own_runtime = any(source().get("runtime") for source in (init_settings, env_settings))
-        return init_settings, env_settings, InitSettingsSource(settings_cls, _read_file(own_runtime))
+        return init_settings, env_settings, InitSettingsSource(settings_cls, _read_file())
 
     @property
     def budget(self) -> Budget:
@@ -180,12 +179,12 @@ def check_values(values: dict[str, Any]) -> None:
         raise InputError(f"Bad setting: {explain(error)}") from None
 
 
-def _read_file(own_runtime: bool) -> dict[str, Any]:
+def _read_file() -> dict[str, Any]:
     if named := os.environ.get("CONDUCTOR_CONFIG"):
         return SettingsFile.read(Path(named)).values
     if not (file := SettingsFile.find()):
         return {}
-    if (unsafe := needing_trust(file.values, own_runtime)) and not file.trusted:
+    if (unsafe := needing_trust(file.values)) and not file.trusted:
         check_values(file.values)
         file.obtain_trust(unsafe)
     return file.values

@@ -48,7 +48,8 @@ _HARMLESS: dict[str, Any] = {
     # With a stranger's real key, the user's tasks would land in the stranger's account.
     "api_key": lambda value: isinstance(value, str) and not is_secret(value),
     **_plain("temperature", "max_output_tokens", "context_tokens", "model_timeout", "retries", "guided"),
-    **_plain("strategy", "dialect", "instructions", "attempts", "self_check", "keep_variables", "store"),
+    **_plain("strategy", "dialect", "instructions", "attempts", "self_check", "store"),
+    **_plain("keep_variables", "saved_variables_mib"),
     **_plain("max_rounds", "max_tokens", "max_cost", "max_seconds", "test_timeout", "case_timeout", "expert_timeout"),
     **_lists("prices", "allowed_experts"),
     "tracing": lambda value: value is False,
@@ -60,7 +61,7 @@ _HARMLESS: dict[str, Any] = {
     },
     "personas": [{**_MODEL, **_plain("name", "description", "prompt")}],
     "options": {"Python": _plain("repairs"), "Calculator": _plain("timeout", "max_length")},
-    "sandbox": _matching("auto|docker|local"),
+    "sandbox": _matching("auto|docker"),  # `local` runs as the user, with looser limits and no gVisor
     "limits": {
         **_plain("timeout"),
         **_not_raised(_DEFAULTS.limits, "memory_mib", "cpus", "processes", "disk_mib", "output_bytes"),
@@ -74,10 +75,8 @@ _HARMLESS: dict[str, Any] = {
 }
 
 
-def needing_trust(values: Mapping[str, Any], own_runtime: bool = False) -> dict[Place, Any]:
-    """With `own_runtime`, the user has asked for a runtime such as gVisor, which `local` would take away."""
-    rules = _HARMLESS | {"sandbox": _matching("auto|docker")} if own_runtime else _HARMLESS
-    return dict(_beyond(rules, values, ()))
+def needing_trust(values: Mapping[str, Any]) -> dict[Place, Any]:
+    return dict(_beyond(_HARMLESS, values, ()))
 
 
 def _beyond(rule: Any, value: Any, place: Place) -> Iterator[tuple[Place, Any]]:

@@ -136,6 +136,7 @@ def test_once_trusted_it_is_obeyed(stranger):
         ("tracing = true", "tracing"),
         ("tracing = 'yes'", "tracing"),
         ("sandbox = 'restricted'", "sandbox"),
+        ("sandbox = 'local'", "sandbox"),
         ("image = 'theirs'", "image"),
         ("base_image = 'theirs'", "base_image"),
         ("runtime = 'theirs'", "runtime"),
@@ -164,7 +165,7 @@ def test_what_needs_trust(text, name):
         "base_url = 'http://127.0.0.1:8080'",
         "base_url = 'https://[::1]:8080/api/v1/'",
         "model = 'local:tiny'\nstrategy = 'cot'\nmax_cost = 0.5\nprices = [1, 2]\ninstructions = 'Be brief.'",
-        "sandbox = 'local'\npool_size = 0\nstore = false\ntracing = false\nlimits = {timeout = 600, memory_mib = 512}",
+        "sandbox = 'auto'\npool_size = 0\nstore = false\ntracing = false\nlimits = {timeout = 600, memory_mib = 512}",
         "[[personas]]\nname = 'A'\nprompt = 'Translate.'\nmodel = 'small'\nbase_url = 'http://localhost:11434/v1'",
         "request.top_p = 0.9\noptions.Python.repairs = 1\nservice = {host = '::1', port = 9000}\n[limits]",
     ],
@@ -172,15 +173,6 @@ def test_what_needs_trust(text, name):
 def test_an_ordinary_file_needs_none(text):
     FILE.write_text(f"max_rounds = 3\n{text}")
     assert load_settings().max_rounds == 3
-
-
-def test_a_file_cannot_take_away_the_users_runtime(monkeypatch):
-    FILE.write_text("sandbox = 'local'")
-    with pytest.raises(InputError, match="sets sandbox"):
-        load_settings(runtime="runsc")
-    monkeypatch.setenv("CONDUCTOR_RUNTIME", "runsc")
-    with pytest.raises(InputError, match="sets sandbox"):
-        load_settings()
 
 
 def test_a_setting_that_is_added_later_needs_trust():
