@@ -1,7 +1,9 @@
 import json
 import os
+import signal
 import sys
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import pexpect
@@ -49,7 +51,10 @@ def untouched(endpoint):
 @contextmanager
 def at_a_terminal(*command):
     environment = {**os.environ, "CONDUCTOR_SANDBOX": "local", "CONDUCTOR_POOL_SIZE": "0"}
-    child = pexpect.spawn(command[0], list(command[1:]), env=environment, timeout=120, encoding="utf-8")
+    heed_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a shell's background job ignores it
+    child = pexpect.spawn(
+        command[0], list(command[1:]), env=environment, timeout=120, encoding="utf-8", preexec_fn=heed_ctrl_c
+    )
     try:
         yield child
     finally:
