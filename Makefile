@@ -9,8 +9,9 @@ export TASK
 demo: .venv/local-installed
 	@$(BIN)/conductor solve --model local:tiny "$$TASK"
 
+# Without bytecode, each process that a test starts would compile the project again.
 test: .venv/dev-installed
-	$(BIN)/pytest $(PYTEST_FLAGS)
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses logical $(PYTEST_FLAGS)
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check .

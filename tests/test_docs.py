@@ -39,6 +39,7 @@ def test_python_examples_run(page, tmp_path, monkeypatch):
     assert done.returncode == 0, done.stderr
 
 
+@pytest.mark.real_starts  # or a variable would set `pool_size`
 @pages_with("toml")
 def test_settings_examples_load(page, tmp_path, monkeypatch):
     monkeypatch.setenv("CONDUCTOR_CONFIG", str(tmp_path / "conductor.toml"))

@@ -126,6 +126,7 @@ def test_a_users_module_of_our_name_is_named(tmp_path):
     assert f"`import experts` finds {tmp_path / 'experts.py'}" in done.stderr
 
 
+@pytest.mark.real_starts
 def test_a_script_that_never_closes_still_ends():
     script = "from conductor import Conductor\nc = Conductor(sandbox='local')\nprint(c.execute('6 * 7').stdout)"
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=120)

@@ -8,7 +8,8 @@ pytestmark = pytest.mark.anyio
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
-async def test_each_back_end_passes_all_but_its_declared_exceptions(backend):
+async def test_each_back_end_passes_all_but_its_declared_exceptions(backend, monkeypatch):
+    monkeypatch.setattr("sandbox.pool._PRELOAD", ["numpy"])  # sympy is pure Python, and would double each case's time
     before = held(backend)
     async with opened(backend) as sandbox:
         sandbox.warm()

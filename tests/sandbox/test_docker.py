@@ -98,7 +98,9 @@ async def test_files_that_fill_the_memory_are_the_code_s_failure():
 
 
 @pytest.mark.parametrize("by", ["doctor", "the next start"])
-async def test_clean_takes_only_what_dead_owners_left(api, docker_options, by):
+async def test_clean_takes_only_what_dead_owners_left(api, docker_options, by, monkeypatch):
+    place = uuid.uuid4().hex[:12]
+    monkeypatch.setattr("sandbox.owner._place", lambda: place)  # or a test beside this one could clean up first
     with subprocess.Popen([sys.executable, "-c", ""]) as dead:
         pass
     labels = [{LABEL: owner(dead.pid)}, {LABEL: owner()}, {LABEL: f"elsewhere-{dead.pid}"}, {}]

@@ -10,6 +10,7 @@ import threading
 import psutil
 import pytest
 
+from sandbox.conformance import CASES
 from tests.conductor.helpers import COMMAND, conductor, wait_until
 from tests.endpoint import Endpoint, Raw, Stream, call, delta, error, final
 
@@ -116,6 +117,7 @@ def test_a_stopped_engine_is_named_before_any_model_call(tmp_path):
     assert ["Docker" in line for line in done.stderr.splitlines()] == [True]
 
 
+@pytest.mark.real_starts
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupt_leaves_nothing_running(stop):
     with Endpoint(call("Python", "while True: pass")) as endpoint:
@@ -176,7 +178,8 @@ def test_help_imports_nothing_heavy():
     assert not imported & {"pydantic", "openai", "docker", "sympy", "fastapi", "rich"}
 
 
-def test_doctor_tries_each_part_and_gives_fixes(tmp_path):
+def test_doctor_tries_each_part_and_gives_fixes(tmp_path, monkeypatch):
+    monkeypatch.setattr("sandbox.conformance.CASES", CASES[:3])  # test_conformance.py runs them all
     no_engine = {"DOCKER_HOST": f"unix://{tmp_path}/none.sock"}
     with Endpoint("OK", error(401, "no")) as endpoint:
         flags = ["--model", "m", "--base-url", endpoint.url, "--json"]
