@@ -5,8 +5,9 @@ from collections.abc import Callable, Sequence
 import mpmath
 import sympy as sp
 
+from .crosschecks import check_antiderivative, check_fold, check_limit
 from .functions import flatten, integer
-from .integrals import NUMERICAL, definite_integral
+from .integrals import NUMERICAL, check_integral, definite_integral
 from .scope import Scope
 from .solving import solve
 from .tree import Node, Refusal
@@ -97,7 +98,11 @@ def _integrate(scope: Scope, arguments: _Arguments) -> Value:
         if ends and all(end.is_number for end in ends) and result.free_symbols <= {symbol(name)}:
             result = definite_integral(result, symbol(name), ends[0], ends[1], scope.note)
             continue
-        result = sp.integrate(result, (symbol(name), *ends))
+        integrand, result = result, sp.integrate(result, (symbol(name), *ends))
+        if ends:
+            check_integral(integrand, symbol(name), ends[0], ends[1], result)
+        else:
+            check_antiderivative(integrand, symbol(name), result)
         if isinstance(result, sp.Piecewise) and not result.args[0].cond.has(*map(symbol, names)):
             result = _generic_case(scope, result)
         if not bounds:
@@ -137,14 +142,25 @@ def _limit(scope: Scope, arguments: _Arguments) -> Value:
     name, target = _variable(arguments[1]), scalar(scope.evaluate(arguments[2]))
     body = _expression(scope, arguments[0], name)
     sides = ["+"] if target.is_infinite else sides or ["-", "+"]
-    limits = [sp.limit(body, symbol(name), target, side) for side in sides]
+    limits = [sp.limit(_without_lone_points(body, symbol(name)), symbol(name), target, side) for side in sides]
     if any(each.has(sp.Limit) for each in limits):
         raise Refusal("I can't find this limit")
     if any(each.has(sp.AccumBounds, sp.nan, sp.zoo) for each in limits):
         raise Refusal("the limit does not exist")
+    for side, limit in zip(sides, limits, strict=True):
+        check_limit(body, symbol(name), target, side, limit)
     if limits[0] != limits[-1] and not limits[0].equals(limits[-1]):
         raise Refusal(f"the limit does not exist: it is {write(limits[0])} from below, {write(limits[1])} from above")
     return limits[0]
+
+
+def _without_lone_points(body: Expr, variable: Expr) -> Expr:
+    """A case such as a geometric sum's ratio being 1 has no bearing on a limit, yet sympy may take it."""
+
+    def general(*cases: Expr) -> Expr:
+        return sp.Piecewise(*(case for case in cases if not (isinstance(case.cond, sp.Eq) and case.cond.has(variable))))
+
+    return body.replace(sp.Piecewise, general)
 
 
 def _series(scope: Scope, arguments: _Arguments) -> Value:
@@ -184,7 +200,9 @@ def _fold(name: str, combine: Value, closed_form: Value) -> Callable[[Scope, _Ar
         with scope.binding({variable.text: counter}):
             term = over(scope, body, inner)
         _check_poles(term, counter, first, last)
-        return _closed(scope, closed_form(term, (counter, first, last)).doit(), closed_form)
+        series = closed_form(term, (counter, first, last))
+        check_fold(series, closed := series.doit())
+        return _closed(scope, closed, closed_form)
 
     return fold
 
