@@ -75,8 +75,26 @@ def _is_equal(wanted: Any, stated: Any) -> bool:
         return _is_same_number(wanted, stated)
     if not verify(wanted, stated, allow_set_relation_comp=True, timeout_seconds=None):
         return False
+    if isinstance(wanted, sympy.FiniteSet) and isinstance(stated, sympy.FiniteSet) and not _pair_off(wanted, stated):
+        return False
     # Math-Verify rounds to decimal places, which makes all tiny numbers equal.
     return all(_is_same_number(a, b) for a, b in _side_by_side(wanted, stated) if _is_number(a) and _is_number(b))
+
+
+def _pair_off(wanted: Any, stated: Any) -> bool:
+    """Math-Verify reads a list as a set, but a root that is listed twice counts twice."""
+    unpaired = _as_listed(stated)
+    for member in _as_listed(wanted):
+        place = next((place for place, other in enumerate(unpaired) if _is_equal(member, other)), None)
+        if place is None:
+            return False
+        del unpaired[place]
+    return not unpaired
+
+
+def _as_listed(members: Any) -> list[Any]:
+    """With their repeats, which Math-Verify's own sets remember."""
+    return list(getattr(members, "_unsorted_args", members.args))
 
 
 def _is_number(value: Any) -> bool:
@@ -103,8 +121,8 @@ def _side_by_side(a: Any, b: Any) -> list[tuple[Any, Any]]:
         a, b = (side.rhs if isinstance(side, sympy.Eq) and side.lhs.is_Symbol else side for side in (a, b))
     if isinstance(a, sympy.MatrixBase) and isinstance(b, sympy.MatrixBase) and a.shape == b.shape:
         parts = list(a), list(b)
-    elif isinstance(a, sympy.FiniteSet) and isinstance(b, sympy.FiniteSet) and len(a) == len(b):
-        parts = sorted(a.args, key=_size), sorted(b.args, key=_size)
+    elif isinstance(a, sympy.FiniteSet) and isinstance(b, sympy.FiniteSet) and len(_as_listed(a)) == len(_as_listed(b)):
+        parts = sorted(_as_listed(a), key=_size), sorted(_as_listed(b), key=_size)
     elif type(a) is type(b) and isinstance(a, sympy.Tuple | sympy.Interval | sympy.Eq) and len(a.args) == len(b.args):
         parts = list(a.args), list(b.args)
     else:

@@ -5,6 +5,7 @@ import re
 from conductor.answers.decoration import unbolded, unboxed, unstyled
 from conductor.answers.python_notation import from_python
 from conductor.answers.quantities import NOT_A_UNIT, quantity
+from conductor.answers.repeating import repeats_as_fractions
 
 _FUNCTIONS = "sqrt|pi|(?:arc)?(?:sin|cos|tan|sec|csc|cot)|log|ln|exp"
 _SIGNS = [
@@ -48,7 +49,7 @@ _LIST = re.compile(r"[(\[]([^\[\]]*)[)\]]")
 
 
 def as_latex(answer: str) -> str:
-    text = unboxed(unbolded(answer))
+    text = repeats_as_fractions(unboxed(unbolded(answer)))
     for pattern, replacement in _SIGNS:
         text = re.sub(pattern, replacement, text)  # type: ignore[call-overload]
     text = " ".join(text.split()).rstrip(".")

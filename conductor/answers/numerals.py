@@ -8,6 +8,7 @@ from decimal import Decimal
 from fractions import Fraction
 
 from conductor.answers.decoration import undecorated
+from conductor.answers.repeating import repeats_as_fractions
 
 _CURRENCY = "$€£¥₹₽฿৳"
 _SCALES = {"thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12, "万": 10**4, "亿": 10**8}
@@ -46,9 +47,14 @@ class Numeral:
     end: int
     values: tuple[Fraction, ...]
     """Each way to read it: `25%` is 25 or 1/4."""
+    is_percentage: bool = False
+
+    def beside(self, other: "Numeral") -> tuple[Fraction, ...]:
+        """The readings to compare with `other`. Two percentages are read alike, or 0.25% would be 25%."""
+        return self.values[: len(self.values) // 2] if self.is_percentage and other.is_percentage else self.values
 
     def equals(self, other: "Numeral") -> bool:
-        return any(_close(mine, theirs) for mine in self.values for theirs in other.values)
+        return any(_close(mine, theirs) for mine in self.beside(other) for theirs in other.beside(self))
 
 
 def in_digits(text: str) -> str:
@@ -63,6 +69,7 @@ def plain(text: str) -> str:
     text = re.sub("[¼-¾⅐-⅞]", r" \g<0>", text).replace("，", ", ")
     text = unicodedata.normalize("NFKC", text).translate(str.maketrans("−–⁄٫٬’", "--/.,'"))
     text = re.sub(r"[^\D0-9]", lambda digit: str(int(digit[0])), text)
+    text = repeats_as_fractions(text)
     for pattern, replacement in _LATEX:
         text = re.sub(pattern, replacement, text)
     return re.sub(r"[ \t]+", " ", text).strip()
@@ -83,7 +90,8 @@ def numerals(text: str, decimal_comma: bool = False) -> Iterator[Numeral]:
             values += [value / 100 for value in values]
         if match["scale"]:
             values = [value * _SCALES[match["scale"]] for value in values]
-        yield Numeral(match.start(), match.end(), tuple(-value if match["minus"] else value for value in values))
+        signed = tuple(-value if match["minus"] else value for value in values)
+        yield Numeral(match.start(), match.end(), signed, is_percentage=bool(match["percent"]))
 
 
 def lone_numeral(text: str) -> Numeral | None:

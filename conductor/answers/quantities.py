@@ -66,10 +66,11 @@ class Quantity:
         return bool(mine and theirs and mine.lastindex != theirs.lastindex)
 
     def is_rounded_from(self, other: "Quantity") -> bool:
+        exact = other.number.beside(self.number)
         if _FLOAT.fullmatch(self.written):  # a large float is out in its last digits
             mine = self.number.values[0]
-            return any(abs(mine - value) <= abs(mine) / 10**14 for value in other.number.values)
-        return any(is_rounding(self.written, value) for value in other.number.values)
+            return any(abs(mine - value) <= abs(mine) / 10**14 for value in exact)
+        return any(is_rounding(self.written, value) for value in exact)
 
 
 def quantity(text: str) -> Quantity | None:
