@@ -1,8 +1,10 @@
 """Finds the program in a reply, and makes it whole. Nothing is executed."""
 
 import ast
+import builtins
 import re
 from collections.abc import Collection, Iterable, Iterator
+from copy import copy
 from itertools import takewhile
 
 from experts.text import fences, is_program, parse_python, python_fences
@@ -52,6 +54,35 @@ def bound_in(code: str) -> set[str]:
     return {name for statement in statements(code) for name in _binds(statement)}
 
 
+def free_in(code: str) -> set[str]:
+    """The names that it reads and leaves to others to define."""
+    nodes = [node for statement in statements(code) for node in ast.walk(statement)]
+    own = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
+    own |= {node.arg for node in nodes if isinstance(node, ast.arg)}
+    return _uses(statements(code)) - bound_in(code) - own
+
+
+def is_body(code: str) -> bool:
+    """It returns or yields outside any function, so it is the inside of one."""
+    return any(map(_returns, statements(code)))
+
+
+def with_body(stub: ast.FunctionDef, body: str) -> str | None:
+    """The function with this body, then whatever follows the body. Its first line may have lost its indent."""
+    readings = (statements(f"def _():\n{indent}{body}") for indent in ("    ", "  ", "\t"))
+    if is_body(body):
+        whole = statements(body)
+        end = next((n for n, each in enumerate(whole, 1) if isinstance(each, ast.Return)), len(whole))
+        inside, after = whole[:end], whole[end:]
+    elif (whole := next(filter(None, readings), [])) and isinstance(whole[0], ast.FunctionDef):
+        inside, after = whole[0].body, whole[1:]
+    else:
+        return None
+    function = copy(stub)
+    function.body = inside
+    return "\n".join(map(ast.unparse, [function, *after])) if any(map(_returns, inside)) else None
+
+
 def completed(code: str, sources: Iterable[str], wanted: Collection[str] = ()) -> str:
     """`code`, after the imports and helpers that it takes from `sources`. A model leaves out what it was given."""
     offered = [(source, each) for source in sources if source != code for each in statements(source)]
@@ -63,6 +94,8 @@ def completed(code: str, sources: Iterable[str], wanted: Collection[str] = ()) -
         for name in missing:
             places = [index for index, (_, each) in enumerate(offered) if name in _binds(each) and not is_stub(each)]
             taken.update(places[-1:])
+            if not places and not hasattr(builtins, name):
+                taken.update(index for index, (_, each) in enumerate(offered) if "*" in _binds(each))
             needed |= _uses(offered[index][1] for index in places[-1:])
     future = list(takewhile(lambda each: isinstance(each, ast.ImportFrom) and each.module == "__future__", own))
     lines, split = code.split("\n"), future[-1].end_lineno if future else 0
@@ -99,6 +132,12 @@ def is_stub(statement: ast.stmt) -> bool:
 
 def statements(code: str) -> list[ast.stmt]:
     return tree.body if (tree := parse_python(code)) else []
+
+
+def _returns(node: ast.AST) -> bool:
+    if isinstance(node, ast.Return | ast.Yield | ast.YieldFrom):
+        return True
+    return not isinstance(node, (*DEFINITIONS, ast.Lambda)) and any(map(_returns, ast.iter_child_nodes(node)))
 
 
 def _sets_up(statement: ast.stmt, needed: set[str]) -> bool:

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from conductor.evals.graders.code import looks_like_tests
-from conductor.evals.graders.code_reading import given_code
+from conductor.answers.code import statements
+from conductor.evals.graders.code import given_code, looks_like_tests
 from experts.text import fences, parse_python
 
 _COMPLETE = "Complete this Python function.\n\n```python\n{code}\n```"
@@ -23,7 +23,7 @@ def code_task(row: Mapping[str, Any], text: str, tests_column: str) -> dict[str,
     text = text.replace("\r\n", "\n").strip()
     imports, tests = _parts(row.get("test_imports")), _parts(row[tests_column])
     setup = _parts(row.get("test_setup_code"))
-    functions = [node.name for node in given_code(text) if isinstance(node, ast.FunctionDef)]
+    functions = [node.name for node in statements(given_code(text)) if isinstance(node, ast.FunctionDef)]
     entry_point = row.get("entry_point") or next(reversed(functions), None)
     if entry_point and _leaves_check_uncalled("\n".join(tests)):
         tests.append(f"check({entry_point})")
