@@ -61,15 +61,36 @@ class _Found:
 
 def read_answer(reply: str) -> Stated | None:
     """The answer that a reply marks, bare, and the rest of the reply. None if it marks none."""
+    text, prose, found = _find(reply)
+    return Stated(found.answer, _explanation(text, prose, found)) if found else None
+
+
+def marked_passage(reply: str, most_boxes: int) -> str | None:
+    """The answer that a reply marks, with the words around it: its lines, or those of its last boxes."""
+    text, prose, found = _find(reply)
+    if found is None:
+        return None
+    boxed = [box for box in boxes(prose) if box.start < found.end]
+    if boxed and boxed[-1].end == found.end:
+        spans = [(found.start, found.end), *((box.start, box.end) for box in boxed[-most_boxes:])]
+        lines = {(text.rfind("\n", 0, start) + 1, _line_end(text, end)) for start, end in spans}
+        return "\n".join(text[start:end] for start, end in sorted(lines))
+    return text[found.start : _line_end(text, max(found.end, text.find(found.answer, found.start), found.start))]
+
+
+def _line_end(text: str, place: int) -> int:
+    return f"{text}\n".index("\n", place)
+
+
+def _find(reply: str) -> tuple[str, str, _Found | None]:
+    """The reply's own text, the same with its code blanked out, and the answer in them."""
     text = _TAGGED.sub(lambda tagged: rf"\boxed{{{tagged[1].strip()}}}", cleaned(reply))
     blocks = find_blocks(text)
     prose = _without_code(text, blocks)
-    found = _in_quoted_block(text, prose, blocks)
-    if found is None:
-        end = _own_end(prose)
-        text, prose = text[:end], prose[:end]
-        found = _in_prose(text, prose)
-    return Stated(found.answer, _explanation(text, prose, found)) if found else None
+    if found := _in_quoted_block(text, prose, blocks):
+        return text, prose, found
+    end = _own_end(prose)
+    return text[:end], prose[:end], _in_prose(text[:end], prose[:end])
 
 
 def _without_code(text: str, blocks: list[Block]) -> str:

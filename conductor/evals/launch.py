@@ -12,8 +12,9 @@ from conductor.engine import Engine
 from conductor.errors import InputError, needs_extra
 from conductor.evals.batch import Batch, Plan
 from conductor.evals.columns import TASK_ROLES, Columns
+from conductor.evals.graders import AUTO
 from conductor.evals.ledger import open_ledger
-from conductor.evals.marking import AUTO, Marker
+from conductor.evals.marking import Marker
 from conductor.evals.outputs import require_apart
 from conductor.evals.preflight import check_gradable
 from conductor.evals.results import variant_of

@@ -5,9 +5,9 @@ from itertools import islice
 
 from conductor.errors import InputError
 from conductor.evals.batch import Plan
+from conductor.evals.graders import AUTO
 from conductor.evals.graders.code import imported_packages, looks_like_tests, require_packages
 from conductor.evals.graders.grader import SELF_CONTAINED
-from conductor.evals.marking import AUTO
 from conductor.terminal import say
 from sandbox import Sandbox
 

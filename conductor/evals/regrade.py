@@ -9,8 +9,9 @@ from typing import IO
 from conductor.errors import InputError
 from conductor.evals.columns import Columns
 from conductor.evals.concurrency import for_each
+from conductor.evals.graders import AUTO
 from conductor.evals.lines import Lines, open_lines
-from conductor.evals.marking import AUTO, Marker
+from conductor.evals.marking import Marker
 from conductor.evals.outputs import has_content, replacing, require_apart, sole_writer
 from conductor.evals.progress import Progress
 from conductor.evals.results import GRADE_FIELDS, Row, encode, latest, own_fields, scan

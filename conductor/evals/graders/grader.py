@@ -1,39 +1,45 @@
 """One front for all the graders."""
 
 import asyncio
+import json
 import os
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from importlib import import_module
 from importlib.util import find_spec
 from typing import TypeVar
 
+from conductor.answers.reading import marked_passage
 from conductor.answers.sameness import Comparer
 from conductor.answers.sentences import is_hedge
 from conductor.errors import InputError, needs_extra
+from conductor.evals.graders.auto import AUTO, suited_to
 from conductor.evals.graders.choice import grade_choice
-from conductor.evals.graders.code import grade_code, read_solution
+from conductor.evals.graders.code import grade_code, looks_like_tests, read_solution
 from conductor.evals.graders.extract import extract_answer
 from conductor.evals.graders.game24 import grade_game24
 from conductor.evals.graders.grade import Finding, Grade, UngradableError
 from conductor.evals.graders.number import grade_number, grade_whole_number, target_number
+from conductor.evals.graders.parts import grade_parts, parts_of
 from conductor.evals.graders.puzzle import grade_puzzle
 from conductor.evals.graders.text import grade_exact, grade_soft
 from sandbox import Sandbox
 
-GRADERS = ("exact", "soft", "number", "math", "choice", "game24", "checkmate", "puzzle", "sonnet", "code")
+GRADERS = ("exact", "soft", "number", "math", "choice", "parts", "game24", "checkmate", "puzzle", "sonnet", "code")
 
 SELF_CONTAINED = {"game24", "checkmate", "puzzle", "sonnet"}
 _LIBRARIES = {"checkmate": "chess", "sonnet": "cmudict"}
 _T = TypeVar("_T")
 _MAX_ANSWER = 100_000
+_BEST_FIRST = ("correct", "undecided", "error", "wrong")
 
 
 class Grader:
     """Grades answers one way. `sandbox` is called only to run code, and its result stays the caller's to close."""
 
     def __init__(self, name: str, sandbox: Callable[[], Awaitable[Sandbox]]) -> None:
-        if name not in GRADERS:
-            raise InputError(f"There is no grader named {name!r}. Choose from: {', '.join(GRADERS)}.")
+        if name not in (AUTO, *GRADERS):
+            raise InputError(f"There is no grader named {name!r}. Choose from: {', '.join((AUTO, *GRADERS))}.")
         _require_library(name)
         self.name = name
         self.needs_target = name not in SELF_CONTAINED
@@ -48,10 +54,10 @@ class Grader:
         """Grades a model's whole last message, or a bare answer. A failure is the verdict `error`, never raised."""
         answer = None
         try:
-            if self.name == "code":
+            if self.name == "code" or (self.name == AUTO and looks_like_tests(target or "")):
                 return await self._grade_code(input, target or "", output)
             answer = await _off_the_loop(len(output), extract_answer, output) or None
-            verdict, detail = await self._judge(input, (target or "").strip(), answer)
+            verdict, detail = await self._judge(input, (target or "").strip(), answer, output)
         except (UngradableError, InputError) as error:
             verdict, detail = "error", str(error)
         except Exception as error:
@@ -76,7 +82,7 @@ class Grader:
             verdict, detail = await grade_code(await self._opened_sandbox(), solution, tests)
         return Grade(answer=solution.shown or None, verdict=verdict, detail=detail)
 
-    async def _judge(self, task: str, target: str, answer: str | None) -> Finding:
+    async def _judge(self, task: str, target: str, answer: str | None, output: str) -> Finding:
         if self.needs_target and not target:
             raise UngradableError(f"the {self.name} grader needs a target")
         if answer is None:
@@ -88,21 +94,49 @@ class Grader:
                 return await grade_puzzle(await self._opened_sandbox(), task, answer)
         if not self.needs_target:
             return await asyncio.to_thread(_judge_text, self.name, task, target, answer)
-        verdict, detail = await self._against_target(task, target, answer)
+        findings = [await self._against_target(task, each, answer, output) for each in _accepted(target)]
+        if findings and all(verdict != "correct" for verdict, _ in findings):
+            with suppress(UngradableError):  # the list may itself be the answer, as with words to sort
+                if (whole := await self._against_target(task, target, answer, output))[0] == "correct":
+                    return whole
+        findings = findings or [await self._against_target(task, target, answer, output)]
+        return min(findings, key=lambda finding: _BEST_FIRST.index(finding[0]))
+
+    async def _against_target(self, task: str, target: str, answer: str, output: str) -> Finding:
+        name = suited_to(target, output) if self.name == AUTO else self.name
+        if name == "parts":
+            verdict, detail = await self._by_parts(task, target, answer, output)
+        else:
+            verdict, detail = await self._as_a_whole(name, task, target, answer)
         if verdict == "correct" and is_hedge(answer) and not is_hedge(target):
             return "undecided", "it offers several answers"
         return verdict, detail
 
-    async def _against_target(self, task: str, target: str, answer: str) -> Finding:
-        if self.name in ("number", "math"):
+    async def _by_parts(self, task: str, target: str, answer: str, output: str) -> Finding:
+        parts = parts_of(target)
+        if parts[0].kind == "formula":
+            return await self._comparer.compare(parts[0].accepted[0], answer)
+        passage = await _off_the_loop(len(output), marked_passage, output, len(parts)) or answer
+        return await _off_the_loop(len(task + passage), grade_parts, task, parts, passage[-_MAX_ANSWER:])
+
+    async def _as_a_whole(self, name: str, task: str, target: str, answer: str) -> Finding:
+        if name in ("number", "math"):
             target = await _off_the_loop(len(target), extract_answer, target)  # it may be a worked solution
-        if self.name == "number" and (finding := grade_whole_number(target, answer)):
+        if name == "number" and (finding := grade_whole_number(target, answer)):
             return finding
-        if self.name == "number" and (wanted := target_number(target)):
+        if name == "number" and (wanted := target_number(target)):
             return await _off_the_loop(len(task + answer), grade_number, task, wanted, answer)
-        if self.name in ("number", "math"):
+        if name in ("number", "math"):
             return await self._comparer.compare(target, answer)
-        return await asyncio.to_thread(_judge_text, self.name, task, target, answer)
+        return await asyncio.to_thread(_judge_text, name, task, target, answer)
+
+
+def _accepted(target: str) -> list[str]:
+    """The answers that a JSON list of texts accepts. A list of numbers is one answer."""
+    with suppress(ValueError, RecursionError):
+        if target.startswith("[") and all(isinstance(each, str) for each in json.loads(target)):
+            return [each.strip() for each in json.loads(target) if each.strip()]
+    return []
 
 
 async def _off_the_loop(characters: int, read: Callable[..., _T], *arguments: object) -> _T:

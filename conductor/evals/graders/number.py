@@ -9,7 +9,7 @@ from conductor.evals.graders.grade import Finding
 # Common words of the languages that write 1.250,5.
 _DECIMAL_COMMA = re.compile(
     r"\b(?:wie|viele?|und|der|ist|combien|quel(?:le)?s?|les|est|cu[aá]nt[oa]s?|cuál|quant[oaie]s?|qual|hoeveel|berapa)\b"
-    r"|[а-я€]",
+    r"|\b(?:ich|das|sind|für|je|une|avec|vaut|que|una|por)\b|[а-я€¿]",
     re.IGNORECASE,
 )
 _OPERATOR_BEFORE = re.compile(
@@ -42,8 +42,12 @@ def grade_whole_number(target: str, answer: str) -> Finding | None:
     return ("correct", f"it states {answer}") if answer == target else ("wrong", _NOT_THE_TARGET.format(answer))
 
 
+def writes_decimal_commas(task: str, answer: str) -> bool:
+    return bool(_DECIMAL_COMMA.search(task) or _DECIMAL_COMMA.search(answer))
+
+
 def grade_number(task: str, wanted: Numeral, answer: str) -> Finding:
-    decimal_comma = bool(_DECIMAL_COMMA.search(task) or _DECIMAL_COMMA.search(answer))
+    decimal_comma = writes_decimal_commas(task, answer)
     text = _statement(answer)
     stated = [number for number in numerals(text, decimal_comma) if is_stated(text, number)]
     if not stated:

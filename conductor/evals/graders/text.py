@@ -8,10 +8,10 @@ from conductor.answers.numerals import lone_numeral, numerals, plain
 from conductor.evals.graders.grade import Finding, UngradableError
 from conductor.evals.graders.number import is_stated
 
-_LIST_MARK = re.compile(r"^[ \t]*(?:\d+[.)]|[-*•]) +", re.MULTILINE)
+LIST_MARK = re.compile(r"^[ \t]*(?:\d+[.)]|[-*•]) +", re.MULTILINE)
 _PUNCTUATION = re.compile(r"""[,;"“”`。、]|[.:](?!\d)|(?<!\d):|(?<!\w)'|'(?!\w)|(?<=[^\W\d]|\*)[!?]+|\*\*(?![\d(])""")
 # These scripts put no space between words.
-_UNSPACED = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]")
+UNSPACED = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]")
 
 
 def grade_exact(task: str, target: str, answer: str) -> Finding:
@@ -31,7 +31,7 @@ def grade_soft(task: str, target: str, answer: str) -> Finding:
         phrase = _words(target)
         if not phrase:
             raise UngradableError("the target is blank")
-        edge = "" if _UNSPACED.search(phrase) else r"\w"
+        edge = "" if UNSPACED.search(phrase) else r"\w"
         found = bool(re.search(rf"(?<![\d{edge}]){re.escape(phrase)}(?![\d{edge}])", _words(answer)))
     return ("correct", "it holds the target") if found else ("wrong", "it does not hold the target")
 
@@ -40,7 +40,7 @@ def _words(text: str) -> str:
     text = undecorated(unicodedata.normalize("NFC", text))
     if text.startswith("[") and text.endswith("]") and "'" in text.replace('"', "'"):  # a printed list of words
         text = text[1:-1]
-    if len(_LIST_MARK.findall(text)) > 1:
-        text = _LIST_MARK.sub("", text)
+    if len(LIST_MARK.findall(text)) > 1:
+        text = LIST_MARK.sub("", text)
     text = text.replace("’", "'").replace("−", "-").casefold()
     return " ".join(_PUNCTUATION.sub(" ", text).split()) or text

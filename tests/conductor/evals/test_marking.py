@@ -39,6 +39,12 @@ def verdict():
         ("(2, 7]", "2 < x <= 7"),
         ("5 - 2i", "(5-2j)"),
         (r"2\sqrt{3}", "Final Answer: The side $AB$ has length 2*sqrt(3)."),
+        *((r"\frac{1}{3}", third) for third in (r"0.\overline{3}", r"0.\dot{3}", "0.(3)", "0.333...", "0.3̅")),
+        (r"-1.1\overline{6}", "-7/6"),
+        (r"(\frac{1}{7}, 1)", r"(0.\overline{142857}, 0.\bar9)"),
+        ("1,2,2", "2, 1, 2"),
+        (r"\frac{1}{2}, 0.5, \sqrt{2}", "sqrt(2), 1/2, 1/2"),
+        (r"25\%", "25 percent"),
         ("027", r"\boxed{\textbf{(027)}}"),
         (r"48\mbox{ cm}^2", "48"),
         (r"2 - \frac{1}{\mathrm{e}}", "2 - 1/e"),
@@ -58,10 +64,40 @@ def test_correct(verdict, grader, target, output):
         ("9", r"It is either 4 or $\boxed{9}$."),
         ("9", "The answer is either 4 or 9."),
         ("31_5", "31_7"),
+        ("1,2,2", "1,1,2"),
+        ("1, 2, 2", "1, 2"),
+        (r"\sqrt{2}, \sqrt{2}, 3", r"\sqrt{2}, 3, 3"),
+        (r"\{1, 2, 2\}", "[1, 1, 2]"),
+        (r"0.25\%", "25%"),
+        ("25%", "0.25 percent"),
+        (r"(0.25\%, 1)", r"(25\%, 1)"),
+        ("0.3", r"0.\overline{3}"),
+        (r"\frac{1}{3}", r"0.\overline{30}"),
     ],
 )
 def test_not_correct(verdict, grader, target, output):
     assert verdict(grader, target, output) in ("wrong", "undecided")
+
+
+@pytest.mark.parametrize(
+    ("grader", "target", "output", "expected"),
+    [
+        *(
+            (name, ["Amsterdam", "A'dam"], "Amsterdam", "correct")
+            for name in ("auto", "exact", "soft", "math", "parts")
+        ),
+        ("auto", '["Amsterdam", "A\'dam"]', "Final answer: a'dam", "correct"),
+        ("auto", ["Amsterdam", "A'dam"], "Rotterdam", "wrong"),
+        ("auto", ["a half", r"\frac{1}{2}"], "0.5", "correct"),
+        ("choice", ["A", "C"], "(C)", "correct"),
+        ("choice", ["A", "C"], "(B)", "wrong"),
+        ("auto", ["apple", "pear"], "apple pear", "correct"),
+        ("auto", [-2, 1], "1", "wrong"),
+        ("auto", [-2, 1], "[-2, 1]", "correct"),
+    ],
+)
+def test_a_list_of_texts_accepts_each_and_a_list_of_numbers_is_one_answer(verdict, grader, target, output, expected):
+    assert verdict(grader, target, output) == expected
 
 
 @pytest.mark.parametrize(("output", "expected"), [("x = 1 or x = -2", "correct"), ("-2.1", "correct"), ("1", "wrong")])

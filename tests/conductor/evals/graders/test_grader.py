@@ -49,7 +49,7 @@ def test_no_target_no_answer_and_too_long_an_answer():
 
 def test_which_graders_need_a_target():
     needing = [name for name in GRADERS if Grader(name, no_sandbox).needs_target]
-    assert needing == ["exact", "soft", "number", "math", "choice", "code"]
+    assert needing == ["exact", "soft", "number", "math", "choice", "parts", "code"]
 
 
 def test_an_unknown_name_or_a_missing_extra_is_named(monkeypatch):
