@@ -16,7 +16,8 @@ from conductor.evals.concurrency import for_each
 from conductor.evals.ledger import Earlier, Ledger, grading_digest
 from conductor.evals.marking import Marker
 from conductor.evals.progress import Progress
-from conductor.evals.results import BATCH_FIELDS, RUN_FIELDS, Identity, Row, own_fields, variant_key
+from conductor.evals.results import BATCH_FIELDS, RUN_FIELDS, SAMPLED_WITH, Identity, Row, own_fields, variant_key
+from conductor.evals.sampling import changes
 from conductor.evals.solver import Job, Solves, failure
 from conductor.evals.tasks import Task, as_text
 from conductor.records.run import Strategy
@@ -38,6 +39,7 @@ class Plan:
     check: str | None = None
     limit: int | None = None
     variant: Row = field(default_factory=dict)
+    sampling: Row = field(default_factory=dict)
 
 
 class _Step(NamedTuple):
@@ -56,6 +58,7 @@ class Batch:
 
     async def run(self, concurrency: int) -> Counter[str]:
         """The verdicts of all the plan's rows, earlier ones too."""
+        self._require_same_sampling()
         self._set_aside_changed_tasks()
         needs: Counter[str] = Counter()
         done: Counter[str] = Counter()
@@ -86,13 +89,13 @@ class Batch:
     async def _take(self, step: _Step, progress: Progress) -> None:
         job = step.job
         row = own_fields(step.task, BATCH_FIELDS) | self._what_ran(job)
-        if step.task.fault:
-            fields = failure(step.task.fault, job.grader)
-        elif step.earlier and step.need == "regrading":
+        fault = failure(step.task.fault, job.grader) if step.task.fault else None
+        if step.earlier and step.need == "regrading":
             stored = self._ledger.read(step.earlier.start)
-            fields = await self._marker.mark(stored | row, job.grader) | {name: stored.get(name) for name in RUN_FIELDS}
+            kept = {name: stored.get(name) for name in (SAMPLED_WITH, *RUN_FIELDS)}
+            fields = (fault or await self._marker.mark(stored | row, job.grader)) | kept
         else:
-            fields = await self._solve(job)
+            fields = fault or await self._solve(job)
         row |= fields | {"task_key": job.key}
         self._ledger.append(row)
         progress.add(row)
@@ -100,7 +103,8 @@ class Batch:
             raise UnreachableError(f"{_GIVE_UP_AFTER} tasks in a row failed. The last: {self._failed_in_a_row[-1]}")
 
     def _what_ran(self, job: Job) -> Row:
-        return {"strategy": job.strategy, "model": self._plan.model, "variant": self._plan.variant}
+        plan = self._plan
+        return {"strategy": job.strategy, "model": plan.model, "variant": plan.variant, SAMPLED_WITH: plan.sampling}
 
     async def _solve(self, job: Job) -> Row:
         attempt = await self._solver.solve(job)
@@ -115,11 +119,12 @@ class Batch:
         return attempt.fields
 
     def _keyed(self, limit: int | None) -> Iterator[tuple[str, str, Task]]:
-        """A task is known by its id and its text. With no id, by its text and how often that came before."""
+        """A task is known by its id, text and files. With no id, by its text and how often that came before."""
         seen: Counter[bytes] = Counter()
         for task in islice(self._plan.tasks, limit):
             prompt = self._plan.prompt(task.text("input"))
-            digest = hashlib.sha256(json.dumps([task.text("id"), prompt, task.check or self._plan.check]).encode())
+            known_by = [task.text("id"), prompt, task.check or self._plan.check, *task.files.values()]
+            digest = hashlib.sha256(json.dumps(known_by).encode())
             if not task.text("id"):
                 seen[text := digest.digest()[:12]] += 1
                 digest.update(str(seen[text]).encode())
@@ -129,8 +134,8 @@ class Batch:
         plan, variant = self._plan, variant_key(self._plan.variant)
         for key, prompt, task in self._keyed(plan.limit):
             for strategy in plan.strategies:
-                check = task.check or plan.check
-                job = Job(key, strategy, prompt, check, task.text("input"), task.text("target"), plan.grader)
+                check, files = task.check or plan.check, tuple(task.files)
+                job = Job(key, strategy, prompt, check, task.text("input"), task.text("target"), plan.grader, files)
                 earlier = self._ledger.earlier.get(Identity(key, strategy, plan.model, variant))
                 yield _Step(self._need(task, earlier), job, task, earlier)
 
@@ -144,6 +149,16 @@ class Batch:
             return "retrying"
         same = earlier.grading == grading_digest(own_fields(task, BATCH_FIELDS) | {"grader": self._plan.grader})
         return "nothing" if same and earlier.verdict != "error" else "regrading"
+
+    def _require_same_sampling(self) -> None:
+        plan = self._plan
+        for strategy in plan.strategies:
+            before = self._ledger.samplings.get((strategy, plan.model, variant_key(plan.variant)), plan.sampling)
+            if changed := changes(before, plan.sampling):
+                raise InputError(
+                    f"{self._ledger.path} holds results that were sampled with other settings: {'; '.join(changed)}. "
+                    "Set them back to go on, or name another file with --out."
+                )
 
     def _set_aside_changed_tasks(self) -> None:
         ledger = self._ledger
@@ -159,7 +174,7 @@ class Batch:
         changed = {key for key, id in gone.items() if id in reused_ids}
         if changed and len(gone) == stored and any(row.ran for row in ledger.earlier.values()):
             raise InputError(
-                f"{ledger.path} holds other tasks under the same ids: their text, rules or check differ. "
+                f"{ledger.path} holds other tasks under the same ids: their text, files, rules or check differ. "
                 "Name another file with --out."
             )
         if changed:

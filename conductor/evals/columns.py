@@ -23,9 +23,10 @@ _USUAL = {
     "id": ["id", "task_id question_id problem_id unique_id uid"],
     "check": ["check"],
     "tests": ["tests", "test_list", "test", "unit_tests", "test_code"],
+    "files": ["files", "file", "file_name"],
     "output": ["output", "response completion prediction model_output model_answer"],
 }
-TASK_ROLES = ("input", "target", "id", "check", "tests")
+TASK_ROLES = ("input", "target", "id", "check", "tests", "files")
 ANSWER_ROLES = ("input", "target", "id", "output", "tests")
 
 

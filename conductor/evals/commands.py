@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -17,7 +18,8 @@ if TYPE_CHECKING:
     from conductor.engine import Engine
 
 _Grader = Annotated[
-    str | None, Option(help="auto, exact, soft, number, math, choice, code, game24, checkmate, puzzle or sonnet.")
+    str | None,
+    Option(help="auto, exact, soft, number, math, choice, parts, code, game24, checkmate, puzzle or sonnet."),
 ]
 _Columns = Annotated[
     list[str] | None, Option("--column", metavar="ROLE=NAME", help="Name a column, as in input=Frage. Repeat it.")
@@ -26,7 +28,8 @@ _Columns = Annotated[
 
 def batch(
     file: Annotated[
-        str, Argument(help="A file of tasks; or gsm8k, math500, humaneval, mbpp, paper:TASK or generate:KIND:COUNT.")
+        str,
+        Argument(help="A file of tasks; or everyday, gsm8k, math500, humaneval, mbpp, paper:TASK or generate:KIND:N."),
     ],
     more: Annotated[list[str] | None, Argument(hidden=True, metavar="")] = None,
     out: Annotated[Path | None, Option(help="The results file; NAME.results.jsonl unless set.")] = None,
@@ -40,7 +43,7 @@ def batch(
     wait: Annotated[
         float, Option(min=0, max=10**6, metavar="SECONDS", help="How long to wait for a model or sandbox that is down.")
     ] = 120,
-    model: flags.Model = None,
+    models: Annotated[list[str] | None, Option("--model", help="A model, as in solve. Repeat it to compare.")] = None,
     base_url: flags.BaseUrl = None,
     sandbox: flags.Sandbox = None,
     self_check: flags.SelfCheck = None,
@@ -54,13 +57,13 @@ def batch(
     store: flags.Store = None,
 ) -> None:
     """Solve and grade many tasks. The same command resumes."""
-    from conductor.evals.launch import Order, run_batch, split_arguments
+    from conductor.evals.launch import Order, models_in_turn, run_batch, split_arguments
 
     source, strategies = split_arguments([file, *(more or ())], strategy or [])
     order = Order(source, out, strategies, grader, concurrency, limit, scheduler, columns or [], check, wait)
-    verdicts = with_engine(
-        lambda engine: run_batch(order, engine),
-        model=model,
+    run = partial(
+        with_engine,
+        partial(run_batch, order),
         base_url=base_url,
         sandbox=sandbox,
         self_check=self_check,
@@ -73,7 +76,8 @@ def batch(
         max_seconds=max_seconds,
         store=store,
     )
-    raise Exit(1 if verdicts["error"] else 0)
+    errors = sum(run(model=model)["error"] for model in models_in_turn(models or [], source))
+    raise Exit(1 if errors else 0)
 
 
 def grade(

@@ -1,7 +1,7 @@
 """Turns the arguments of `conductor batch` into a running batch."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AsyncExitStack, aclosing
 from dataclasses import dataclass
 from functools import partial
@@ -18,6 +18,7 @@ from conductor.evals.marking import Marker
 from conductor.evals.outputs import require_apart
 from conductor.evals.preflight import check_gradable
 from conductor.evals.results import variant_of
+from conductor.evals.sampling import sampling_of
 from conductor.evals.solver import Solver, Solves
 from conductor.evals.suites import load_suite, with_rules
 from conductor.evals.tasks import open_tasks, suite_tasks, without_secrets
@@ -56,6 +57,17 @@ def split_arguments(words: Sequence[str], flagged: Sequence[str]) -> tuple[str, 
     return source, list(dict.fromkeys(strategy for name in names for strategy in _STRATEGIES[name]))
 
 
+def models_in_turn(named: Sequence[str], source: str) -> Iterator[str | None]:
+    """Each has a batch of its own, so only one is loaded at a time. None is the model of the settings."""
+    models = list(dict.fromkeys(named))
+    if len(models) > 1 and (source == "-" or Path(source).is_fifo()):
+        raise InputError("Each --model reads the tasks anew, and a pipe can be read only once. Save them to a file.")
+    for number, model in enumerate(models or [None], 1):
+        if len(models) > 1:
+            say(f"Model {number} of {len(models)}: {model}")
+        yield model
+
+
 async def run_batch(order: Order, engine: Engine) -> Counter[str]:
     settings = engine.settings
     out = order.out or _default_out(order.source)
@@ -68,7 +80,7 @@ async def run_batch(order: Order, engine: Engine) -> Counter[str]:
         if suite and order.columns:
             raise InputError(f"--column is for a file, and {order.source} is a suite.")
         if suite:
-            tasks = suite_tasks(suite.rows)
+            tasks = suite_tasks(suite.rows, suite.folder)
         else:
             tasks = stack.enter_context(open_tasks(order.source, Columns(TASK_ROLES, order.columns), say))
         plan = Plan(
@@ -80,6 +92,7 @@ async def run_batch(order: Order, engine: Engine) -> Counter[str]:
             check=read_text(order.check, "The check") if order.check else None,
             limit=order.limit,
             variant=variant_of(settings),
+            sampling=sampling_of(settings),
         )
         await check_gradable(plan, None if order.scheduler else engine.sandbox)
         solver: Solves = Solver(engine, marker, order.wait, say)

@@ -9,7 +9,7 @@ from typing import IO, NamedTuple
 
 from conductor.errors import InputError
 from conductor.evals.outputs import replacing, sole_writer
-from conductor.evals.results import BATCH_FIELDS, Identity, Row, encode, identity, scan, upgraded
+from conductor.evals.results import BATCH_FIELDS, SAMPLED_WITH, Identity, Row, encode, identity, scan, upgraded
 from conductor.evals.tasks import as_text
 
 
@@ -34,6 +34,8 @@ class Ledger:
         self.path = path
         self.aside = path.with_name(f"{path.name}.replaced")
         self.earlier: dict[Identity, Earlier] = {}
+        self.samplings: dict[tuple[str, str, str], Row] = {}
+        """For each strategy, model and variant that has run. Rows of early releases don't say."""
         self._file = file
         self._obsolete: set[int] = set()
         self._set_aside: set[int] = set()
@@ -76,6 +78,8 @@ class Ledger:
                 self._obsolete.add(self.earlier[key].start)
             ran = row.get("status") not in (None, "failed", "cancelled")
             self.earlier[key] = Earlier(start, as_text(row.get("id")), grading_digest(row), ran, row["verdict"])
+            if ran and isinstance(row.get(SAMPLED_WITH), dict):
+                self.samplings[key.strategy, key.model, key.variant] = row[SAMPLED_WITH]
             whole = end
         self._file.truncate(whole)
         self._file.seek(max(0, whole - 1))

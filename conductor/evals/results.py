@@ -22,7 +22,8 @@ RUN_FIELDS = (
     *("output", "status", "reason", "evidence", "backing", "rounds", "usage", "experts", "seconds", "run_id"),
     *("explanation", "agreement"),
 )
-BATCH_FIELDS = ("results_format", "task_key", "strategy", "model", "variant", *GRADE_FIELDS, *RUN_FIELDS)
+SAMPLED_WITH = "sampled_with"
+BATCH_FIELDS = ("results_format", "task_key", "strategy", "model", "variant", SAMPLED_WITH, *GRADE_FIELDS, *RUN_FIELDS)
 VARIANT_SETTINGS = ("attempts", "dialect", "instructions")
 """Runs that differ in one of these are kept apart, like those of two strategies."""
 _LATER_FIELDS = ("variant", "explanation", "agreement")

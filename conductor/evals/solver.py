@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Protocol
 
 from conductor.engine import Engine
@@ -28,6 +29,7 @@ class Job:
     input: str
     target: str
     grader: str
+    files: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -94,7 +96,7 @@ class Solver:
         try:
             if begun and begun.stored:
                 return await self._engine.resume(begun.id, events.append)
-            request = Request(task=job.prompt, strategy=job.strategy, check=job.check)
+            request = Request(task=job.prompt, strategy=job.strategy, check=job.check, files=[*map(Path, job.files)])
             return await self._engine.solve(request, events.append)
         except Exception as error:
             return error

@@ -1,5 +1,6 @@
-"""Tasks by name: published ones, and generated ones. Also the rules that turn a bare input into a task."""
+"""Tasks by name: published ones, our own, and generated ones. Also the rules that turn a bare input into a task."""
 
+import json
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -45,6 +46,8 @@ _PAPER = {
     "word_sorting": _SORTING,
     **{f"MGSM_{code}": _WORD_PROBLEM for code in ("BN", "DE", "ES", "FR", "JA", "RU", "SW", "TE", "TH", "ZH")},
 }
+_EVERYDAY = Path(__file__).with_name("everyday")
+_HALVES = ("tune", "test")
 _GENERATED = {
     "game24": (_PAPER["GameOf24"], generators.game24),
     "arithmetic": (_ARITHMETIC, generators.arithmetic),
@@ -83,6 +86,8 @@ class Suite:
     rows: Iterable[dict[str, Any]]
     """Each has an `id`, a bare `input` and a `target`, which may be None. They can be read more than once."""
     rules: str
+    folder: Path = Path()
+    """Where the paths of a row's `files` start."""
 
     def task(self, input: str) -> str:
         """The text that a model is given for a row's input."""
@@ -90,11 +95,15 @@ class Suite:
 
 
 def load_suite(name: str, cache: Path) -> Suite | None:
-    """A published set, `paper:TASK` or `generate:KIND[:COUNT[:SEED]]`. None for any other name, or a file's."""
+    """A published set, `everyday[:HALF]`, `paper:TASK` or `generate:KIND[:COUNT[:SEED]]`. Else None, as for a file."""
     if name.lower() in _PUBLISHED and not Path(name).is_file():
         grader, published, as_task = _PUBLISHED[name.lower()]
         return Suite(grader, _numbered(name.lower(), map(as_task, downloads.published_rows(published, cache))), "")
     source, colon, rest = name.partition(":")
+    if source.lower() == "everyday" and not Path(name).is_file():
+        halves = [_one_of(_HALVES, rest, "The everyday suite has no half")] if colon else _HALVES
+        lines = (line for half in halves for line in (_EVERYDAY / f"{half}.jsonl").read_bytes().splitlines())
+        return Suite("parts", list(map(json.loads, lines)), "", _EVERYDAY)
     if colon and source == "paper":
         task = _one_of(_PAPER, rest, "The paper has no task")
         grader, rules = _PAPER[task]

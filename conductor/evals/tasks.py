@@ -5,13 +5,14 @@ import re
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from conductor.errors import InputError
+from conductor.evals.attachments import Attachments
 from conductor.evals.code_tasks import code_task, has_tests
 from conductor.evals.columns import Columns
 from conductor.evals.graders.code import parse_tests
@@ -38,6 +39,8 @@ class Task:
     check: str | None = None
     fault: str | None = None
     """Why it can't be run."""
+    files: dict[str, str] = field(default_factory=dict)
+    """The absolute path of each, with a digest."""
 
     def value(self, role: str) -> Any:
         return self.fields[self.roles[role]] if role in self.roles else None
@@ -68,9 +71,11 @@ class Replayable:
         return self._read()
 
 
-def suite_tasks(rows: Iterable[dict[str, Any]]) -> Iterable[Task]:
-    roles = {role: role for role in ("id", "input", "target")}
-    return Replayable(lambda: (Task(row, roles, number) for number, row in enumerate(rows, 1)))
+def suite_tasks(rows: Iterable[dict[str, Any]], folder: Path) -> Iterable[Task]:
+    roles, attachments = {role: role for role in ("id", "input", "target")}, Attachments(folder)
+    return Replayable(
+        lambda: (Task(row, roles, n, files=attachments.named_by(row.get("files"))) for n, row in enumerate(rows, 1))
+    )
 
 
 def without_secrets(tasks: Iterable[Task], secrets: Sequence[str]) -> Iterable[Task]:
@@ -110,6 +115,7 @@ def read_tasks(
     first_row: dict[str, Any] | None = None
     has_decimal_commas, has_other_notation, two_readings = False, False, []
     read_check = cache(lambda name: read_text(folder / name, "the check"))
+    attachments = Attachments(folder)
     for number, (line, fields) in enumerate(read_records(lines, columns, notify), 1):
         first_row = first_row or fields
         try:
@@ -124,7 +130,8 @@ def read_tasks(
             _require_sound(task)
             if tests_column:
                 parse_tests(task.text("target"))
-            task = Task(fields, roles, number, check=_check(task.text("check"), read_check))
+            check, files = _check(task.text("check"), read_check), attachments.named_by(task.value("files"))
+            task = Task(fields, roles, number, check, files=files)
         except InputError as error:
             task = Task(fields, roles, number, fault=str(lines.error(line, str(error))))
         has_decimal_commas |= bool(_DECIMAL_COMMA.fullmatch(target := task.text("target")))

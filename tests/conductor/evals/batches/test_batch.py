@@ -76,6 +76,16 @@ def test_an_old_row_keeps_a_column_whose_name_has_since_become_ours(conductor, e
     assert (endpoint.requests, OUT.read_text()) == ([], before)
 
 
+@pytest.mark.parametrize(("file", "status"), [("here.txt", 2), ("absent.txt", 1)])
+def test_an_old_row_whose_file_was_never_attached_is_not_lost(conductor, endpoint, file, status):
+    Path("here.txt").write_text("1")
+    OUT.write_text(json.dumps((old := read_rows(HERE / "format_1.jsonl")[0]) | {"file": file}) + "\n")
+    TASKS.write_text(json.dumps(read_rows(write_tasks(TASKS, 1))[0] | {"file": file}))
+    assert conductor(f"{BATCH} --strategy conductor --grader exact").status == status
+    assert conductor(f"{BATCH} --strategy conductor --column files=").status == 0
+    assert (endpoint.requests, [row["output"] for row in read_rows(OUT)]) == ([], [old["output"]])
+
+
 def test_a_suite_brings_its_rules_and_its_grader(conductor, endpoint):
     endpoint.replies = [lambda body: final("24")]
     assert conductor(f"batch generate:game24:3 --out {OUT}").status == 0
@@ -158,6 +168,65 @@ def test_a_changed_task_is_solved_again_and_its_old_result_kept(conductor, endpo
     assert verdicts() == {"t0": "correct", "t1": "wrong"}
     assert [row["input"] for row in read_rows(Path(f"{OUT}.replaced"))] == ["What is twice 1?"]
     assert times_asked(endpoint) == {0: 1, 1: 1, 7: 1}
+
+
+@pytest.mark.parametrize(
+    ("settings", "named"),
+    [
+        ("temperature = 0.9\n[request]\ntop_p = 0.5", "temperature was 0.7 and is now 0.9"),
+        ("temperature = 0.7\n[request]\ntop_p = 0.6", "request.top_p was 0.5 and is now 0.6"),
+        ("temperature = 0.7", "request.top_p was 0.5 and is now unset"),
+        ("temperature = 0.7\nmax_output_tokens = 99\n[request]\ntop_p = 0.5", "max_output_tokens was unset"),
+    ],
+)
+def test_other_sampling_settings_are_refused_by_name(conductor, endpoint, settings, named):
+    write_tasks(TASKS, 2)
+    Path("conductor.toml").write_text(first := "temperature = 0.7\n[request]\ntop_p = 0.5")
+    conductor(f"{BATCH} --limit 1")
+    conductor(f"{BATCH} --limit 1 --grader exact")
+    before = OUT.read_text()
+    Path("conductor.toml").write_text(settings)
+    refused = conductor(BATCH)
+    assert (refused.status, OUT.read_text(), len(endpoint.requests)) == (2, before, 1)
+    assert named in " ".join(refused.err.split())
+    Path("conductor.toml").write_text(first)
+    assert (conductor(BATCH).status, times_asked(endpoint)) == (0, {0: 1, 1: 1})
+
+
+def test_a_requests_text_is_compared_but_never_stored(conductor, monkeypatch):
+    write_tasks(TASKS, 1)
+    monkeypatch.setenv("CONDUCTOR_REQUEST", '{"user": "private-1"}')
+    conductor(BATCH)
+    monkeypatch.setenv("CONDUCTOR_REQUEST", '{"user": "private-2"}')
+    refused = conductor(BATCH)
+    assert "request.user" in refused.err
+    assert "private" not in refused.err + OUT.read_text()
+
+
+def test_settings_may_change_where_no_run_ended_or_old_rows_do_not_say(conductor, endpoint, monkeypatch):
+    shutil.copy(HERE / "format_1.jsonl", OUT)
+    write_tasks(TASKS, 3)
+    endpoint.replies = [lambda body: error(400, "odd")]
+    assert conductor(f"{BATCH} --strategy conductor --grader exact").status == 3
+    assert verdicts()["t2"] == "error"
+    endpoint.replies = [doubling]
+    monkeypatch.setenv("CONDUCTOR_TEMPERATURE", "0.9")
+    assert conductor(f"{BATCH} --strategy conductor").status == 0
+    assert verdicts() == {"t0": "correct", "t1": "wrong", "t2": "correct"}
+
+
+def test_each_model_that_is_named_runs_once(conductor, endpoint):
+    write_tasks(TASKS, 2)
+    for _ in ("starting", "resuming"):
+        assert conductor(f"{BATCH} --model big --model small --model big").status == 0
+        assert [request["model"] for request in endpoint.requests] == ["big", "big", "small", "small"]
+    assert [row["model"] for row in read_rows(OUT)] == ["big", "big", "small", "small"]
+
+
+def test_several_models_cannot_share_a_pipe(conductor, endpoint):
+    refused = conductor("batch - --model big --model small")
+    assert (refused.status, endpoint.requests) == (2, [])
+    assert "pipe" in refused.err
 
 
 def test_another_model_gets_rows_of_its_own(conductor):
