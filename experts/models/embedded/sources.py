@@ -17,7 +17,7 @@ _SHORT_NAMES = {
 _HUB_NAME = re.compile(r"(?P<repo>\w[\w.-]*/[\w.-]+)(?:/(?P<file>(?:\w[\w.-]*/)*\w[\w.+-]*\.gguf))?")
 _SIZE_IN_NAME = re.compile(r"(?<![^-_./])(\d+(?:\.\d+)?)([MB])(?![^-_.])", re.I)
 _PART = re.compile(r"-\d{5}-of-(\d{5})\.gguf$")
-_FILES = ["*.json", "*.safetensors", "*.jinja", "tokenizer.model"]
+_FILES = (".json", ".safetensors", ".jinja", "tokenizer.model")
 
 
 def source_of(name: str) -> str:
@@ -77,16 +77,16 @@ def _download(source: str, notify: Callable[[str], None]) -> Path:
     repo, parts = _split(source)
     if not parts:
         require_loadable(_hub_config(repo))
-    files: Any = hub.snapshot_download(
-        repo, allow_patterns=parts or _FILES, ignore_patterns=None if parts else ["*/*"], dry_run=True
-    )
-    if not any(file.filename.endswith((".safetensors", ".gguf")) for file in files):
+    listed = hub.list_repo_tree(repo, recursive=bool(parts))
+    sizes = {file.path: file.size for file in listed if isinstance(file, hub.RepoFile)}
+    names = [name for name in sizes if (name in parts if parts else name.endswith(_FILES))]
+    if not any(name.endswith((".safetensors", ".gguf")) for name in names):
         raise ValueError(f"{repo} has no {parts[0] if parts else '.safetensors weights'}")
-    total = sum(file.file_size for file in files if file.will_download)
+    total = sum(sizes[name] for name in names if not isinstance(hub.try_to_load_from_cache(repo, name), str))
     notify(f"Downloading {source}, {total / 1e6:,.0f} MB, once.")
     progress, paths = _progress_bar(total, notify), {}
-    for file in sorted(files, key=lambda file: file.filename.endswith(".safetensors")):  # last: they mark the end
-        paths[file.filename] = Path(hub.hf_hub_download(repo, file.filename, tqdm_class=progress))
+    for name in sorted(names, key=lambda name: name.endswith(".safetensors")):  # last: they mark the end
+        paths[name] = Path(hub.hf_hub_download(repo, name, tqdm_class=progress))
     return paths[parts[0]] if parts else paths["config.json"].parent
 
 
