@@ -28,7 +28,8 @@ async def measure(arguments):
     flags = {"model": arguments.model, "base_url": arguments.base_url, "dialect": arguments.dialect}
     settings = load_settings(**flags, request=request, store=False, model_timeout=7200)
     model = CachedModel(settings.model_spec().open(print), arguments.folder / "replies")
-    chosen = [row for row in rows(arguments.part) if row.id.startswith(tuple(arguments.only))][: arguments.limit]
+    sources = [[row for row in rows(arguments.part) if row.id.startswith(source)] for source in arguments.only]
+    chosen = [row for source in sources for row in source[: arguments.limit]]
     room = asyncio.Semaphore(arguments.concurrency)
     async with Engine(settings, model=model) as engine:
         graders = {name: Grader(name, engine.sandbox) for name in {row.grader for row in chosen}}
@@ -119,7 +120,7 @@ if __name__ == "__main__":
     parser.add_argument("contenders", nargs="*", help="such as cot, conductor and conductor:5. With none, only report")
     parser.add_argument("--part", choices=["report", "code", "tuning"], default="report")
     parser.add_argument("--only", nargs="+", default=[""], help="sources, such as gsm8k and math500")
-    parser.add_argument("--limit", type=int)
+    parser.add_argument("--limit", type=int, help="rows of each of those sources")
     parser.add_argument("--model", default="local:small")
     parser.add_argument("--base-url")
     parser.add_argument("--dialect")

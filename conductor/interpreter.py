@@ -29,7 +29,7 @@ class Interpreter:
         self._engine, self._start, self._out = engine, start, out and out.absolute()
         self._folder = tempfile.TemporaryDirectory(prefix="conductor-", ignore_cleanup_errors=True)
         try:
-            self._workspace = open_workspace(Path(self._folder.name), files, out)
+            self._workspace = open_workspace(Path(self._folder.name), files, out, engine.notify)
         except InputError:
             self._folder.cleanup()
             raise
@@ -50,10 +50,10 @@ class Interpreter:
         return await asyncio.wrap_future(step)
 
     def close(self) -> None:
-        self._closed = True
-        if self._interpreter:
+        was_open, self._closed = not self._closed, True
+        if self._interpreter and was_open:
             with suppress(InputError):  # its Conductor has closed, and has removed every sandbox
-                self._start(self._interpreter.aclose()).result()
+                self._start(self._finish(self._interpreter)).result()
         self._folder.cleanup()
 
     def __enter__(self) -> Self:
@@ -67,6 +67,14 @@ class Interpreter:
 
     async def __aexit__(self, *failure: object) -> None:
         await asyncio.to_thread(self.close)
+
+    async def _finish(self, interpreter: sandbox.Interpreter) -> None:
+        try:
+            with suppress(sandbox.SandboxError):
+                if self._out and (execution := await interpreter.finish_files()):
+                    await save_files(execution, self._workspace, self._out)
+        finally:
+            await interpreter.aclose()
 
     async def _execute(self, code: str, timeout: float | None) -> sandbox.Execution:
         require_text(code, "The code", may_be_empty=True)

@@ -110,6 +110,9 @@ class Context(Protocol):
     async def execute(self, code: str, *, timeout: float | None = None) -> Execution:
         """Run Python in the sandbox, among the run's files."""
 
+    async def execute_step(self, code: str) -> tuple[Execution, str]:
+        """The same, and among the run's variables if it keeps them. Also returns a program that does it by itself."""
+
 
 class Expert(Protocol):
     """Anything with a name, a description for the conductor's roster, and `consult`.

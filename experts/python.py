@@ -1,7 +1,6 @@
 """The expert that runs Python in the sandbox."""
 
 import re
-from typing import Protocol, runtime_checkable
 
 from pydantic import BaseModel, NonNegativeInt
 
@@ -19,12 +18,6 @@ class PythonOptions(BaseModel):
     repairs: NonNegativeInt = 2
 
 
-@runtime_checkable
-class _KeepsVariables(Protocol):
-    async def execute_step(self, code: str) -> tuple[Execution, str]:
-        """Run `code` among the run's variables. Also returns a program that does the same by itself."""
-
-
 class Python:
     name = "Python"
     description = (
@@ -36,7 +29,7 @@ class Python:
     async def consult(self, instruction: str, context: Context, options: PythonOptions) -> Output:
         code = find_code(instruction) or (instruction if _is_broken_program(instruction) else None)
         if code is not None and not _wants_code_written(instruction, code):
-            execution, program = await _execute(code, context)
+            execution, program = await context.execute_step(code)
             return _output(describe(execution), program, execution)
         return await self._write_and_run(instruction, context, options.repairs)
 
@@ -48,17 +41,11 @@ class Python:
             reply = await context.ask(request, system=prompt("python"), pattern=PROGRAM_PATTERN)
             if (code := find_code(reply)) is None:
                 return Output(f"No program was written, so nothing was run. The reply was:\n{reply}", ok=False)
-            execution, program = await _execute(code, context)
+            execution, program = await context.execute_step(code)
             if execution.status == "ok" or repairs <= 0:
                 return _output(f"```python\n{code}\n```\nOutput:\n{describe(execution)}", program, execution)
             repairs -= 1
             request = prompt("repair", instruction=instruction, code=code, failure=shorten(describe(execution), 2000))
-
-
-async def _execute(code: str, context: Context) -> tuple[Execution, str]:
-    if isinstance(context, _KeepsVariables):
-        return await context.execute_step(code)
-    return await context.execute(code), code
 
 
 def describe(execution: Execution) -> str:

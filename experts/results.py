@@ -13,7 +13,7 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from experts.protocol import Output
-from sandbox.transfer import MAX_OUTPUT_BYTES
+from sandbox.workspace import MAX_OUTPUT_BYTES
 
 
 class UnusableResultError(Exception):

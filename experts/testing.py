@@ -83,7 +83,7 @@ async def aconsult(
     """Consult `expert` as a run would, and then close it. Any code that it executes runs in a real sandbox.
 
     A mapping in place of the instruction is its arguments. Calls that are given one `folder` share their files and
-    stored data, as the calls of one run do. The files that it returns are kept only in such a folder.
+    stored data, as the calls of one run do. The files that it returns are kept in that folder's `saved`.
     """
     registry = Registry(report=warnings.warn)
     registry.add(expert)
@@ -97,7 +97,10 @@ async def aconsult(
             (home := root / "home").mkdir(exist_ok=True)
             workspace = Workspace(root / "files", [Path(file) for file in files])
             context = _Context(model, workspace, sandbox or Options(), options or {}, run_folder, home, namespace)
-            return await registry.consult(entry, text, context, workspace.add)
+            reply = await registry.consult(entry, text, context, workspace.add)
+            if folder:
+                workspace.export(root / "saved")
+            return reply
     finally:
         await registry.aclose()
 
@@ -114,7 +117,7 @@ class _Context:
 
     @property
     def files(self) -> Mapping[str, Path]:
-        return self.workspace.files()
+        return self.workspace.named_files()
 
     @property
     def file_listing(self) -> str:
@@ -148,3 +151,6 @@ class _Context:
             return await sandbox.run(code, limits=limits, workspace=self.workspace)
         finally:
             await sandbox.aclose()
+
+    async def execute_step(self, code: str) -> tuple[Execution, str]:
+        return await self.execute(code), code

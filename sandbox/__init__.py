@@ -2,9 +2,10 @@
 
 from sandbox.doctor import Diagnosis, clean, diagnose
 from sandbox.errors import SandboxError, SandboxUnavailableError
-from sandbox.interpreter import InteractiveSandbox, Interpreter
+from sandbox.interface import Sandbox
+from sandbox.interpreter import Interpreter
 from sandbox.limits import Limits
-from sandbox.protocol import Backend, Execution, Options, Sandbox
+from sandbox.protocol import Backend, Execution, Options
 from sandbox.selection import open_sandbox
 from sandbox.workspace import Workspace
 
@@ -12,7 +13,6 @@ __all__ = [
     "Backend",
     "Diagnosis",
     "Execution",
-    "InteractiveSandbox",
     "Interpreter",
     "Limits",
     "Options",

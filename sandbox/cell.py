@@ -22,11 +22,16 @@ Notify = Callable[[str], None]
 Shape = TypeVar("Shape", bound=Hashable)
 
 START_SECONDS = 60
-_COMMON = ("frames", "capture", "files", "figures", "script", "ending", "runner", "jail", "watch", "supervisor")
+_COMMON = (
+    *("frames", "capture", "files", "figures", "script", "ending", "pickling", "variables", "runner"),
+    *("jail", "watch", "supervisor"),
+)
 
 
 class Cell(ABC):
     """A connection to a worker. Its calls block; only `interrupt` may come from a second thread."""
+
+    can_set_modes = True
 
     def __init__(self, connection: socket.socket) -> None:
         self._connection = connection

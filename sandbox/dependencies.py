@@ -28,17 +28,14 @@ class Dependencies:
         """The variables that each may be a part of, or use when called."""
         self._modules: dict[str, str] = {}
         self._files: dict[str, set[int]] = defaultdict(set)
-        self._unread: set[int] = set()
-
-    def needed_by(self, code: str) -> set[int]:
-        return self._needs(_statements(code))
+        self._behind_all: set[int] = set()
 
     def add(self, code: str, ok: bool, wrote: Iterable[str]) -> None:
         statements = _statements(code)
         self.needs.append(self._needs(statements) | self._behind_files(code))
         origin = {*self.needs[-1], len(self.needs) - 1}
-        if statements is None:
-            self._unread |= origin
+        if statements is None or "chdir" in code:
+            self._behind_all |= origin
         for names in statements or ():
             used = self._with_links(names.reads | names.reads_later)
             for name in names.sets:
@@ -73,7 +70,7 @@ class Dependencies:
             reads |= {name for name in self._origins if name.startswith("* ")} - own
         modules.update(self._modules[name] for name in reads.intersection(self._modules))
         reads.update(f"module {module}" for module in modules)
-        return self._unread.union(*(self._origins.get(name, ()) for name in reads))
+        return self._behind_all.union(*(self._origins.get(name, ()) for name in reads))
 
     def _behind_files(self, code: str) -> set[int]:
         def is_named(name: str) -> bool:

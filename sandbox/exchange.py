@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Collection, Mapping
 from contextlib import ExitStack
 from typing import Annotated, Literal
 
@@ -10,17 +11,22 @@ from pydantic import BaseModel, Field, ValidationError
 
 from sandbox.cell import START_SECONDS, Cell, printable
 from sandbox.errors import SandboxError
+from sandbox.files.snapshot import FOLDER, Entry
 from sandbox.limits import Limits
 from sandbox.protocol import Execution
-from sandbox.transfer import Changes, Snapshot
+from sandbox.transfer import Changes, Parcel, chunks, on_host_disk
+from sandbox.variables import Saved
 from sandbox.worker import frames
 from sandbox.worker.capture import Capture
-from sandbox.worker.files import MAX_DEPTH, MAX_FILES, is_safe_name
+from sandbox.worker.files import MAX_FILES, is_safe_name, stays_inside
+from sandbox.worker.variables import MOST_PARTS, SAVE_SECONDS, TRIES
 
 _MIB = 1 << 20
 _GRACE_SECONDS = 30
 """The worker stops a job on time. This long after, the host stops waiting for the worker."""
 _SLOWEST_BYTES_A_SECOND = 256 * 1024
+_LONGEST_MANIFEST = 4 * _MIB
+_FRAMES = {"file": frames.FILE, "program": frames.PROGRAM, "link": frames.LINK, "folder": frames.FOLDER}
 
 
 class NeverStartedError(SandboxError):
@@ -37,25 +43,26 @@ class _Result(BaseModel):
 
 class Exchange:
     def __init__(
-        self, cell: Cell, limits: Limits, snapshot: Snapshot, changes: Changes, room_mib: int | None = None
+        self, cell: Cell, limits: Limits, parcel: Parcel, changes: Changes, room_mib: int | None = None
     ) -> None:
-        """`room_mib` is the space for files that the cell began with, if that wasn't for this snapshot."""
-        self._cell, self._limits, self._snapshot, self._changes = cell, limits, snapshot, changes
+        """`room_mib` is the space for files that the cell began with, if that wasn't for this parcel."""
+        self._cell, self._limits, self._parcel, self._changes = cell, limits, parcel, changes
         self._stdout, self._stderr = Capture(limits.output_bytes), Capture(limits.output_bytes)
         self._started = False
-        self._disk_mib = limits.disk_mib + (snapshot.room_mib(limits) if room_mib is None else room_mib)
-        self._return_bytes = min(self._disk_mib * _MIB, snapshot.spare_bytes)
+        self._disk_mib = limits.disk_mib + (parcel.room_mib(limits) if room_mib is None else room_mib)
+        self._return_bytes = min(self._disk_mib * _MIB, parcel.spare_bytes)
         self.kept_bytes: int | None = None
         """The memory that the cell holds, if it awaits another step."""
 
-    def run(self, code: str, backend: str, keep: bool = False) -> Execution:
+    def run(self, code: str, backend: str, keep: bool = False, **variables: object) -> Execution:
+        """A step that is kept may `load` variables before it, or `save` them after it."""
         try:
-            self._send(code, keep)
+            self._send({"code": code, "keep": keep, **variables})
             result = self._receive()
         except (frames.ProtocolError, ValidationError, UnicodeError) as error:
             raise SandboxError(f"The sandbox sent a malformed result: {printable(str(error), 200)}") from error
         except (EOFError, OSError) as error:
-            self._changes.clear()
+            self._changes.delta.clear()
             result = self._explain(error)
         self.kept_bytes = result.kept_bytes
         self._stdout.left_out += result.left_out[0]
@@ -72,39 +79,75 @@ class Exchange:
             backend=backend,
         )
 
-    def _send(self, code: str, keep: bool) -> None:
-        writer, stdin = frames.Writer(self._cell.send), self._snapshot.stdin
+    def receive_variables(self, parts: Changes, known: Collection[str], most_bytes: int) -> Saved:
+        """They follow the result of a step that was to `save` them. The `known` parts are not sent again."""
+        self._cell.deadline = time.monotonic() + SAVE_SECONDS + _GRACE_SECONDS
+        manifest, write = b"", None
+        bytes_left, parts_left = TRIES * most_bytes + _LONGEST_MANIFEST, TRIES * MOST_PARTS
+        try:
+            with ExitStack() as current_part:
+                while (frame := frames.read_frame(self._cell.read))[0] != frames.SAVED:
+                    kind, payload = frame
+                    if kind == frames.FILE and (parts_left := parts_left - 1) >= 0:
+                        current_part.close()
+                        write = current_part.enter_context(parts.file("", False))
+                    elif kind == frames.DATA and write and 0 < len(payload) <= bytes_left:
+                        bytes_left -= len(payload)
+                        write(payload)
+                    elif kind == frames.MANIFEST and 0 < len(payload) <= _LONGEST_MANIFEST - len(manifest):
+                        manifest += payload
+                    else:
+                        raise frames.ProtocolError(f"an unexpected frame of kind {kind!r}")
+            saved = Saved(failure=frame[1].decode()) if frame[1] else Saved.model_validate_json(manifest)
+            if not (parts.failure or {*known, *parts.staged}.issuperset(saved.parts)):
+                raise frames.ProtocolError("a part that it never sent")
+        except (frames.ProtocolError, ValidationError, UnicodeError) as error:
+            raise SandboxError(f"The sandbox sent a malformed result: {printable(str(error), 100)}") from error
+        except (EOFError, OSError) as error:
+            raise SandboxError("The sandbox ended.") from error
+        return saved
+
+    def _send(self, work: Mapping[str, object]) -> None:
+        writer, stdin = frames.Writer(self._cell.send), self._parcel.stdin
         job = {
             **self._limits.model_dump(),
-            "code": code,
-            "keep": keep,
+            **work,
             "has_input": bool(stdin),
             "disk_mib": self._disk_mib,
-            "import_roots": self._snapshot.import_roots,
+            "import_roots": self._parcel.import_roots,
             "return_bytes": self._return_bytes,
-            "return_contents": self._changes.keeps_contents,
+            "return_contents": self._changes.contents is not None,
         }
         writer.add(frames.encode_json(frames.JOB, job))
         if stdin:
             for start in range(0, len(stdin), frames.CHUNK):
                 writer.add(frames.encode(frames.INPUT, stdin[start : start + frames.CHUNK]))
             writer.add(frames.encode(frames.INPUT))
-        for name in self._snapshot.removed:
-            writer.add(frames.encode(frames.REMOVED, name.encode()))
-        for name in self._snapshot.folders:
-            writer.add(frames.encode(frames.FOLDER, name.encode()))
-        for name, is_program, chunks in self._snapshot.read(frames.CHUNK):
-            writer.add(frames.encode(frames.PROGRAM if is_program else frames.FILE, name.encode()))
-            for chunk in chunks:
-                writer.add(frames.encode(frames.DATA, chunk))
+        self._send_files(writer)
         writer.add(frames.encode(frames.RUN))
+        if "load" in work:
+            for chunk in (chunk for part in self._parcel.variables for chunk in chunks(part, frames.CHUNK)):
+                writer.add(frames.encode(frames.DATA, chunk))
+            writer.add(frames.encode(frames.DATA))
         writer.flush()
+
+    def _send_files(self, writer: frames.Writer) -> None:
+        removed, made = self._parcel.lacking()
+        for name in removed:
+            writer.add(frames.encode(frames.REMOVED, name.encode()))
+        for name, entry in made:
+            payload = f"{name}\0{entry.target}" if entry.target else name
+            writer.add(frames.encode(_FRAMES[entry.kind], payload.encode()))
+            if entry.is_file and self._parcel.contents:
+                with on_host_disk():
+                    path = self._parcel.contents.path(entry.digest, name)
+                for chunk in chunks(path, frames.CHUNK):
+                    writer.add(frames.encode(frames.DATA, chunk))
 
     def _receive(self) -> _Result:
         cell = self._cell
         cell.deadline = time.monotonic() + START_SECONDS
-        # Beside new files, the job may remove all that it has, and the folders above them.
-        names_left = MAX_FILES + MAX_DEPTH * len(self._snapshot.stamps) + len(self._snapshot.folders)
+        names_left = MAX_FILES + len(self._parcel.snapshot)  # beside new files, it may remove all that it has
         bytes_left, output_left = self._return_bytes, 2 * self._limits.output_bytes
         write = None
         with ExitStack() as current_file:
@@ -124,17 +167,19 @@ class Exchange:
                     bytes_left -= len(payload)
                     cell.deadline += len(payload) / _SLOWEST_BYTES_A_SECOND
                     write(payload)
-                elif kind in (frames.FILE, frames.PROGRAM, frames.FOLDER, frames.REMOVED) and names_left:
+                elif kind in (*_FRAMES.values(), frames.REMOVED) and names_left:
                     names_left -= 1
                     cell.deadline += 0.005
                     current_file.close()
-                    name, write = payload.decode(), None
-                    if not is_safe_name(name):
+                    (name, is_link, target), write = payload.decode().partition("\0"), None
+                    if not is_safe_name(name) or bool(is_link) != (kind == frames.LINK):
                         raise frames.ProtocolError(f"a file named {name[:80]!a}")
-                    if kind == frames.FOLDER:
-                        self._changes.folders.add(name)
-                    elif kind == frames.REMOVED:
-                        self._changes.removed.add(name)
+                    if is_link and not stays_inside(name, target):
+                        raise frames.ProtocolError(f"a link to {target[:80]!a}")
+                    if is_link:
+                        self._changes.delta[name] = Entry("link", target=target)
+                    elif kind in (frames.FOLDER, frames.REMOVED):
+                        self._changes.delta[name] = FOLDER if kind == frames.FOLDER else None
                     else:
                         write = current_file.enter_context(self._changes.file(name, kind == frames.PROGRAM))
                 else:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import threading
 from collections import Counter
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from sandbox.cell import Cell
-from sandbox.transfer import Mirror
+from sandbox.files.snapshot import Snapshot
 
 
 @dataclass
@@ -18,45 +18,61 @@ class Kernel:
     cell: Cell
     caller: str
     room_mib: int
-    mirror: Mirror = field(default_factory=Mirror)
-    ran: set[int] = field(default_factory=set)
-    """The steps whose variables it holds."""
-    kept_bytes: int | None = 0
-    """Its memory, or None once it has ended."""
+    shape: object = None
+    """What was fixed when it started. It serves no interpreter that needs otherwise."""
+    present: Snapshot = field(default_factory=dict)
+    """What its folder holds, so that each step is sent only what has changed."""
+    kept_bytes: int = 0
+    between_turns: bool = False
 
 
 class Idle:
-    """Nobody waits for a place: an older kernel is ended instead, and its interpreter rebuilds it if it must."""
+    """Nobody waits for a place: an older kernel is ended instead, and its variables are loaded again if need be.
+
+    A kernel is found by the id of its latest step.
+    """
 
     def __init__(self, most: int, most_bytes: int, discard: Callable[[Cell], None]) -> None:
         self._most, self._most_bytes, self._discard = most, most_bytes, discard
         self._lock = threading.Lock()
-        self._kernels: dict[Hashable, Kernel] = {}
+        self._kernels: dict[str, Kernel] = {}
 
-    def take(self, holder: Hashable) -> Kernel | None:
+    def take(self, step: str) -> Kernel | None:
         with self._lock:
-            return self._kernels.pop(holder, None)
+            return self._kernels.pop(step, None)
 
-    def put(self, holder: Hashable, kernel: Kernel) -> None:
+    def has(self, step: str) -> bool:
+        return step in self._kernels
+
+    def put(self, step: str, kernel: Kernel) -> None:
         ended = []
         with self._lock:
-            self._kernels[holder] = kernel
+            kernel.between_turns = False
+            self._kernels[step] = kernel
             while self._is_over_full():
-                held = Counter(each.caller for each in self._kernels.values())
-                # The oldest of whoever holds the most.
-                ended.append(self._kernels.pop(max(self._kernels, key=lambda key: held[self._kernels[key].caller])))
+                ended.append(self._kernels.pop(self._least_needed()))
         for each in ended:
             self._discard(each.cell)
 
-    def end(self, holder: Hashable) -> None:
-        if kernel := self.take(holder):
+    def set_aside(self, step: str) -> None:
+        if kernel := self._kernels.get(step):
+            kernel.between_turns = True
+
+    def end(self, step: str) -> None:
+        if kernel := self.take(step):
             self._discard(kernel.cell)
 
     def clear(self) -> None:
-        for holder in list(self._kernels):
-            self.end(holder)
+        for step in list(self._kernels):
+            self.end(step)
+
+    def _least_needed(self) -> str:
+        """The oldest of whoever holds the most, and first of all one that no run is using."""
+        kernels = self._kernels
+        held = Counter(each.caller for each in kernels.values())
+        return max(kernels, key=lambda step: (kernels[step].between_turns, held[kernels[step].caller]))
 
     def _is_over_full(self) -> bool:
         """One alone may pass the bound on memory, or a large analysis would start over at every step."""
-        memory = sum(kernel.kept_bytes or 0 for kernel in self._kernels.values())
+        memory = sum(kernel.kept_bytes for kernel in self._kernels.values())
         return len(self._kernels) > self._most or (len(self._kernels) > 1 and memory > self._most_bytes)

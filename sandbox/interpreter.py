@@ -1,54 +1,41 @@
-"""An interpreter keeps its variables from step to step. If its process goes, it runs the steps again in a new one."""
+"""An interpreter keeps its variables from step to step. They are saved after each, for when its process goes."""
 
 from __future__ import annotations
 
-import hashlib
-import re
-import time
-from collections.abc import Callable, Sequence
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import Future
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
-from typing import Protocol, TypeVar, runtime_checkable
+from typing import Protocol, TypeVar
+
+from pydantic import TypeAdapter
 
 from sandbox.cell import Cell
 from sandbox.errors import SandboxError
 from sandbox.exchange import Exchange, NeverStartedError, with_note
-from sandbox.history import History, Step, applied, difference
+from sandbox.files.snapshot import laid_over
+from sandbox.history import Step
 from sandbox.idle import Idle, Kernel
 from sandbox.job import Job, store
 from sandbox.limits import Limits
-from sandbox.protocol import Execution, Sandbox
-from sandbox.transfer import Changes, Snapshot, on_host_disk
+from sandbox.protocol import Execution, Options
+from sandbox.transfer import Changes, Parcel
 from sandbox.turns import Turns, caller
-from sandbox.versions import Manifest
+from sandbox.variables import Losses, Saved, describe_losses, describe_total_loss
 from sandbox.workspace import Workspace
 
 T = TypeVar("T")
 
 _UNDONE = "What this step did to the variables is undone. Those from earlier steps are still there."
-_GONE = "The variables from earlier steps are gone, as those steps could not be run again. Define them again."
-_MAY_DIFFER = "The variables were rebuilt by running the earlier steps again, and some may now have other values."
-_CHANCE, _SEEDED = re.compile(r"random|\.sample\(|\.now\(|uuid"), re.compile(r"seed|random_state|default_rng\(\w")
-
-
-@runtime_checkable
-class InteractiveSandbox(Sandbox, Protocol):
-    """What `open_sandbox` returns: a sandbox that also takes standard input, and has interpreters."""
-
-    @property
-    def packages(self) -> list[str]:
-        """The notable packages that code can import. Empty where that isn't known."""
-
-    async def run(
-        self, code: str, *, limits: Limits | None = None, workspace: Workspace | None = None, stdin: str | bytes = b""
-    ) -> Execution: ...
-
-    def interpreter(self, workspace: Workspace, *, limits: Limits | None = None) -> Interpreter:
-        """It goes on from the steps that `workspace` records, and starts nothing until its first."""
+_LOAD_SECONDS = 60
+_LOSSES = TypeAdapter[Losses](Losses)
 
 
 class _Pool(Protocol):
     idle: Idle
+    options: Options
 
     @property
     def name(self) -> str: ...
@@ -57,20 +44,26 @@ class _Pool(Protocol):
 
     def in_new_cell(self, job: Job, limits: Limits, room_mib: int, use: Callable[[Cell], T]) -> T: ...
 
+    def in_background(self, work: Callable[[], None]) -> Future[None]: ...
+
     def discard(self, cell: Cell) -> None: ...
 
 
-class _RebuildError(Exception):
+class _NotLoadedError(Exception):
     pass
 
 
 class Interpreter:
+    """It goes on from the steps that its workspace records, in their process if that is still alive."""
+
     def __init__(self, pool: _Pool, workspace: Workspace, limits: Limits) -> None:
         self._pool, self._workspace, self._limits = pool, workspace, limits
-        self.history = History(workspace)
+        self._history, self._variables = workspace.history, workspace.variables
         self._caller = caller.get()
         self._one_at_a_time = Turns(1)
         self._job: Job | None = None
+        self._saving: Future[None] | None = None
+        self._has_kernel = False
         self._closed = False
 
     async def run(self, code: str, *, timeout: float | None = None, key: str = "") -> Execution:
@@ -79,41 +72,70 @@ class Interpreter:
         async with self._one_at_a_time.take():
             return await self._pool.submit(code, lambda job: self._step(job, code, limits, key))
 
-    async def aclose(self) -> None:
+    async def finish_files(self) -> Execution | None:
+        """Close archives and the like that were left open, as the end of a script would. That is a step too."""
+        await self._saved()
+        saved = self._variables.saved
+        names = saved.unclosed if saved and self._has_kernel and saved.after == self._history.latest else []
+        return await self.run("\n".join(f"{name}.close()" for name in names)) if names else None
+
+    def losses(self) -> str:
+        """What the next step is known to lack, in a sentence."""
+        if not (latest := self._history.latest) or self._pool.idle.has(latest):
+            return ""
+        saved = self._current()
+        return describe_total_loss(saved.failure) if saved.failure else describe_losses(saved.gone) * bool(saved.gone)
+
+    async def aclose(self, stay_alive: bool = False) -> None:
+        """Waits until the variables are saved. With `stay_alive`, the process awaits the next turn's interpreter."""
         self._closed = True
         if self._job:
             self._job.cancel()
-        self._pool.idle.end(self)
+        try:
+            await self._saved()
+        finally:
+            if self._has_kernel and (latest := self._history.latest):
+                self._pool.idle.set_aside(latest) if stay_alive else self._pool.idle.end(latest)
+
+    async def _saved(self) -> None:
+        if self._saving and not self._saving.done():
+            await asyncio.shield(asyncio.wrap_future(self._saving))
+
+    def _current(self) -> Saved:
+        saved = self._variables.saved
+        return saved if saved and saved.after == self._history.latest else Saved(failure="They were not saved.")
 
     def _step(self, job: Job, code: str, limits: Limits, key: str) -> Execution:
-        """A rebuild and its step are one job, so that a busy pool can't end the kernel between them."""
+        """Loading and the step are one job, so that a busy pool can't end the kernel between them."""
         self._job = job
+        if self._saving:
+            self._saving.result()
         if self._closed:
             raise SandboxError("The interpreter is closed.")
-        if (repeated := self.history.find(key)) is not None:
-            self.history.forget_from(repeated)
-            self._pool.idle.end(self)
-        remembered, run = self.history.remembered(), partial(self._run, job, code, limits, key)
-        if kernel := self._pool.idle.take(self):
-            if not kernel.cell.abandoned and (
-                kernel.ran.issuperset(remembered) or kernel.ran.issuperset(self.history.needed_by(code))
-            ):
+        if (repeated := self._history.find(key)) is not None:
+            self._workspace.go_to(self._workspace.at(self._history.steps[repeated].found))
+            self._history.replace(self._history.steps[:repeated])
+        parcel, latest = Parcel.of(self._workspace), self._history.latest
+        run, shape = partial(self._run, job, code, limits, key), (self._limits, parcel.import_roots)
+        if kernel := latest and self._pool.idle.take(latest):
+            if kernel.cell.abandoned or kernel.shape != shape:
+                self._pool.discard(kernel.cell)
+            else:
                 with suppress(NeverStartedError):  # it ended while idle, or has no room for new files
                     return run(kernel)
-            else:
-                self._pool.discard(kernel.cell)
-        again = remembered if remembered and self.history.needed_by(code) else []
-        with on_host_disk():
-            room = self._workspace._snapshot().room_mib(limits)
-            if again:  # those steps start from the files as they were attached
-                room = max(room, self._workspace._snapshot(at={}).room_mib(limits))
-        start = partial(self._pool.in_new_cell, job, limits, room)
+        room = parcel.room_mib(limits)
+
+        def start(saved: Saved | None, failure: str = "") -> Execution:
+            return self._pool.in_new_cell(
+                job, limits, room, lambda cell: run(Kernel(cell, self._caller, room, shape), saved, failure)
+            )
+
+        if latest is None:
+            return start(None)
         try:
-            return start(lambda cell: run(Kernel(cell, self._caller, room), again))
-        except (_RebuildError, NeverStartedError):
-            if not again:
-                raise
-            return start(lambda cell: run(Kernel(cell, self._caller, room), starts_over=True))
+            return start(None, saved.failure) if (saved := self._current()).failure else start(saved)
+        except _NotLoadedError as error:
+            return start(None, str(error))
 
     def _run(
         self,
@@ -122,90 +144,87 @@ class Interpreter:
         limits: Limits,
         key: str,
         kernel: Kernel,
-        again: Sequence[int] = (),
-        starts_over: bool = False,
+        to_load: Saved | None = None,
+        failure: str = "",
     ) -> Execution:
+        workspace = self._workspace
         try:
             with job.using(kernel.cell):
-                notes = [_GONE] if starts_over else self._rebuild(kernel, again)
-                execution, step = self._perform(job, kernel, code, limits, key)
-                step.starts_over = starts_over
-                kernel.ran.add(len(self.history.steps))
-                self.history.add(step)
+                gone = self._load(job, kernel, to_load) if to_load else {}
+                found, parcel = workspace.number, replace(Parcel.of(workspace), present=kernel.present)
+                known = [] if failure or not self._history.latest else self._current().parts
+                saving = {"known": known, "most_bytes": self._pool.options.saved_variables_mib << 20}
+                with Changes(workspace.contents) as changes:
+                    exchange = Exchange(kernel.cell, limits, parcel, changes, kernel.room_mib)
+                    execution = exchange.run(code, self._pool.name, keep=True, save=saving)
+                    job.check()
+                    store(changes, workspace, execution, kernel.cell)
         except BaseException:
             self._pool.discard(kernel.cell)
             raise
-        if step.kept:
-            self._pool.idle.put(self, kernel)
-            if self._closed:
-                self._pool.idle.end(self)
-        else:
-            self._pool.discard(kernel.cell)
-            notes += [_UNDONE] if self.history.remembered() else []
-        for note in notes:
-            execution.stderr = with_note(execution.stderr, note)
-        return execution
-
-    def _perform(self, job: Job, kernel: Kernel, code: str, limits: Limits, key: str) -> tuple[Execution, Step]:
-        workspace, began = self._workspace, time.monotonic()
-        with on_host_disk(), workspace._lock:
-            snapshot, found = workspace._snapshot(), workspace._manifest()
-        wrote = {}
-        with Changes(workspace.folder) as changes:
-            execution = self._exchange(kernel, code, limits, snapshot, changes)
-            job.check()
-            if changes:
-                with on_host_disk(), workspace._lock:
-                    before = workspace._manifest()
-                    store(changes, workspace, execution)
-                    after = workspace._manifest()
-                    wrote = difference(before, after) | {name: after.get(name) for name in execution.files}
-                    if not changes.failure:  # or the next step would lose what this one wrote
-                        kernel.mirror.follow(changes, workspace._snapshot())
-        return execution, Step(
+        # What could not be stored stays out of the picture, or the next step would remove it.
+        kernel.present = parcel.snapshot if changes.failure else laid_over(parcel.snapshot, changes.delta)
+        kernel.kept_bytes = exchange.kept_bytes or 0
+        step = Step(
             key=key,
             code=code,
             ok=execution.status == "ok",
-            kept=kernel.kept_bytes is not None,
-            starts_over=False,
-            output=_digest(execution),
-            seconds=time.monotonic() - began,
-            given=difference(self.history.manifest(), found),
-            wrote=wrote,
+            kept=exchange.kept_bytes is not None,
+            starts_over=bool(failure),
+            found=found,
+            left=workspace.number,
+            wrote=execution.files,
         )
-
-    def _rebuild(self, kernel: Kernel, numbers: Sequence[int]) -> list[str]:
-        """Each step finds the files as it did the first time, and what it writes is dropped. Returns any notes."""
-        manifest: Manifest = {}
-        rewritten: set[str] = set()
-        may_differ = False
-        for number, step in enumerate(self.history.steps if numbers else ()):
-            found = applied(manifest, step.given)
-            manifest = applied(found, step.wrote)
-            if number not in numbers:
-                continue
-            limits = self._limits.model_copy(update={"timeout": max(self._limits.timeout, 2 * step.seconds)})
-            changes = Changes(None)
-            execution = self._exchange(kernel, step.code, limits, self._workspace._snapshot(found), changes)
-            if kernel.kept_bytes is None:
-                raise _RebuildError
-            kernel.mirror.follow(changes, self._workspace._snapshot(manifest))
-            kernel.ran.add(number)
-            rewritten.update(changes.files)
-            may_differ |= _digest(execution) != step.output
-        kernel.mirror.distrust(rewritten)
-        code = "\n".join(self.history.steps[number].code for number in numbers)
-        return [_MAY_DIFFER] if may_differ or (_CHANCE.search(code) and not _SEEDED.search(code)) else []
-
-    def _exchange(self, kernel: Kernel, code: str, limits: Limits, snapshot: Snapshot, changes: Changes) -> Execution:
-        lacking = kernel.mirror.lacking(snapshot)
-        exchange = Exchange(kernel.cell, limits, lacking, changes, kernel.room_mib)
-        execution = exchange.run(code, self._pool.name, keep=True)
-        kernel.kept_bytes = exchange.kept_bytes
+        self._history.steps.append(step)
+        execution.lost = describe_total_loss(failure) if failure else describe_losses(gone) if gone else None
+        for note in filter(None, [execution.lost, _UNDONE if self._history.latest and not step.kept else None]):
+            execution.stderr = with_note(execution.stderr, note)
+        if step.kept:
+            self._has_kernel = True
+            self._saving = self._pool.in_background(partial(self._save, kernel, exchange, step, known))
+        else:
+            self._pool.discard(kernel.cell)
+            workspace.save_if_possible()
         return execution
 
+    def _save(self, kernel: Kernel, exchange: Exchange, step: Step, known: list[str]) -> None:
+        """While the model reads the step's result."""
+        self._workspace.save_if_possible()
+        with Changes(self._variables.parts) as parts:
+            try:
+                saved = exchange.receive_variables(parts, known, self._pool.options.saved_variables_mib << 20)
+            except SandboxError as error:
+                kernel.cell.interrupt()
+                saved = Saved(failure=f"Saving them failed. {error}")
+            if not parts.failure:
+                with parts.storing():
+                    self._variables.replace(saved.model_copy(update={"after": step.id}), parts.staged)
+            if error_on_disk := parts.failure:
+                why = f"They could not be stored: {error_on_disk.strerror or error_on_disk}."
+                self._variables.replace(Saved(after=step.id, failure=why, unclosed=saved.unclosed), {})
+        self._pool.idle.put(step.id, kernel)
 
-def _digest(execution: Execution) -> str:
-    """Of how it ended and what it printed, but for the addresses in Python's own `<x at 0x7f…>`."""
-    printed = re.sub(r" at 0x[0-9a-f]+", "", execution.stdout)
-    return hashlib.sha256(f"{execution.status} {printed}".encode()).hexdigest()[:16]
+    def _load(self, job: Job, kernel: Kernel, saved: Saved) -> dict[str, str]:
+        """Returns why each variable that didn't come back is gone."""
+        try:
+            parts = [self._variables.parts.path(digest, "the variables") for digest in saved.parts]
+            sizes = [path.stat().st_size for path in parts]
+        except OSError as error:
+            raise _NotLoadedError(str(error)) from None
+        parcel = replace(Parcel.of(self._workspace), variables=parts)
+        limits = self._limits.model_copy(update={"timeout": _LOAD_SECONDS, "output_bytes": 1 << 20})
+        load = {"stream": sizes[: len(saved.stream)], "buffers": sizes[len(saved.stream) :]}
+        exchange = Exchange(kernel.cell, limits, parcel, changes := Changes(None), kernel.room_mib)
+        try:
+            execution = exchange.run("", self._pool.name, keep=True, load=load)
+        except NeverStartedError:
+            raise
+        except SandboxError as error:
+            job.check()
+            raise _NotLoadedError(f"Loading them failed. {error}") from None
+        kernel.present = laid_over(parcel.snapshot, changes.delta)
+        with suppress(ValueError):
+            if execution.status == "ok" and exchange.kept_bytes is not None:
+                return saved.gone | _LOSSES.validate_json(execution.stdout.rstrip().rpartition("\n")[2])
+        stopped = {"memory": "It needs more memory than the limit.", "timeout": "It took too long."}
+        raise _NotLoadedError(f"Loading them failed. {stopped.get(execution.status, execution.stderr[-300:].strip())}")

@@ -8,9 +8,9 @@ from contextlib import contextmanager
 from sandbox.cell import Cell
 from sandbox.errors import SandboxError
 from sandbox.exchange import with_note
+from sandbox.files.snapshot import FOLDER
 from sandbox.protocol import Execution
 from sandbox.transfer import Changes
-from sandbox.versions import DELETED, NOT_KEPT
 from sandbox.workspace import Workspace
 
 
@@ -38,17 +38,22 @@ class Job:
             self.cell = None
 
 
-def store(changes: Changes, workspace: Workspace | None, execution: Execution) -> None:
+def store(changes: Changes, workspace: Workspace | None, execution: Execution, cell: Cell) -> None:
     """Take the changes into the workspace, and name them in the execution."""
-    if not (workspace and changes):
-        execution.files = sorted(changes.files)
+    delta = dict(changes.delta)
+    if workspace is None:
+        execution.files = sorted(name for name, entry in delta.items() if entry and entry.is_file)
         return
-    if not changes.failure:
-        with changes.storing(), workspace._lock:
-            execution.files = workspace._commit(changes)
-            manifest = workspace._manifest()
-            versions = {name: manifest.get(name, DELETED) for name in execution.files}
-            execution.versions = {name: each for name, each in versions.items() if each not in (DELETED, NOT_KEPT)}
+    if not cell.can_set_modes:  # then a program that was written anew only seems to have lost its mode
+        for name, entry in delta.items():
+            if entry and entry.is_file and workspace.snapshot.get(name, FOLDER).kind == "program":
+                delta[name] = entry._replace(kind="program")
+    if delta and not changes.failure:
+        with changes.storing():
+            workspace.contents.move_in(changes.staged)
+            changed = sorted(workspace.commit(delta).items())
+            execution.versions = {name: entry.digest for name, entry in changed if entry and entry.is_file}
+            execution.files = list(execution.versions)
     if error := changes.failure:
         execution.warning = f"The files that the code wrote could not be stored: {error.strerror or error}."
         execution.stderr = with_note(execution.stderr, execution.warning)

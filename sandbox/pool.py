@@ -28,14 +28,14 @@ from sandbox.job import Job, store
 from sandbox.limits import Limits
 from sandbox.opening import despite_cancelling
 from sandbox.protocol import Execution, Options
-from sandbox.transfer import Changes, Snapshot, on_host_disk
+from sandbox.transfer import Changes, Parcel
 from sandbox.turns import Turns
 from sandbox.workspace import Workspace
 
 T = TypeVar("T")
 
 MAX_CODE_CHARACTERS = 8_000_000
-_PRELOAD = ["sympy", "numpy"]
+_PRELOAD = ["sympy", "numpy", "cloudpickle", "hashlib"]
 _LEAST_MIB_FOR_PRELOAD = 256
 _MISSING_MODULE = re.compile(r"^(?:E +)?ModuleNotFoundError: No module named '(\w{1,80})'", re.MULTILINE)
 
@@ -49,6 +49,7 @@ class Pool:
         self._running = ThreadPoolExecutor(at_once, "sandbox-job")
         self._starting = ThreadPoolExecutor(at_once, "sandbox-start")
         self._removing = ThreadPoolExecutor(at_once, "sandbox-remove")
+        self._background = ThreadPoolExecutor(at_once, "sandbox-save")
         self._lock = threading.Lock()
         self._spares: deque[Future[Cell]] = deque()
         self._jobs: set[Job] = set()
@@ -110,6 +111,9 @@ class Pool:
         job.check()
         return use(self._cells.start(shape, []))
 
+    def in_background(self, work: Callable[[], None]) -> Future[None]:
+        return self._background.submit(work)
+
     def discard(self, cell: Cell) -> None:
         try:
             self._removing.submit(_soon, cell.close)
@@ -132,6 +136,7 @@ class Pool:
             if not spare.cancel():
                 self._removing.submit(_close_spare, spare)
         self._running.shutdown()
+        self._background.shutdown()
         self.idle.clear()
         self._removing.shutdown()
         self._starting.shutdown()
@@ -161,20 +166,19 @@ class Pool:
         return execution
 
     def _run_once(self, job: Job, code: str, limits: Limits, workspace: Workspace | None, stdin: bytes) -> Execution:
-        with on_host_disk():
-            snapshot = replace(workspace._snapshot() if workspace else Snapshot(), stdin=stdin)
+        parcel = replace(Parcel.of(workspace) if workspace else Parcel(), stdin=stdin)
 
         def run_in(cell: Cell) -> Execution:
             try:
-                with job.using(cell), Changes(workspace.folder if workspace else None) as changes:
-                    execution = Exchange(cell, limits, snapshot, changes).run(code, self.name)
+                with job.using(cell), Changes(parcel.contents) as changes:
+                    execution = Exchange(cell, limits, parcel, changes).run(code, self.name)
                     job.check()
-                    store(changes, workspace, execution)
+                    store(changes, workspace, execution, cell)
                 return execution
             finally:
                 self.discard(cell)
 
-        return self.in_new_cell(job, limits, snapshot.room_mib(limits), run_in)
+        return self.in_new_cell(job, limits, parcel.room_mib(limits), run_in)
 
 
 def _soon(action: Callable[[], None]) -> None:

@@ -1,11 +1,12 @@
 """What every back end takes and returns."""
 
-from typing import Annotated, Literal, Protocol
+from __future__ import annotations
+
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, BeforeValidator, Field
 
 from sandbox.limits import Limits
-from sandbox.workspace import Workspace
 
 Backend = Literal["auto", "docker", "local", "restricted"]
 
@@ -24,6 +25,7 @@ class Options(BaseModel):
     pool_size: int = Field(default=2, ge=0, description="Sandboxes kept started ahead.")
     idle_interpreters: int = Field(default=32, ge=0, description="Interpreters kept alive between their steps.")
     idle_memory_mib: int = Field(default=4096, ge=0, description="What those may hold in all.")
+    saved_variables_mib: int = Field(default=256, ge=0, description="What is saved of one interpreter's variables.")
 
 
 class Execution(BaseModel):
@@ -37,21 +39,7 @@ class Execution(BaseModel):
     files: list[str] = Field(default=[], description="Files that it made or changed, by relative name.")
     backend: str
     seconds: float = 0
-    versions: dict[str, str] = Field(default={}, description="The SHA-256 of each of `files` whose content is kept.")
+    versions: dict[str, str] = Field(default={}, description="The SHA-256 of each of `files`.")
     saved: dict[str, str] = Field(default={}, description="Where each of `files` was written, if `out` was given.")
     warning: str | None = Field(default=None, description="Why its files could not be stored, if so.")
-
-
-class Sandbox(Protocol):
-    @property
-    def name(self) -> str:
-        """The back end: `docker`, `local` or `restricted`."""
-
-    def warm(self) -> None:
-        """Start filling the pool in the background."""
-
-    async def run(self, code: str, *, limits: Limits | None = None, workspace: Workspace | None = None) -> Execution:
-        """Run `code` as a script, in a sandbox of its own. Cancelling kills it."""
-
-    async def aclose(self) -> None:
-        """Stop and remove all that this sandbox started."""
+    lost: str | None = Field(default=None, description="Which earlier variables it had to do without, and why.")

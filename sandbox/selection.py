@@ -12,7 +12,7 @@ from sandbox.backends.local import LocalCells
 from sandbox.backends.restricted import RestrictedCells
 from sandbox.cell import Cells, Notify
 from sandbox.errors import SandboxError, SandboxUnavailableError
-from sandbox.interpreter import InteractiveSandbox
+from sandbox.interface import Sandbox
 from sandbox.opening import Opening
 from sandbox.packages import installed_in_image
 from sandbox.pool import Pool
@@ -21,7 +21,7 @@ from sandbox.protocol import Options
 _LIMITS = {"MemoryLimit": "memory", "PidsLimit": "processes", "CpuCfsQuota": "CPU"}
 
 
-async def open_sandbox(options: Options, notify: Notify = lambda message: None) -> InteractiveSandbox:
+async def open_sandbox(options: Options, notify: Notify = lambda message: None) -> Sandbox:
     """`notify` is told, on this event loop, which back end `auto` took and how an image build is going."""
     cells = await Opening(notify).run(lambda opening: _choose(options, opening), lambda cells: cells.close())
     return Pool(cells, options)

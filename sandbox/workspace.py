@@ -1,245 +1,261 @@
-"""A run's files on the host: what the user attached, overlaid with what executions made, changed or deleted."""
+"""A run's files: a line of snapshots that starts from what the user attached, and to which each execution adds."""
 
 from __future__ import annotations
 
-import filecmp
-import json
 import shutil
 import threading
-import uuid
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
-from sandbox import attachments, previews
-from sandbox.attachments import parents
-from sandbox.export import copy_out
+from pydantic import BaseModel, TypeAdapter
+
+from sandbox.files import attachments, previews
+from sandbox.files.attachments import Attached, Reading
+from sandbox.files.contents import Contents, Files
+from sandbox.files.export import copy_out
+from sandbox.files.records import Log, Record
+from sandbox.files.scanning import size_text
+from sandbox.files.snapshot import FOLDER, Delta, Entry, Snapshot, between, digests, laid_over, resolved
+from sandbox.history import History
 from sandbox.limits import Limits
-from sandbox.transfer import MAX_OUTPUT_BYTES, Changes, Snapshot, stamp
-from sandbox.versions import DELETED, NOT_KEPT, Manifest, Versions
+from sandbox.variables import Saved, Variables
 from sandbox.worker.files import is_safe_name
 
+MAX_OUTPUT_BYTES = 2 << 30
+"""What all the executions on one workspace may leave in it."""
 _MEMORY_TO_LOAD = 10
 """Times a file's size: pandas needs several times a CSV's."""
-_LOCKS = [threading.RLock() for _ in range(64)]
-"""Shared out by folder, so that two objects on one folder exclude each other."""
+
+
+class Base(BaseModel, frozen=True):
+    """Where a turn began."""
+
+    snapshot: int = 0
+    steps: int = 0
+    variables: Saved | None = None
+
+
+class State(BaseModel, frozen=True):
+    attached: Attached = Attached()
+    base: Base | None = None
+    """With none, outputs are told from the originals."""
+    fresh: list[str] = []
+    """The files of earlier turns that the user has replaced or removed for this one."""
+    tested: dict[str, Delta] = {}
+    """From the base to each snapshot that was tested in this turn, by the caller's name for the test."""
+    ending: str | None = None
+    """Which of those is the turn's result. With none, the last snapshot is."""
+    aside: Snapshot = {}
+    """Files that are kept from the code, such as tests, by their paths."""
+
+
+_STATE, _DELTA = TypeAdapter(State), TypeAdapter[Delta](Delta)
 
 
 class Workspace:
-    """`folder` is made when first needed, and is the caller's to delete. Attached originals are only ever read."""
+    """`folder` is made when first needed, and is the caller's to delete. Attached originals are only ever read.
 
-    def __init__(self, folder: Path, attached: Sequence[Path] = ()) -> None:
+    Content goes to `contents`, which several workspaces may share, or else into `folder`.
+    """
+
+    def __init__(self, folder: Path, attached: Sequence[Path] = (), contents: Contents | None = None) -> None:
         self.folder = Path(folder).absolute()
-        self._lock = _LOCKS[hash(self.folder) % len(_LOCKS)]
-        self._made = self.folder / "files"
-        self._versions = Versions(self.folder)
-        # A run that is resumed from another directory keeps the names that it began with.
-        known = self._state().get("prefixes", {})
-        self._prefixes = {path: known.get(path, prefix) for path, prefix in attachments.prefixes(attached).items()}
-        self._base = attachments.collect(attached, self._prefixes, self.folder)
-        self._base_folders: set[str] = set()
-        self._originals = set(self._base.values())
-        self._import_roots = attachments.import_roots(self._prefixes)
+        self.contents = contents or Contents(self.folder / "contents")
+        self._lock = threading.RLock()
+        self._record = Record(self.folder / "state.json", _STATE)
+        self._saved_state = self.state = self._record.read() or State()
+        self._deltas = Log(self.folder / "snapshots.jsonl", _DELTA)
+        self.snapshot = self.at(self.number)
+        self._base = self.at(self.state.base.snapshot) if self.state.base else None
+        self.history = History(self.folder)
+        self.variables = Variables(self.folder, self.contents)
+        if attached:
+            known = {*self.state.attached.folders, *self.state.attached.files.values()}
+            self.attach([path for path in attached if str(Path(path).resolve()) not in known])
 
-    def files(self) -> dict[str, Path]:
-        """Every file's relative name, and where its current content is."""
-        with self._lock:
-            deleted = self._deleted()
-            kept = {name: path for name, path in self._base.items() if name not in deleted}
-            return dict(sorted((kept | self.outputs()).items()))
+    @property
+    def number(self) -> int:
+        """Of the latest snapshot. The empty one is 0."""
+        return len(self._deltas.items)
 
-    def originals(self) -> dict[str, Path]:
-        """The files as they were attached."""
-        return dict(self._base)
+    @property
+    def base(self) -> Snapshot:
+        return self.originals if self._base is None else self._base
 
-    def outputs(self) -> dict[str, Path]:
-        """The files that executions made or changed."""
-        with self._lock:
-            return {name: path for name, path in self._stored() if path.is_file()}
+    @property
+    def originals(self) -> Snapshot:
+        """The files as the user has them."""
+        return self.state.attached.originals()
+
+    @property
+    def result(self) -> Snapshot:
+        tested = self.state.tested.get(self.state.ending or "")
+        return self.snapshot if tested is None else laid_over(self.base, tested)
+
+    def at(self, number: int) -> Snapshot:
+        snapshot: dict[str, Entry | None] = {}
+        for delta in self._deltas.items[:number]:  # each names all that it changed, folders too
+            snapshot.update(delta)
+        return {name: entry for name, entry in snapshot.items() if entry}
+
+    def files(self, snapshot: Snapshot | None = None) -> Files:
+        """Where to read each file, by its relative name."""
+        return Files(self.snapshot if snapshot is None else snapshot, self.contents)
+
+    def named_files(self) -> Files:
+        """For readers that go by a path's name or suffix."""
+        return Files(self.snapshot, self.contents, self.folder / "view")
+
+    def made(self, since: Snapshot | None = None) -> dict[str, Entry]:
+        """The files that executions made or changed, by default in this turn."""
+        changes = between(self.base if since is None else since, self.snapshot)
+        return {name: entry for name, entry in sorted(changes.items()) if entry and entry.is_file}
+
+    def outputs(self) -> Files:
+        return self.files(self.made())
 
     def fit(self, limits: Limits) -> Limits:
         """`limits`, with memory to load large attachments unless the memory was set."""
-        if "memory_mib" in limits.model_fields_set:
-            return limits
-        wanted = _MEMORY_TO_LOAD * sum(stamp(path)[1] for path in self._base.values())
-        if wanted >> 20 <= limits.memory_mib:
+        wanted = _MEMORY_TO_LOAD * sum(entry.size for entry in self.originals.values())
+        if "memory_mib" in limits.model_fields_set or wanted >> 20 <= limits.memory_mib:
             return limits
         import psutil
 
         affordable = min(wanted, psutil.virtual_memory().total // 2) >> 20
         return limits.model_copy(update={"memory_mib": max(limits.memory_mib, affordable)})
 
+    def spare_bytes(self) -> int:
+        return max(0, MAX_OUTPUT_BYTES - sum(entry.size for entry in self.made(self.originals).values()))
+
     def describe(self) -> str:
-        """The attached files' names, sizes and first lines, for a model."""
-        return previews.describe(self._base)
+        """The names, sizes and first lines of the files that the turn began with, for a model."""
+        return previews.describe(self.files(self.base))
 
     def export(self, out: Path) -> list[str]:
         """Copy the outputs into `out`, and return their names there.
 
-        Where an attached original, a link or a folder is in the way, `a.txt` is written as `a.new.txt`.
+        Where something of the user's is in the way, `a.txt` is written as `a.new.txt`.
         """
-        return [path.relative_to(out).as_posix() for path in self.save(out).values()]
+        return [path.relative_to(out).as_posix() for path in self.write_to(out, self.made()).values()]
 
-    def save(self, out: Path) -> dict[str, Path]:
-        """As `export`, but returns where each output was written, by its name in the sandbox."""
+    def write_to(self, out: Path, files: Snapshot) -> dict[str, Path]:
+        """Returns where each was written. Only what this workspace wrote under a name may be written over."""
+        attached, root = self.state.attached, out.resolve()
+        originals = {attached.place(name) for name in attached.on_disk}
+        versions = {(root / name, e.digest) for delta in self._deltas.items for name, e in delta.items() if e}
+
+        def is_ours(path: Path, digest: str) -> bool:
+            named = path.with_name(path.name.replace(".new", ""))
+            return path not in originals and not versions.isdisjoint([(path, digest), (named, digest)])
+
+        return copy_out(files, self.contents, out, is_ours)
+
+    def attach(self, paths: Sequence[Path], uploads: Sequence[Path] = (), ours: Collection[Path] = ()) -> Reading:
+        """Lay these on top, with what the user has changed in earlier attachments. `ours` are folders to pass over."""
         with self._lock:
-            return copy_out(self.outputs(), out, self._originals, self._prefixes)
+            reading = attachments.read(self.state.attached, paths, uploads, self.contents, [self.folder, *ours])
+            fresh = [
+                name for name, new in reading.changes.items() if self.snapshot.get(name, FOLDER) not in (FOLDER, new)
+            ]
+            self.state = self.state.model_copy(update={"attached": reading.attached, "fresh": sorted(fresh)})
+            self.commit(reading.changes)
+            return reading
 
     def add(self, files: Mapping[str, bytes]) -> None:
         """Store `files` as if an execution had written them."""
-        _require_safe_names(files)
-        with self._lock, Changes(self.folder) as changes:
-            if sum(map(len, files.values())) > self._snapshot().spare_bytes:
-                raise ValueError(f"A run's files are limited to {attachments.size_text(MAX_OUTPUT_BYTES)} in all.")
-            for name, content in files.items():
-                with changes.file(name, False) as write:
-                    assert write
-                    write(content)
-            if changes.failure:
-                raise changes.failure
-            self._commit(changes)
-
-    def fork(
-        self, folder: Path, extra: Mapping[str, Path | bytes], without: Callable[[str], bool] | None = None
-    ) -> Workspace:
-        """A throwaway view in `folder`: these files but those that `without` matches, with `extra` laid over them."""
-        _require_safe_names(extra)
-        fork = Workspace(folder)
-        extra_folders = {parent for name in extra for parent in parents(name)}
-
-        def is_kept(name: str) -> bool:
-            return not (without and without(name)) and extra.keys().isdisjoint([name, *parents(name)])
-
-        def new_path() -> Path:
-            (fork.folder / "given").mkdir(parents=True, exist_ok=True)
-            return fork.folder / "given" / uuid.uuid4().hex
-
         with self._lock:
-            for name, path in self.files().items():
-                if is_kept(name) and name not in extra_folders:
-                    fork._base[name] = path
-                    if path.is_relative_to(self._made):  # a later execution here must not change the view
-                        fork._base[name] = _link_or_copy(path, new_path())
-            fork._base_folders = set(filter(is_kept, self._empty_folders()))
-        for name, content in extra.items():
-            if isinstance(content, bytes):
-                fork._base[name] = new_path()
-                fork._base[name].write_bytes(content)
-            else:
-                fork._base[name] = content.absolute()
-        fork._originals = self._originals | set(fork._base.values())
-        fork._prefixes, fork._import_roots = self._prefixes, self._import_roots
+            if sum(map(len, files.values())) > self.spare_bytes():
+                raise ValueError(f"A run's files are limited to {size_text(MAX_OUTPUT_BYTES)} in all.")
+            self.commit(self.written(files))
+
+    def written(self, files: Mapping[str, bytes]) -> dict[str, Entry]:
+        """What writing these would change. As on a disk, it goes through links and leaves a program one."""
+        _require_safe_names(files)
+        through = {resolved(self.snapshot, name): content for name, content in files.items()}
+        _require_safe_names(through)
+        return {
+            name: Entry(
+                "program" if self.snapshot.get(name, FOLDER).kind == "program" else "file",
+                self.contents.put(content),
+                len(content),
+            )
+            for name, content in through.items()
+        }
+
+    def commit(self, delta: Delta) -> dict[str, Entry | None]:
+        """Returns what really changed. Of concurrent executions, the last to end wins each file that it changed."""
+        with self._lock:
+            snapshot = laid_over(self.snapshot, delta)
+            if changes := between(self.snapshot, snapshot):
+                self._deltas.items.append(changes)
+                self.snapshot = snapshot
+            self.save_if_possible()
+            return changes
+
+    def go_to(self, snapshot: Snapshot) -> None:
+        self.commit(between(self.snapshot, snapshot))
+
+    def update(self, **state: object) -> None:
+        with self._lock:
+            self.state = self.state.model_copy(update=state)
+            if "base" in state:
+                self._base = self.at(self.state.base.snapshot) if self.state.base else None
+            self.save_if_possible()
+
+    def begin_turn(self) -> None:
+        if self.number or self.history.steps:
+            base = Base(snapshot=self.number, steps=len(self.history.steps), variables=self.variables.saved)
+            self.update(base=base, tested={}, ending=None)
+
+    def note_tested(self, name: str, snapshot: Snapshot) -> None:
+        self.update(tested={**self.state.tested, name: between(self.base, snapshot)})
+
+    def take_over(self, other: Workspace, at_base: bool = False) -> None:
+        """Become what `other` is, or was when its turn began. Its content must be within our reach."""
+        base = (other.state.base or Base()) if at_base else None
+        with self._lock:
+            self._deltas.replace_from(0, other._deltas.items[: base.snapshot if base else None])
+            self.history.replace(other.history.steps[: base.steps if base else None])
+            self.variables.saved = base.variables if base else other.variables.saved
+            self.snapshot = self.at(self.number)
+            self.update(**dict(other.state) | ({"tested": {}, "ending": None} if at_base else {}))
+
+    def fork(self, folder: Path, snapshot: Snapshot, extra: Mapping[str, bytes] = {}) -> Workspace:
+        """A throwaway workspace in `folder`, which holds `snapshot` with `extra` written over it."""
+        fork = Workspace(folder, contents=Contents(folder / "contents", beneath=self.contents))
+        fork.snapshot = snapshot
+        fork._base = fork.snapshot = laid_over(snapshot, fork.written(extra))
+        fork._saved_state = fork.state = State(attached=self.state.attached)
         return fork
 
-    def _stored(self) -> Iterator[tuple[str, Path]]:
-        for path in sorted(self._made.rglob("*")):
-            yield path.relative_to(self._made).as_posix(), path
+    def digests(self) -> set[str]:
+        """All the content that it names."""
+        state = self.state
+        given = (state.attached.on_disk, state.attached.uploaded, state.aside)
+        snapshots = (*self._deltas.items, *state.tested.values(), *given)
+        saved = filter(None, (self.variables.saved, state.base.variables if state.base else None))
+        return {digest for each in snapshots for digest in digests(each.values())}.union(*(s.parts for s in saved))
 
-    def _empty_folders(self) -> set[str]:
-        stored = {name for name, path in self._stored() if path.is_dir() and not any(path.iterdir())}
-        return stored | (self._base_folders - self._deleted())
-
-    def _state(self) -> dict[str, Any]:
-        try:
-            return dict(json.loads((self.folder / "state.json").read_bytes()))
-        except (FileNotFoundError, NotADirectoryError):
-            return {}
-
-    def _deleted(self) -> set[str]:
-        return set(self._state().get("deleted", ()))
-
-    def _manifest(self) -> Manifest:
+    def save(self) -> None:
+        """Write what has changed in its records. The state goes last, as it refers to the others."""
         with self._lock:
-            state = self._state()
-            versions = state.get("versions", {})
-            return dict.fromkeys(state.get("deleted", ()), DELETED) | {
-                name: versions.get(name, NOT_KEPT) for name in self.outputs()
-            }
+            self._deltas.save()
+            self.history.save()
+            self.variables.save()
+            if self.state != self._saved_state:
+                self._record.write(self.state)
+                self._saved_state = self.state
 
-    def _files_at(self, manifest: Manifest) -> dict[str, Path]:
-        """The files as they were. Where a version wasn't kept, the current one stands in."""
-        files = dict(self._base)
-        for name, version in manifest.items():
-            files.pop(name, None)
-            if version != DELETED:
-                found = [path for path in (self._versions.path(version), self._made / name) if path.is_file()]
-                files |= {name: found[0]} if found else {}
-        return files
+    def save_if_possible(self) -> None:
+        with suppress(OSError):  # the run goes on from memory, and its last `save` says why it can't be stored
+            self.save()
 
-    def _snapshot(self, at: Manifest | None = None) -> Snapshot:
-        with self._lock:
-            files = self.files() if at is None else self._files_at(at)
-            stamps = {name: stamp(path) for name, path in files.items()}
-            made = sum(stamps[name][1] for name, path in files.items() if path is not self._base.get(name))
-            empty = self._empty_folders() if at is None else ()
-            folders = {folder for name in empty for folder in (name, *parents(name))}
-            folders.update(folder for name in files for folder in parents(name))
-            size = sum(size + 4096 for _, size, _ in stamps.values())
-            return Snapshot(files, sorted(folders), self._import_roots, size, max(0, MAX_OUTPUT_BYTES - made), stamps)
-
-    def _commit(self, changes: Changes) -> list[str]:
-        """Of concurrent executions, the last to end wins each file that it changed."""
-        with self._lock:
-            deleted, current = self._deleted(), self.files()
-            versions = self._state().get("versions", {})
-            base_folders = {parent for name in self._base for parent in parents(name)} | self._base_folders
-
-            def remove(name: str) -> None:
-                deleted.add(name)
-                with suppress(OSError):  # a folder stays if another execution has put files in it
-                    path = self._made / name
-                    path.rmdir() if path.is_dir() else path.unlink()
-
-            def make_folder(name: str) -> None:
-                for folder in (*reversed(parents(name)), name) if name else ():
-                    if folder in self._base or (self._made / folder).is_file():
-                        remove(folder)
-                (self._made / name).mkdir(parents=True, exist_ok=True)
-
-            for name in sorted(changes.removed, reverse=True):
-                remove(name)
-            for name in changes.folders:
-                make_folder(name)
-            changed = []
-            for name, staged in changes.files.items():
-                if _same_content(staged, current.get(name)):
-                    continue
-                changed.append(name)
-                make_folder(name.rpartition("/")[0])
-                if name in base_folders:
-                    deleted.update(inner for inner in (*self._base, *base_folders) if inner.startswith(f"{name}/"))
-                if (self._made / name).is_dir():
-                    shutil.rmtree(self._made / name)
-                if _same_content(staged, self._base.get(name)):
-                    remove(name)
-                    deleted.discard(name)
-                else:
-                    staged.replace(self._made / name)
-                    versions[name] = self._versions.keep(self._made / name)
-            deleted &= self._base.keys() | self._base_folders
-            self.folder.mkdir(parents=True, exist_ok=True)
-            state = {"deleted": sorted(deleted), "prefixes": self._prefixes, "versions": versions}
-            (self.folder / "state.new").write_text(json.dumps(state))
-            (self.folder / "state.new").replace(self.folder / "state.json")
-            return sorted(changed)
+    def tidy(self) -> None:
+        shutil.rmtree(self.folder / "view", ignore_errors=True)
 
 
 def _require_safe_names(names: Iterable[str]) -> None:
     for name in names:
         if not is_safe_name(name):
             raise ValueError(f"{name!a} is not allowed as a file's name in the sandbox.")
-
-
-def _same_content(first: Path, second: Path | None) -> bool:
-    with suppress(OSError):
-        return second is not None and filecmp.cmp(first, second, shallow=False)
-    return False
-
-
-def _link_or_copy(source: Path, target: Path) -> Path:
-    try:
-        target.hardlink_to(source)
-    except OSError:
-        shutil.copy(source, target)
-    return target

@@ -2,7 +2,7 @@
 
 from conductor.checks.command import Command
 from conductor.checks.function import load_failure, run_check
-from conductor.checks.named import named_tests
+from conductor.checks.named import kept_tests, named_tests
 from conductor.checks.pairs import Pairs, has_pairs
 from conductor.checks.suite import Suite
 from conductor.errors import InputError
@@ -23,7 +23,7 @@ class UserChecks:
         if request.test_command:
             self._tests["command"] = Command(session, request.test_command)
         if request.tests:
-            are_pairs = all(has_pairs(path) for path, _ in named_tests(request))
+            are_pairs = all(has_pairs(kept_tests(session.workspace, path)) for path, _ in named_tests(request))
             self._tests["tests"] = (Pairs if are_pairs else Suite)(session, request.tests)
         self.given = self.are_given(request)
 
@@ -46,6 +46,7 @@ class UserChecks:
     async def run(self, round_number: int, answer: str) -> AnswerChecked:
         """The first rejection, or else the last pass."""
         journal, result = self._session.journal, None
+        await self._session.finish_files()
         if self._check is not None:
             step = f"{round_number}.check"
             result = journal.done(AnswerChecked, step) or await run_check(self._session, step, self._check, answer)

@@ -1,12 +1,13 @@
 """Runs a program on inputs, each in a new process, and compares what it prints as a contest's judge would."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from conductor.answers.samples import Case, first_difference
 from conductor.checks.harness import Verdict, run_harness
 from conductor.session import Session
 from experts.text import shorten
+from sandbox.files.snapshot import Snapshot
 
 _FOLDER = ".cases"
 _SHOWN = 600
@@ -29,7 +30,7 @@ async def run_cases(
     code: str,
     cases: Sequence[Case],
     name: str = "answer.py",
-    without: Callable[[str], bool] | None = None,
+    snapshot: Snapshot | None = None,
 ) -> Tally:
     """One job runs them all, up to the first that runs out of time. It is given the inputs alone."""
     seconds = session.settings.case_timeout
@@ -39,8 +40,8 @@ async def run_cases(
         session,
         ["cases.txt"],
         constants,
+        snapshot,
         {f"{_FOLDER}/{number}.in": case.input.encode() for number, case in enumerate(cases)},
-        without,
         seconds=seconds * (len(cases) + 1),
         output_bytes=200 * len(cases),
         read_folder=_FOLDER,

@@ -3,10 +3,11 @@
 from conductor.checks.harness import Judgement, run_harness
 from conductor.checks.suite import is_test_code
 from conductor.checks.suite_report import missing_packages
-from conductor.checks.work import Work
+from conductor.checks.work import Work, with_originals
 from conductor.errors import InputError
 from conductor.records.events import AnswerChecked
 from conductor.session import Session
+from sandbox.files.snapshot import Snapshot
 
 _NOT_FOUND = (126, 127)
 
@@ -15,29 +16,31 @@ class Command:
     def __init__(self, session: Session, command: str) -> None:
         self._session = session
         self._command = command
-        self._attached = session.workspace.originals()
+        self._attached = session.workspace.originals
 
     async def before(self) -> AnswerChecked:
         if (await self._session.get_sandbox()).name == "restricted":
             raise InputError("The restricted sandbox starts no process, so it can't run a test command.")
-        judgement = await self._judge(Work(self._session, "", dict(self._attached)), as_attached=True)
+        workspace = self._session.workspace
+        judgement = await self._judge(base := with_originals(workspace, workspace.base, self._is_protected))
         verdict = judgement.verdicts[0]
-        if verdict.details.get("status") in _NOT_FOUND:
+        faults = verdict.details if base == self._attached else {}  # an earlier turn's are the model's to mend
+        if faults.get("status") in _NOT_FOUND:
             raise InputError(f"The test command can't be run in the sandbox:\n{verdict.reason}")
-        if missing := [name for name in verdict.details.get("missing", ()) if name not in self._session.request.task]:
+        if missing := [name for name in faults.get("missing", ()) if name not in self._session.request.task]:
             raise InputError(missing_packages(missing))
         summary = f"Before any change, the test command {'passed already' if verdict.passed else 'failed'}."
         check = _checked("0.command", "", judgement, summary)
         return check.model_copy(update={"reason": f"$ {self._command}\n{check.reason}\n{summary}"})
 
     async def run(self, step: str, answer: str) -> AnswerChecked:
-        work = Work.of(self._session, answer, self._is_protected)
-        if work.problem or not work.changes:
+        work = await Work.of(self._session, answer, self._is_protected)
+        if work.problem or work.is_empty:
             reason = work.problem or "No file was edited. Edit the files, or answer with a unified diff."
             return AnswerChecked(step=step, source="tests", answer=answer, passed=False, reason=reason, code="")
-        judgement = await self._judge(work)
+        judgement = await self._judge(work.snapshot)
         summary = f"The test command {'passed' if judgement.verdicts[0].passed else 'failed'}."
-        return _checked(step, work.as_tested(), judgement, summary).model_copy(update={"diff": work.diff()})
+        return await work.recorded(_checked(step, answer, judgement, summary))
 
     def _is_protected(self, name: str) -> bool:
         """The user's tests, and scripts that the command runs, are used as they were attached."""
@@ -45,16 +48,9 @@ class Command:
         is_runner |= name == "Makefile" and "make" in self._command.split()
         return (name in self._attached and (is_runner or is_test_code(name))) or name.endswith("conftest.py")
 
-    async def _judge(self, work: Work, as_attached: bool = False) -> Judgement:
-        originals = {name: file for name, file in self._attached.items() if self._is_protected(name)}
-        return await run_harness(
-            self._session,
-            ["command.txt"],
-            {"COMMAND": self._command},
-            {**work.written(), **originals},
-            lambda name: as_attached or work.deletes(name) or self._is_protected(name),
-            seconds=self._session.settings.test_timeout,
-        )
+    async def _judge(self, snapshot: Snapshot) -> Judgement:
+        seconds = self._session.settings.test_timeout
+        return await run_harness(self._session, ["command.txt"], {"COMMAND": self._command}, snapshot, seconds=seconds)
 
 
 def _checked(step: str, answer: str, judgement: Judgement, summary: str) -> AnswerChecked:

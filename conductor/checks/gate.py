@@ -99,7 +99,7 @@ class Gate:
 
     def _verdict(self, outcome: Outcome, check: AnswerChecked) -> Verdict:
         backing = self._backing(check.source, check.code, check.reason, check.summary)
-        outcome = replace(outcome, backing=backing, score=check.score, diff=check.diff)
+        outcome = replace(outcome, backing=backing, score=check.score, tested=check.step.rpartition(":")[2])
         if check.answer != outcome.answer:  # it told of other code than was tested
             outcome = replace(outcome, answer=check.answer, explanation=None)
         if check.passed:
@@ -140,7 +140,7 @@ class Gate:
     def _backing(self, source: str, code: str, output: str, summary: str = "") -> Backing:
         session, files = self._session, self._session.request.files
         needs_the_run = source == "tests" or (source == "examples" and self._task.samples)
-        if session.journal.is_stored and (needs_the_run or session.workspace.files()):
+        if session.journal.is_stored and (needs_the_run or session.workspace.number):
             command = ["runs", "rerun", session.request.id]
         elif source in _CHECKS or session.registry.find(source).traits.runs_code:
             command = ["exec", "-", *(word for file in files for word in ("--file", file.name))]

@@ -3,11 +3,13 @@
 A verdict is a line that starts with a fresh random seal, so that printing "True" or exiting early passes nothing.
 """
 
+import asyncio
 import json
 import secrets
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -16,6 +18,7 @@ from conductor.session import Session
 from experts.python import describe
 from experts.text import shorten
 from sandbox import Limits
+from sandbox.files.snapshot import Snapshot
 
 _LONGEST_REASON = 4000
 NO_VERDICT = "It ended with no verdict."
@@ -41,14 +44,14 @@ async def run_harness(
     session: Session,
     parts: Sequence[str],
     constants: Mapping[str, object],
-    extra: Mapping[str, Path | bytes] | None = None,
-    without: Callable[[str], bool] | None = None,
+    snapshot: Snapshot | None = None,
+    extra: Mapping[str, bytes] = {},
     *,
     seconds: float = 0,
     output_bytes: int = 0,
     read_folder: str | None = None,
 ) -> Judgement:
-    """Run the `parts`, from this folder, on a copy of the run's files. Limits given here only raise the run's own."""
+    """Run the `parts`, from this folder, on a copy of `snapshot` or of the run's files. Limits here only raise."""
     seal = secrets.token_hex(8)
     header = "".join(f"{constant} = {_literal(value)}\n" for constant, value in {**constants, "SEAL": seal}.items())
     body = "\n\n".join((files(__package__) / part).read_text(encoding="utf-8") for part in parts)
@@ -57,7 +60,9 @@ async def run_harness(
     limits = limits.model_copy(update={"output_bytes": output_bytes, "timeout": max(seconds, limits.timeout)})
     sandbox = await session.get_sandbox()
     with tempfile.TemporaryDirectory() as folder:
-        workspace = session.workspace.fork(Path(folder), extra or {}, without)
+        snapshot = session.workspace.snapshot if snapshot is None else snapshot
+        fork = partial(session.workspace.fork, Path(folder), snapshot)
+        workspace = await asyncio.to_thread(fork, extra) if extra else fork()
         execution = await sandbox.run(program, limits=limits, workspace=workspace)
         outputs = workspace.outputs() if read_folder else {}
         written = {name: file.read_bytes() for name, file in outputs.items() if name.startswith(f"{read_folder}/")}

@@ -5,6 +5,8 @@ from pathlib import Path
 
 from conductor.errors import InputError
 from conductor.records.run import Request
+from sandbox import Workspace
+from sandbox.files.snapshot import Entry
 
 
 def with_named_tests(request: Request) -> Request:
@@ -27,6 +29,17 @@ def with_named_tests(request: Request) -> Request:
 def named_tests(request: Request) -> list[tuple[Path, str]]:
     """Each path, and the rest of its node id."""
     return [_split_id(name) for name in request.test_ids] or [(path, "") for path in [request.tests] if path]
+
+
+def kept_tests(workspace: Workspace, place: Path) -> dict[Path, Entry]:
+    """The files that were at `place` when the run was accepted."""
+    return {path: entry for name, entry in workspace.state.aside.items() if (path := Path(name)).is_relative_to(place)}
+
+
+def attached_names(workspace: Workspace) -> dict[Path | None, str]:
+    """By their real paths."""
+    attached = workspace.state.attached
+    return {attached.place(name): name for name in attached.on_disk}
 
 
 def _split_id(name: str) -> tuple[Path, str]:

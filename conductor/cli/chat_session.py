@@ -15,11 +15,12 @@ from conductor.cli.display import watch
 from conductor.cli.keyboard import Keyboard
 from conductor.engine import Engine
 from conductor.errors import ConductorError, InputError
-from conductor.inputs import open_workspace, read_text
+from conductor.inputs import read_text, require_writable
 from conductor.records.journal import Listener, TextListener
 from conductor.records.run import Request, Run
 from conductor.terminal import say
 from experts.text import shorten
+from sandbox.files.attachments import scanned
 
 _HELP = """\
 /file PATH…   attach files or folders, from the next turn on
@@ -60,6 +61,7 @@ class Chat:
         if not engine.settings.store:
             raise InputError("A chat keeps its turns as runs, but `store` is off. Set CONDUCTOR_STORE=true for it.")
         engine.model()
+        engine.keeps_interpreters = True
         self._require_attachable(self._files)
         if self._follows:
             earlier = engine.store.summary(self._follows)
@@ -116,7 +118,11 @@ class Chat:
                 say(_HELP)
 
     def _require_attachable(self, files: list[Path]) -> None:
-        open_workspace(self._engine.store.folder("unused"), files, self._out)
+        require_writable(self._out)
+        try:
+            scanned(files, [self._engine.settings.home])
+        except ValueError as error:
+            raise InputError(str(error)) from None
 
 
 def _paths(text: str) -> list[Path]:

@@ -3,12 +3,14 @@
 import os
 from pathlib import Path
 
-from conductor.changes.apply import apply
-from conductor.changes.places import Places
-from conductor.engine import Engine
+from conductor.changes.diff import is_editing, whole_diff
+from conductor.engine import Accepted, Engine
 from conductor.errors import ConductorError, InputError
-from conductor.records.run import Request, Run
+from conductor.records.run import Run
 from conductor.terminal import say
+from experts.text import shorten
+
+_DIFF_BEGINS = b"diff --git "
 
 
 class Delivery:
@@ -17,19 +19,41 @@ class Delivery:
             raise InputError(
                 f"The diff can't be written to {diff_file}. Name a file in a folder that you can write to."
             )
-        self._home = engine.settings.home
+        if diff_file and not _DIFF_BEGINS.startswith(_content(diff_file, len(_DIFF_BEGINS))):
+            raise InputError(f"The diff can't be written to {diff_file}, which holds something else. Name a new file.")
+        self._engine = engine
         self._diff_file = diff_file
         self._applies = applies
 
-    def __call__(self, request: Request, run: Run) -> None:
+    async def __call__(self, accepted: Accepted, run: Run) -> None:
+        workspace = accepted.workspace
+        is_edit = is_editing(accepted.request, workspace, workspace.result)
         if self._diff_file:
             try:
-                self._diff_file.write_bytes((run.diff or "").encode())
+                diff = await whole_diff(workspace, workspace.originals, workspace.result) if is_edit else ""
+                _write(self._diff_file, self._engine.redact(diff).encode())
             except OSError as error:
-                raise ConductorError(f"The diff can't be written to {self._diff_file}: {error.strerror}.") from None
-            say(f"The diff is in {self._diff_file}." if run.diff else "No attached file was changed.", "dim")
-        if self._applies and run.ok and run.diff:
-            changed = apply(run.diff, Places(request.files, self._home))
-            say(f"Applied to {', '.join(os.path.relpath(path) for path in changed)}.", "green")
-        elif self._applies:
+                why = error.strerror or error
+                raise ConductorError(f"The diff can't be written to {self._diff_file}: {why}.") from None
+            say(f"The diff is in {self._diff_file}." if diff else "No attached file was changed.", "dim")
+        if not self._applies:
+            return
+        if changed := run.ok and is_edit and await self._engine.apply(accepted, run):
+            say(f"Applied to {shorten(', '.join(os.path.relpath(path) for path in changed), 2000)}.", "green")
+        else:
             say(f"Nothing was applied, as {'no file was changed' if run.ok else 'no answer was accepted'}.", "yellow")
+
+
+def _content(path: Path, most: int = -1) -> bytes:
+    """A pipe or a device, such as /dev/stdout, holds nothing to lose."""
+    if not path.is_file():
+        return b""
+    with path.open("rb") as file:
+        return file.read(most)
+
+
+def _write(path: Path, diff: bytes) -> None:
+    if _content(path) not in (b"", diff):
+        names = (path.with_name(f"{path.name}.{number}") for number in range(1, 10_000))
+        say(f"What {path} held is now in {path.rename(next(n for n in names if not os.path.lexists(n)))}.", "dim")
+    path.write_bytes(diff)

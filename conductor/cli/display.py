@@ -1,5 +1,6 @@
 """Shows a run in the terminal, live or from the store."""
 
+import re
 import sys
 import textwrap
 from collections.abc import Awaitable, Callable
@@ -8,7 +9,7 @@ import typer
 
 from conductor.records import events
 from conductor.records.journal import Listener, TextListener
-from conductor.records.run import EVIDENCE_MEANS, Request, Run, Spend
+from conductor.records.run import EVIDENCE_MEANS, Run, Spend
 from conductor.terminal import end_line, progress_console, say, show, write
 from conductor.transcript import Heading, Part, ReplyBegins, ReplyEnds, Transcript
 from conductor.wording import describe_agreement, describe_attempt, is_disputed
@@ -17,22 +18,20 @@ from experts.text import shorten
 
 Say = Callable[[str, str | None], None]
 _LIVE_CHARACTERS = 1200
+_BINARY_PATCH = re.compile(r"^GIT binary patch\n(?:(?:literal|delta) \d+\n(?:\S+\n)+\n)+", re.MULTILINE)
 
 
 async def watch(
     start: Callable[[Listener, TextListener | None], Awaitable[Run]],
     as_json: bool,
     quiet: bool,
-    deliver: Callable[[Request, Run], None] | None = None,
+    deliver: Callable[[Run], Awaitable[None]] | None = None,
 ) -> None:
     """Show each round as it is written and then the result, also of a run that failed."""
-    started: list[events.RunStarted] = []
     finished: list[events.RunFinished] = []
     view = _LiveView()
 
     def listen(event: events.Event) -> None:
-        if isinstance(event, events.RunStarted):
-            started.append(event)
         if isinstance(event, events.RunFinished):
             finished.append(event)
         if isinstance(event, events.Notice) or not quiet:
@@ -54,7 +53,7 @@ async def watch(
         show(run.answer or "No solution")
     view.show_ending(run)
     if deliver:
-        deliver(started[0].request, run)
+        await deliver(run)
     if not run.ok:
         raise typer.Exit(1)
 
@@ -105,8 +104,9 @@ class RunView:
             self._write(f"Explanation:\n{textwrap.indent(run.explanation, '  ')}", None)
         if run.diff and run.diff.strip() != (run.answer or "").strip():
             self._write("Changes to the attached files:", None)
-            for line in run.diff.splitlines():
-                self._write(line, {"+": "green", "-": "red", "@": "cyan"}.get(line[:1]))
+            self._show_diff(run.diff)
+        if run.total_diff:
+            self._write("Earlier turns' changes are not applied yet. --diff and --apply include them.", "dim")
         if run.evidence:
             style = {"claimed": "yellow", "refuted": "red"}.get(run.evidence, "green")
             summary = run.backing.summary if run.backing else ""
@@ -124,6 +124,14 @@ class RunView:
         self._write(
             f"Run {run.id}: {_count(run.rounds, 'round')}, {describe_spend(run.usage)}, {run.seconds:.1f} s", "dim"
         )
+
+    def _show_diff(self, diff: str) -> None:
+        lines = _BINARY_PATCH.sub("(binary, or not UTF-8)\n", diff).removesuffix("\n").split("\n")
+        most = self._most // 3
+        for line in lines[:most]:
+            self._write(shorten(line.rstrip("\r"), self._most), {"+": "green", "-": "red", "@": "cyan"}.get(line[:1]))
+        if len(lines) > most:
+            self._write(f"{len(lines) - most:,} more lines. `conductor runs show` has them.", "dim")
 
     def _titled(self, title: str, text: str, style: str) -> None:
         self._write(f"{title}:" if text else title, style)

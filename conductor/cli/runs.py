@@ -17,7 +17,7 @@ from conductor.terminal import say, show, with_engine
 if TYPE_CHECKING:
     from conductor.records.store import RunStore
 
-app = Typer(help="List, show, export, resume, rerun, delete and prune stored runs.", no_args_is_help=True)
+app = Typer(help="List, show, export, resume, rerun, apply, delete and prune stored runs.", no_args_is_help=True)
 RunId = Annotated[str, Argument(metavar="RUN", help="A run's id, the start of one, or last.")]
 
 
@@ -73,23 +73,21 @@ def export(
     notebook: Annotated[bool, Option("--notebook", help="Print it as a Jupyter notebook instead.")] = False,
 ) -> None:
     """Print a run and all its events as JSON. With --out, also write the files that it made, and a notebook."""
-    from conductor.engine.follow_up import with_uploads_in
     from conductor.errors import InputError
-    from conductor.inputs import open_workspace
+    from conductor.inputs import require_writable
     from conductor.records.notebook import as_notebook, write_notebook
 
     store = _store()
     stored = store.load(run_id)
     if not (out or notebook):
         return show(stored.model_dump_json(indent=2))
-    folder = store.folder(stored.summary.id)
-    attached = with_uploads_in(folder, stored.request).files
-    if gone := [str(file) for file in attached if not file.exists()]:
-        say(f"Attached, but no longer there: {', '.join(gone)}", "yellow")
-    workspace = open_workspace(folder, [file for file in attached if file.exists()], out)
+    require_writable(out)
+    workspace = store.workspace(stored.summary.id, stored)
     if out:
         try:
-            written = [*workspace.export(out), write_notebook(stored, workspace, out).relative_to(out).as_posix()]
+            made = workspace.write_to(out, workspace.made(workspace.originals) | workspace.made())
+            paths = [*made.values(), write_notebook(stored, workspace, out)]
+            written = [path.relative_to(out).as_posix() for path in paths]
         except OSError as error:
             raise InputError(f"Not every file could be written to {out}: {error.strerror or error}.") from None
         say(f"Written to {out}: {', '.join(written)}", "dim")
@@ -138,6 +136,24 @@ def rerun(run_id: RunId, sandbox: flags.Sandbox = None) -> None:
 
 
 @app.command()
+def apply(run_id: RunId, sandbox: flags.Sandbox = None) -> None:
+    """Make a run's changes to your files, merged with your own."""
+    from conductor.cli.delivery import Delivery
+    from conductor.engine import Engine
+    from conductor.errors import InputError
+
+    stored = _store().load(run_id)
+    if not ((run := stored.run) and run.ok):
+        raise InputError(f"Nothing was applied, as run {stored.summary.id} has no accepted answer.")
+
+    async def work(engine: Engine) -> None:
+        async with await engine.reopen(stored) as accepted:
+            await Delivery(engine, None, applies=True)(accepted, run)
+
+    with_engine(work, sandbox=sandbox)
+
+
+@app.command()
 def delete(run_ids: Annotated[list[str], Argument(metavar="RUN...")]) -> None:
     """Delete runs, with their files and notes."""
     store = _store()
@@ -156,7 +172,11 @@ def prune(
 
 
 def _store() -> RunStore:
+    from conductor.changes.transaction import undo_unfinished
     from conductor.records.store import RunStore
     from conductor.settings import load_settings
 
-    return RunStore(load_settings().home)
+    home = load_settings().home
+    for message in undo_unfinished(home):
+        say(message, "yellow")
+    return RunStore(home)

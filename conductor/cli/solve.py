@@ -46,6 +46,7 @@ def solve(
     """Solve a task."""
     from conductor.cli.delivery import Delivery
     from conductor.cli.display import watch
+    from conductor.engine import Engine
     from conductor.inputs import read_text
     from conductor.records.run import Request
 
@@ -58,8 +59,14 @@ def solve(
         test_command=test_command,
         follows=follow_up,
     )
+
+    async def work(engine: Engine) -> None:
+        deliver = Delivery(engine, diff, apply)
+        async with await engine.accept(request) as accepted:
+            await watch(partial(engine.run, accepted), as_json, quiet, partial(deliver, accepted))
+
     with_engine(
-        lambda engine: watch(partial(engine.solve, request), as_json, quiet, Delivery(engine, diff, apply)),
+        work,
         model=model,
         base_url=base_url,
         strategy=strategy,

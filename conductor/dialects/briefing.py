@@ -10,6 +10,7 @@ from conductor.dialects.prompts import prompt
 from conductor.records.run import Request
 from experts.models.images import is_image
 from experts.registry import Entry
+from experts.text import shorten
 from sandbox import Workspace
 
 _SOMETHING_TO_COMPUTE = re.compile(
@@ -62,6 +63,8 @@ def brief(request: Request, workspace: Workspace, tests_said: str = "") -> str:
         parts.append(prompt("files", listing=listing))
         if any(map(is_image, workspace.files())):
             parts.append(prompt("images"))
+    if request.follows and (fresh := workspace.state.fresh):
+        parts.append(prompt("changed", names=shorten(", ".join(fresh), 500)))
     if request.tests or request.test_command:
         parts.append(prompt("tests"))
     if tests_said:

@@ -1,5 +1,6 @@
 """The async core that every front end drives."""
 
+from conductor.engine.accepted import Accepted
 from conductor.engine.engine import Engine
 
-__all__ = ["Engine"]
+__all__ = ["Accepted", "Engine"]

@@ -5,34 +5,38 @@ import logging
 import tempfile
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
-from conductor.changes.diff import note_originals
+from conductor.changes.transaction import undo_unfinished
 from conductor.checks import UserChecks
-from conductor.checks.gate import Gate
 from conductor.checks.named import with_named_tests
-from conductor.engine.follow_up import continued, with_uploads_in
+from conductor.engine.accepted import Accepted
+from conductor.engine.applying import apply_result
+from conductor.engine.follow_up import continued
 from conductor.engine.programs import checked_input, save_files
+from conductor.engine.rerun import rerun
 from conductor.engine.resources import Resources
 from conductor.engine.runner import record_unstarted, run_session, strategy_of
 from conductor.errors import InputError, needs_extra, unreachable
-from conductor.inputs import open_workspace, require_text
-from conductor.records.events import Event, ModelCalled
-from conductor.records.folders import copy_run_folder, mark_inherited
+from conductor.inputs import open_workspace, readable, require_text
+from conductor.records.events import ModelCalled
 from conductor.records.journal import Journal, Listener, TextListener
 from conductor.records.redaction import redact
 from conductor.records.run import Budget, Outcome, Request, Run
+from conductor.records.run_files import WORKSPACE, copy_notes
 from conductor.records.store import RunStore, StoredRun, StoreError
 from conductor.session import Session
 from conductor.session.context import consult
-from conductor.session.interpreters import as_found_by
+from conductor.session.interpreters import Interpreters
 from conductor.settings import Settings
 from experts import Reply
 from experts.models import Model, ModelError
 from experts.models.images import is_image
 from experts.registry import Entry
-from sandbox import Execution, InteractiveSandbox, Limits, SandboxError
+from sandbox import Execution, Limits, Sandbox, SandboxError, Workspace
+from sandbox.files.contents import Contents
 
 _log = logging.getLogger("conductor")
 
@@ -51,8 +55,13 @@ class Engine:
         self.settings = settings
         self.store = RunStore(settings.home)
         self._resources = Resources(settings, model, experts, notify)
-        self._notify = notify
+        self.notify = notify
         self.secrets = settings.secrets()
+        self.keeps_interpreters = False
+        """Whether a run's interpreter stays alive for the next turn."""
+        self.copies_outputs = True
+        """Whether what a run made is also put in its folder, for people to open."""
+        self._undo_unfinished()
         self._tracing = None
         if settings.tracing:
             with needs_extra("otel"):
@@ -77,7 +86,7 @@ class Engine:
     def model(self) -> Model:
         return self._resources.model()
 
-    async def sandbox(self) -> InteractiveSandbox:
+    async def sandbox(self) -> Sandbox:
         with _reachable():
             return await self._resources.sandbox()
 
@@ -92,24 +101,48 @@ class Engine:
         self, request: Request, on_event: Listener | None = None, on_text: TextListener | None = None
     ) -> Run:
         """Bad input raises before the first event. Once `run_started` is emitted, `run_finished` always follows."""
-        return await self._run(await self._completed(request), on_event, on_text)
+        async with await self.accept(request) as accepted:
+            return await self.run(accepted, on_event, on_text)
 
-    async def set_aside(self, request: Request, outcome: Outcome, on_event: Listener | None = None) -> Run:
-        """Store a run that never had its turn, so that `resume` does what `solve` would have."""
-        request = await self._completed(request)
-        listeners = [on_event] if on_event else []
-        async with self._session(request, listeners, keep=self.settings.store, copy_of=request.follows) as session:
-            return await record_unstarted(session, outcome)
-
-    async def _completed(self, request: Request) -> Request:
-        """With what the earlier run and the settings add."""
+    async def accept(self, request: Request) -> Accepted:
+        """Check the request, and store all that it starts from."""
         require_text(request.task, "The task")
         require_text(request.background, "The conversation", may_be_empty=True)
+        self.model()
+        earlier = await self._stored(request.follows, request.owner or None) if request.follows else None
+        request = request.model_copy(update={"files": [file.absolute() for file in request.files]})
+        async with self._opening(self._completed(request, earlier), self.settings.store) as accepted:
+            if earlier or accepted.request.files or accepted.request.tests or request.out:
+                await accepted.prepare(request.files, earlier, self.store, self.settings.home)
+            return accepted
+
+    async def run(
+        self, accepted: Accepted, on_event: Listener | None = None, on_text: TextListener | None = None
+    ) -> Run:
+        listeners = [listener for listener in (on_event, self._tracing and self._tracing.listener()) if listener]
+        self.model()
+        with _reachable(), readable():
+            session = await self._session(accepted, listeners, on_text)
+            for event in accepted.events:
+                if isinstance(event, ModelCalled):
+                    session.spending.count(event, characters=len(event.text))
+            user_checks = UserChecks(session)
+            if strategy_of(accepted.request).executes:
+                await self._resources.warm_for_run()
+            await user_checks.load()
+            accepted.has_started = True
+            return await run_session(session, accepted.notices, self.copies_outputs)
+
+    async def set_aside(self, accepted: Accepted, outcome: Outcome, on_event: Listener | None = None) -> Run:
+        """Store a run that never had its turn, so that `resume` does what `run` would have."""
+        session = await self._session(accepted, [on_event] if on_event else [])
+        accepted.has_started = True
+        return await record_unstarted(session, accepted.notices, outcome)
+
+    def _completed(self, request: Request, earlier: StoredRun | None) -> Request:
+        """With what the earlier run and the settings add."""
         settings = self.settings
-        if request.follows:
-            earlier = await self._stored(request.follows, request.owner or None)
-            request = continued(request, earlier, settings, self._notify)
-        request = with_named_tests(request)
+        request = with_named_tests(continued(request, earlier, settings) if earlier else request)
         instructions = settings.instructions if request.instructions is None else request.instructions
         require_text(instructions, "The text of the instructions", may_be_empty=True)
         return request.model_copy(
@@ -121,7 +154,6 @@ class Engine:
                 "dialect": request.dialect or settings.dialect,
                 "instructions": instructions,
                 "attempts": request.attempts or settings.attempts,
-                "files": [file.absolute() for file in request.files],
                 "tests": request.tests and request.tests.absolute(),
                 "out": request.out and request.out.absolute(),
             }
@@ -141,17 +173,32 @@ class Engine:
         if stored.run and stored.run.status in ("answered", "no_solution"):
             return stored.run
         limits = Budget.model_validate({**dict(stored.request.budget or Budget()), **budget})
-        return await self._run(stored.request.model_copy(update={"budget": limits}), on_event, on_text, stored.events)
+        stored.request.budget = limits
+        async with await self.reopen(stored) as accepted:
+            accepted.workspace.update(ending=None)
+            return await self.run(accepted, on_event, on_text)
+
+    async def reopen(self, stored: StoredRun) -> Accepted:
+        """A stored run, as ours to go on with."""
+        async with self._opening(stored.request, True, stored) as accepted:
+            return accepted
 
     async def rerun(self, run_id: str) -> tuple[bool, str]:
         """Execute again what backs a stored run's answer, with no model: whether it holds, and its output."""
         stored = await self._stored(run_id)
         if not (stored.run and stored.run.answer and (backing := stored.run.backing)):
             raise InputError(f"Nothing was executed to back run {stored.summary.id}.")
-        async with self._session(stored.request, copy_of=stored.run.id) as session:
-            session.has_model = False
-            session.workspace = as_found_by(backing.code, session.workspace, session.folder / "rerun")
-            return await Gate(session).rerun(stored.run.answer, backing)
+        with readable():
+            source = await asyncio.to_thread(self.store.workspace, stored.summary.id, stored)
+        async with self._trial(stored.request, source) as session:
+            await asyncio.to_thread(copy_notes, self.store.folder(stored.summary.id), session.folder)
+            return await rerun(session, stored, source, stored.run.answer, backing)
+
+    async def apply(self, accepted: Accepted, run: Run) -> list[Path]:
+        """Make the run's changes to the user's files. Returns those."""
+        self._undo_unfinished()
+        async with self._trial(accepted.request, accepted.workspace) as session:
+            return await apply_result(run, accepted.workspace, session)
 
     async def consult(
         self,
@@ -171,7 +218,8 @@ class Engine:
         require_text(instruction, "The instruction")
         namespace = namespace or self.settings.namespace
         request = Request(task=instruction, files=list(files), out=out, namespace=namespace, owner=owner)
-        async with self._session(request, [on_event] if on_event else []) as session:
+        async with self._trial(request, None, [on_event] if on_event else []) as session:
+            session.workspace = await asyncio.to_thread(open_workspace, session.folder, files, out, self.notify)
             session.has_model = self._resources.model_was_chosen
             if entry.traits.takes_images and not entry.parameters and "<<image" not in instruction:
                 instruction += "".join(f"\n<<image {file}>>" for file in session.workspace.files() if is_image(file))
@@ -192,73 +240,77 @@ class Engine:
         require_text(code, "The code", may_be_empty=True)
         given = checked_input(stdin)
         with _temporary_folder() as folder, _reachable():
-            workspace = open_workspace(folder, files, out)
+            opening = partial(open_workspace, folder, files, out, self.notify)
+            workspace = await asyncio.to_thread(opening) if files else opening()
             sandbox = await self._resources.sandbox()
             limits = workspace.fit(limits or self.settings.limits)
             execution = await sandbox.run(code, limits=limits, workspace=workspace, stdin=given)
             return await save_files(execution, workspace, out)
 
-    async def _run(
-        self, request: Request, on_event: Listener | None, on_text: TextListener | None, earlier: Sequence[Event] = ()
-    ) -> Run:
-        listeners = [listener for listener in (on_event, self._tracing and self._tracing.listener()) if listener]
-        self.model()
-        keep = self.settings.store or bool(earlier)
-        async with self._session(request, listeners, earlier, keep, request.follows, on_text) as session:
-            for event in earlier:
-                if isinstance(event, ModelCalled):
-                    session.spending.count(event, characters=len(event.text))
-            user_checks = UserChecks(session)
-            if strategy_of(request).executes:
-                await self._resources.warm_for_run()
-            if session.workspace.originals():
-                await asyncio.to_thread(note_originals, session)
-            await user_checks.load()
-            return await run_session(session)
-
     @asynccontextmanager
-    async def _session(
-        self,
-        request: Request,
-        listeners: Sequence[Listener] = (),
-        earlier: Sequence[Event] = (),
-        keep: bool = False,
-        copy_of: str | None = None,
-        on_text: TextListener | None = None,
-    ) -> AsyncIterator[Session]:
-        """`copy_of` is a run whose files and notes this one starts with."""
+    async def _opening(self, request: Request, keep: bool, stored: StoredRun | None = None) -> AsyncIterator[Accepted]:
+        """What it yields is closed only if the block fails."""
         async with AsyncExitStack() as stack:
-            stack.enter_context(_reachable())
             store = self.store if keep else None
             try:
                 if store:
                     await stack.enter_async_context(store.claimed(request.id))
             except StoreError as error:
+                if stored:
+                    raise
                 store = None
-                self._notify(f"This run goes on without being stored. {error}")
+                self.notify(f"This run goes on without being stored. {error}")
             folder = store.folder(request.id) if store else stack.enter_context(_temporary_folder())
-            inherited = self.store.folder(copy_of) if copy_of else None
-            if inherited and inherited.exists() and not earlier:
-                await asyncio.to_thread(copy_run_folder, inherited, folder)
-                mark_inherited(folder, open_workspace(folder, []).outputs())
-                request = with_uploads_in(folder, request)
-            yield Session(
-                request=request,
-                settings=self.settings,
-                journal=Journal(request.id, store, listeners, self.secrets, earlier, on_text),
-                workspace=open_workspace(folder, request.files, request.out),
-                registry=await self._resources.registry(),
-                folder=folder,
-                get_model=self._resources.model,
-                get_sandbox=self._resources.sandbox,
-                comparer=self._resources.comparer,
-                inherited=inherited,
-            )
+            with readable():
+                if not store:
+                    workspace = _throwaway(folder, self.store.contents)
+                elif stored:
+                    workspace = await asyncio.to_thread(store.workspace, request.id, stored)
+                else:
+                    workspace = store.workspace(request.id)
+                accepted = Accepted(request, store, folder, workspace, stored.events if stored else [])
+                stack.push_async_callback(accepted.tidy)
+                yield accepted
+            accepted.closing = stack.pop_all()
+
+    @asynccontextmanager
+    async def _trial(
+        self, request: Request, source: Workspace | None, listeners: Sequence[Listener] = ()
+    ) -> AsyncIterator[Session]:
+        """A session that leaves nothing behind, on a copy of `source`."""
+        with _temporary_folder() as folder, _reachable(), readable():
+            workspace = _throwaway(folder, source.contents if source else None)
+            if source:
+                workspace.take_over(source)
+            yield await self._session(Accepted(request, None, folder, workspace), listeners)
+
+    async def _session(
+        self, accepted: Accepted, listeners: Sequence[Listener], on_text: TextListener | None = None
+    ) -> Session:
+        request, store = accepted.request, accepted.store
+        return Session(
+            request=request,
+            settings=self.settings,
+            journal=Journal(request.id, store, listeners, self.secrets, accepted.events, on_text),
+            workspace=accepted.workspace,
+            registry=await self._resources.registry(),
+            folder=accepted.folder,
+            get_model=self._resources.model,
+            get_sandbox=self._resources.sandbox,
+            comparer=self._resources.comparer,
+            interpreters=Interpreters(stay_alive=self.keeps_interpreters and store is not None),
+        )
 
     async def _stored(self, run_id: str, owner: str | None = None) -> StoredRun:
-        stored = await asyncio.to_thread(self.store.load, run_id, owner)
-        stored.request = with_uploads_in(self.store.folder(stored.request.id), stored.request)
-        return stored
+        return await asyncio.to_thread(self.store.load, run_id, owner)
+
+    def _undo_unfinished(self) -> None:
+        for message in undo_unfinished(self.settings.home):
+            self.notify(message)
+
+
+def _throwaway(folder: Path, beneath: Contents | None) -> Workspace:
+    return Workspace(folder / WORKSPACE, contents=Contents(folder / WORKSPACE / "contents", beneath=beneath))
 
 
 @contextmanager

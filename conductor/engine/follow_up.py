@@ -1,10 +1,8 @@
 """Makes a request go on from an earlier run: its turns, code, files, check and options."""
 
-from collections.abc import Callable, Iterator
-from pathlib import Path
+from collections.abc import Iterator
 
-from conductor.records.events import AttemptFinished, ExpertCalled, ExpertReplied
-from conductor.records.folders import as_inherited
+from conductor.records.events import ExpertCalled, ExpertReplied
 from conductor.records.run import Request
 from conductor.records.store import StoredRun
 from conductor.session import CHARACTERS_PER_TOKEN
@@ -17,7 +15,7 @@ _MOST_CALLS, _LONGEST_CALL, _LONGEST_OUTPUT = 8, 3000, 500
 _LONGEST_CONVERSATION = 200_000
 
 
-def continued(request: Request, earlier: StoredRun, settings: Settings, notify: Callable[[str], None]) -> Request:
+def continued(request: Request, earlier: StoredRun, settings: Settings) -> Request:
     """What the request or the settings name comes first. Any check that it gives replaces all, and "" drops them."""
     before = earlier.request
     kept = {
@@ -31,13 +29,11 @@ def continued(request: Request, earlier: StoredRun, settings: Settings, notify: 
         kept |= {name: getattr(before, name) for name in _CHECKS}
     elif not request.check:
         kept["check"] = None
-    if gone := [file for file in before.files if not file.exists()]:
-        notify(f"Attached earlier, but no longer there: {', '.join(map(str, gone))}")
     # The rest of the context is for the task and its work.
     room = (settings.context_tokens or 0) * CHARACTERS_PER_TOKEN // 3 or _LONGEST_CONVERSATION
     conversation = shorten("\n\n".join(filter(None, [before.background, *_turn(earlier)])), room)
-    replaced = {file.name for file in request.files if file.is_file()}
-    files = [file for file in before.files if file not in gone and not (file.is_file() and file.name in replaced)]
+    replaced = {file.name for file in request.files}
+    files = [file for file in before.files if file.name not in replaced]
     return request.model_copy(
         update={
             **kept,
@@ -48,18 +44,14 @@ def continued(request: Request, earlier: StoredRun, settings: Settings, notify: 
     )
 
 
-def with_uploads_in(folder: Path, request: Request) -> Request:
-    """A run reads its own links to the uploads, so that it outlives the runs that they came with."""
-    files = [as_inherited(file, folder) for file in request.files]
-    return request.model_copy(update={"files": files, "tests": request.tests and as_inherited(request.tests, folder)})
-
-
 def _turn(stored: StoredRun) -> Iterator[str]:
     run = stored.run
     yield f"User: {stored.request.task}"
     yield from _work(stored)[-_MOST_CALLS:]
     if run and run.files:
         yield f"Files written: {shorten(', '.join(run.files), _LONGEST_OUTPUT)}"
+    if run and run.explanation:
+        yield f"Explanation: {run.explanation}"
     if run and run.evidence == "refuted":
         why = shorten(run.backing.output, _LONGEST_OUTPUT) if run.backing else ""
         yield f"Answer, which the check rejected: {run.answer}\n{why}".strip()
@@ -69,12 +61,7 @@ def _turn(stored: StoredRun) -> Iterator[str]:
 
 def _work(stored: StoredRun) -> list[str]:
     """The calls that went well, in the attempt whose answer was given."""
-    run, events = stored.run, stored.events
-    given = (run.answer, run.evidence) if run else None
-    winners = (
-        each.attempt for each in events if isinstance(each, AttemptFinished) and (each.answer, each.evidence) == given
-    )
-    winner = next(winners, 1)
+    events, winner = stored.events, stored.winner
     asked = {event.step: event.instruction for event in events if isinstance(event, ExpertCalled)}
     return [
         f"Sent to Expert {event.reply.expert}:\n```\n{shorten(asked[event.step], _LONGEST_CALL)}\n```\n"

@@ -37,7 +37,7 @@ async def save_files(execution: Execution, workspace: Workspace, out: Path | Non
     """Write its files to `out`, and note where. Its output is worth having even if that fails."""
     if out and execution.files:
         try:
-            saved = await asyncio.to_thread(workspace.save, out)
+            saved = await asyncio.to_thread(workspace.write_to, out, workspace.made())
             execution.saved = {name: str(saved[name]) for name in execution.files if name in saved}
         except OSError as error:
             execution.warning = f"Not every file could be written to {out}: {error.strerror or error}."

@@ -15,7 +15,7 @@ from experts.models import Model
 from experts.persona import Persona
 from experts.plugins import load_plugins
 from experts.registry import Registry
-from sandbox import InteractiveSandbox, SandboxUnavailableError, open_sandbox
+from sandbox import Sandbox, SandboxUnavailableError, open_sandbox
 
 _WARM_SECONDS = 3
 
@@ -29,7 +29,7 @@ class Resources:
         self._experts = experts
         self._notify = notify
         self._registry: asyncio.Task[Registry] | None = None
-        self._sandbox: asyncio.Task[InteractiveSandbox] | None = None
+        self._sandbox: asyncio.Task[Sandbox] | None = None
         self._no_sandbox: str | None = None
         self._warm = False
         self._warming: asyncio.Task[None] | None = None
@@ -51,7 +51,7 @@ class Resources:
         self._registry = self._registry or asyncio.create_task(self._open_registry())
         return await asyncio.shield(self._registry)  # one caller's cancellation must not reach the others
 
-    async def sandbox(self) -> InteractiveSandbox:
+    async def sandbox(self) -> Sandbox:
         if self._no_sandbox:
             raise SandboxUnavailableError(self._no_sandbox)
         if self._sandbox is None or (self._sandbox.done() and self._sandbox.exception()):
@@ -86,7 +86,7 @@ class Resources:
                 await opening
         await self._closing.aclose()
 
-    async def _open_sandbox(self) -> InteractiveSandbox:
+    async def _open_sandbox(self) -> Sandbox:
         try:
             sandbox = await open_sandbox(self._settings, self._notify)
         except SandboxUnavailableError as error:

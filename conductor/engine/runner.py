@@ -2,51 +2,68 @@
 
 import asyncio
 import time
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
-from conductor.changes.diff import diff_of
+from conductor.changes.diff import is_editing, shown_diff
 from conductor.errors import UnreachableError, unreachable
 from conductor.records.events import CodeExecuted, ExpertCalled, Notice, RoundStarted, RunStarted
-from conductor.records.folders import own_outputs
 from conductor.records.run import Outcome, Request, Run
+from conductor.records.run_files import SAVED
 from conductor.session import Session
 from conductor.strategies import STRATEGIES
 from conductor.strategies.attempts import Attempts
 from conductor.strategies.strategy import Strategy
 from experts.models import ModelError
 from sandbox import SandboxError
+from sandbox.files.contents import LostContentError
 
 _CANCELLED = "It was cancelled."
 
 
-async def run_session(session: Session) -> Run:
-    _start(session)
+@dataclass
+class _Delivered:
+    files: list[str] = field(default_factory=list)
+    saved: Mapping[str, Path] = field(default_factory=dict)
+    diff: str = ""
+    total_diff: str = ""
+
+
+async def run_session(session: Session, notices: Sequence[Notice], copies_outputs: bool) -> Run:
+    """With `copies_outputs`, what a stored run made can be opened in its folder."""
+    _start(session, notices)
+    finish = partial(_finish, session, copies_outputs)
     try:
         outcome = await _within_budget(session)
+    except LostContentError as error:
+        return await finish(replace(session.best, status="failed", reason=str(error)))
     except (ModelError, SandboxError) as error:
         failure: UnreachableError = unreachable(error)
-        failure.run = await _finish(session, replace(session.best, status="failed", reason=str(error)))
+        failure.run = await finish(replace(session.best, status="failed", reason=str(error)))
         raise failure from None
     except asyncio.CancelledError:
-        await _finish(session, replace(session.best, status="cancelled", reason=_CANCELLED))
+        await finish(replace(session.best, status="cancelled", reason=_CANCELLED))
         raise
     except Exception as error:
-        await _finish(session, replace(session.best, status="failed", reason=repr(error)))
+        await finish(replace(session.best, status="failed", reason=repr(error)))
         raise
-    return await _finish(session, outcome)
+    return await finish(outcome)
 
 
-async def record_unstarted(session: Session, outcome: Outcome) -> Run:
-    _start(session)
-    return await _record(session, outcome, [])
+async def record_unstarted(session: Session, notices: Sequence[Notice], outcome: Outcome) -> Run:
+    _start(session, notices)
+    return await _record(session, outcome, _Delivered())
 
 
-def _start(session: Session) -> None:
+def _start(session: Session, notices: Sequence[Notice]) -> None:
     url = session.settings.base_url
     plain_url = url if url and "@" not in url and "?" not in url else None
     session.journal.emit(RunStarted(request=session.request, model=session.get_model().name, base_url=plain_url))
+    for notice in notices:
+        session.journal.emit(notice)
     if (before := session.tests_before) and before.summary:
         session.journal.emit(Notice(message=before.summary))
 
@@ -60,7 +77,7 @@ async def _within_budget(session: Session) -> Outcome:
         if not limit.expired():
             raise
         outcome = replace(session.best, reason=f"The budget of {session.budget.max_seconds:g} s is spent.")
-    attempts.keep_winners_files()
+    await attempts.keep_winners_files()
     return outcome
 
 
@@ -69,27 +86,47 @@ def strategy_of(request: Request) -> Strategy:
     return STRATEGIES[request.strategy]
 
 
-async def _finish(session: Session, outcome: Outcome) -> Run:
-    out, outputs = session.request.out, session.workspace.outputs()
-    files = own_outputs(session.folder, outputs)
-    saved = files if session.journal.is_stored else {}
+async def _finish(session: Session, copies_outputs: bool, outcome: Outcome) -> Run:
+    workspace, delivered = session.workspace, _Delivered()
+    if outcome.tested in workspace.state.tested:
+        workspace.update(ending=outcome.tested)
+    delivered.files = list(workspace.made())
     try:
-        if outcome.diff is None and session.workspace.originals():
-            diff, warnings = await asyncio.to_thread(diff_of, session)
-            outcome = replace(outcome, diff=diff)
-            for warning in warnings:
-                session.journal.warn(warning)
-        if out and outputs:
-            saved = await asyncio.to_thread(session.workspace.save, out)
-    except (OSError, ValueError) as error:
-        session.journal.warn(f"Not every file could be written to {out}: {error}")
+        await session.store_variables(workspace)
+        with _warning(session, "The record of the run's files could not be stored"):
+            workspace.save()
+        with _warning(session, "The diff could not be made"):
+            await _add_diffs(session, delivered)
+        out = session.request.out or (session.folder / SAVED if copies_outputs and session.journal.is_stored else None)
+        if out and delivered.files:
+            with _warning(session, f"Not every file could be written to {out}"):
+                made = workspace.made(workspace.originals) if session.request.out else {}
+                delivered.saved = await asyncio.to_thread(workspace.write_to, out, made | workspace.made())
     except asyncio.CancelledError:
-        await _record(session, replace(outcome, status="cancelled", reason=_CANCELLED), list(files))
+        await _record(session, replace(outcome, status="cancelled", reason=_CANCELLED), delivered)
         raise
-    return await _record(session, outcome, list(files), saved)
+    return await _record(session, outcome, delivered)
 
 
-async def _record(session: Session, outcome: Outcome, files: list[str], saved: Mapping[str, Path] = {}) -> Run:
+async def _add_diffs(session: Session, delivered: _Delivered) -> None:
+    workspace = session.workspace
+    if is_editing(session.request, workspace, result := workspace.result):
+        delivered.diff = await shown_diff(session, workspace.base, result)
+        if workspace.base != workspace.originals:
+            total = await shown_diff(session, workspace.originals, result)
+            delivered.total_diff = total if total != delivered.diff else ""
+
+
+@contextmanager
+def _warning(session: Session, what: str) -> Iterator[None]:
+    """The answer is worth having even so."""
+    try:
+        yield
+    except (OSError, ValueError) as error:
+        session.journal.warn(f"{what}: {error}")
+
+
+async def _record(session: Session, outcome: Outcome, delivered: _Delivered) -> Run:
     request, journal = session.request, session.journal
     backends = [event.execution.backend for event in journal.events if isinstance(event, CodeExecuted)]
     run = Run(
@@ -105,13 +142,14 @@ async def _record(session: Session, outcome: Outcome, files: list[str], saved: M
         rounds=sum(isinstance(event, RoundStarted) for event in journal.events),
         usage=session.spending.usage,
         experts=[event.expert for event in journal.events if isinstance(event, ExpertCalled)],
-        files=files,
+        files=delivered.files,
         backend=backends[-1] if backends else None,
         seconds=time.monotonic() - session.started,
         stored=journal.is_stored,
         explanation=outcome.explanation,
         agreement=outcome.agreement,
-        diff=outcome.diff or None,
-        saved={name: str(saved[name]) for name in files if name in saved},
+        diff=delivered.diff or None,
+        total_diff=delivered.total_diff or None,
+        saved={name: str(delivered.saved[name]) for name in delivered.files if name in delivered.saved},
     )
     return await journal.finish(run)

@@ -70,6 +70,7 @@ class CodeExecuted(_Event):
     expert: str
     code: str
     execution: Execution
+    snapshot: int | None = Field(default=None, description="Which of the attempt's snapshots of the files it found.")
 
 
 class ExpertReplied(_Event):

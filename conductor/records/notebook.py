@@ -4,17 +4,17 @@ import base64
 import json
 import re
 from collections.abc import Iterator
+from itertools import count, pairwise
 from pathlib import Path
 from typing import Any
 
-from conductor.records.events import AttemptFinished, CodeExecuted, ConductorReplied, ExpertCalled, ExpertReplied
+from conductor.records.events import CodeExecuted, ConductorReplied, ExpertCalled, ExpertReplied
 from conductor.records.run import EVIDENCE_MEANS
 from conductor.records.store import StoredRun
 from sandbox import Execution, Workspace
-from sandbox.export import copy_out
-from sandbox.history import History
+from sandbox.files.export import copy_out
+from sandbox.files.snapshot import Delta, between, without_folders
 from sandbox.joining import may_exit
-from sandbox.versions import find_version
 
 _Cell = dict[str, Any]
 _PICTURES = {".png": "image/png", ".jpg": "image/jpeg", ".jpeg": "image/jpeg"}
@@ -22,36 +22,56 @@ _METADATA = {
     "kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"},
     "language_info": {"name": "python"},
 }
+_VERSIONS = ".versions"
+_PUT_FILES = f"""\
+import pathlib
 
 
-def as_notebook(stored: StoredRun, workspace: Workspace) -> str:
-    cells = list(_cells(stored, workspace))
-    for count, cell in enumerate((cell for cell in cells if cell["cell_type"] == "code"), 1):
-        cell["execution_count"] = count
+def _put_files(versions, top=pathlib.Path.cwd()):
+    # Makes the changes that the user or another expert made between two steps.
+    for name, version in versions.items():
+        (top / name).unlink(missing_ok=True)
+        if version:
+            (top / name).parent.mkdir(parents=True, exist_ok=True)
+            (top / name).write_bytes((top / "{_VERSIONS}" / version).read_bytes())"""
+
+
+def as_notebook(stored: StoredRun, workspace: Workspace, folder: Path | None = None) -> str:
+    """`folder` gets the versions of files that were changed between steps, for the notebook to put in place."""
+    cells = list(_cells(stored, workspace, folder))
+    for number, cell in enumerate((cell for cell in cells if cell["cell_type"] == "code"), 1):
+        cell["execution_count"] = number
     cells = [{**cell, "id": f"cell-{number}"} for number, cell in enumerate(cells, 1)]
     return json.dumps({"cells": cells, "metadata": _METADATA, "nbformat": 4, "nbformat_minor": 5}, indent=1)
 
 
 def write_notebook(stored: StoredRun, workspace: Workspace, out: Path) -> Path:
-    """In a folder of its own, beside the files as they were attached, so that running it does what the run did."""
-    folder = out / f"notebook-{stored.summary.id}"
-    folder.mkdir(parents=True, exist_ok=True)
-    copy_out(workspace.originals(), folder)
+    """In a new folder, beside the files that its first step found, so that running it does what the run did."""
+    names = (f"notebook-{stored.summary.id}{f'-{number}' * (number > 1)}" for number in count(1))
+    (folder := next(out / name for name in names if not (out / name).exists())).mkdir(parents=True)
+    steps = [step for step in workspace.history.steps if step.kept]
+    copy_out(workspace.at(steps[0].found) if steps else workspace.base, workspace.contents, folder)
     path = folder / f"{stored.summary.id}.ipynb"
-    path.write_text(as_notebook(stored, workspace), encoding="utf-8")
+    path.write_text(as_notebook(stored, workspace, folder), encoding="utf-8")
     return path
 
 
-def _cells(stored: StoredRun, workspace: Workspace) -> Iterator[_Cell]:
-    run, steps = stored.run, History(workspace).steps
+def _cells(stored: StoredRun, workspace: Workspace, folder: Path | None) -> Iterator[_Cell]:
+    run, steps = stored.run, workspace.history.steps
     own = {step.key.rpartition(" ")[2]: step for step in steps if step.key.startswith(stored.summary.id)}
-    if roots := workspace._import_roots:
+    kept = [step for step in steps if step.kept]
+    gaps = {step.id: _changes(workspace, before.left, step.found) for before, step in pairwise(kept)}
+    if roots := workspace.state.attached.import_roots():
         yield _code(f"import sys\nsys.path[:0] = {roots!r}", may_fail=False)
-    if earlier := [step for step in steps if step.kept and not step.key.startswith(stored.summary.id)]:
+    if folder and any(gaps.values()):
+        yield _code(_PUT_FILES, may_fail=False)
+    if earlier := [step for step in kept if not step.key.startswith(stored.summary.id)]:
         yield _text("## Earlier in the conversation")
-        yield from (_code(step.code, may_fail=not step.ok) for step in earlier)
+    for step in earlier:
+        yield from _between_steps(gaps.get(step.id), workspace, folder)
+        yield _code(step.code, may_fail=not step.ok)
     yield _text(f"## Task\n\n{stored.request.task}")
-    winner = _winner(stored)
+    winner = stored.winner
     asked: dict[str, str] = {}
     for event in (event for event in stored.events if event.attempt == winner):
         if isinstance(event, ConductorReplied) and event.remark:
@@ -59,10 +79,11 @@ def _cells(stored: StoredRun, workspace: Workspace) -> Iterator[_Cell]:
         elif isinstance(event, ExpertCalled):
             asked[event.step] = event.instruction
         elif isinstance(event, CodeExecuted):
-            step = own.get(event.step.rpartition(":")[2])
-            if step or event.expert == "Python" or event.execution.files:
+            its = own.get(event.step.rpartition(":")[2])
+            if its or event.expert == "Python" or event.execution.files:
                 asked.pop(event.step.partition("/")[0], None)
-                yield _executed(event, step.kept if step else event.execution.status in ("ok", "error"), workspace)
+                yield from _between_steps(gaps.get(its.id) if its else None, workspace, folder)
+                yield _executed(event, its.kept if its else event.execution.status in ("ok", "error"), workspace)
         elif isinstance(event, ExpertReplied) and event.step in asked:
             exchange = f"{_fenced(asked[event.step])}\n\n{_fenced(event.reply.output)}"
             yield _text(f"Expert {event.reply.expert}:\n\n{exchange}")
@@ -71,10 +92,21 @@ def _cells(stored: StoredRun, workspace: Workspace) -> Iterator[_Cell]:
         yield _text(f"## Answer\n\n{answer}\n\nEvidence: {run.evidence} ({EVIDENCE_MEANS[run.evidence]}).")
 
 
-def _winner(stored: StoredRun) -> int:
-    given = (stored.run.answer, stored.run.evidence) if stored.run else None
-    finished = (event for event in stored.events if isinstance(event, AttemptFinished))
-    return next((event.attempt for event in finished if (event.answer, event.evidence) == given), 1)
+def _changes(workspace: Workspace, old: int, new: int) -> Delta:
+    if old == new:
+        return {}
+    changes = between(without_folders(workspace.at(old)), without_folders(workspace.at(new)))
+    return {name: entry for name, entry in sorted(changes.items()) if entry is None or entry.is_file}
+
+
+def _between_steps(changes: Delta | None, workspace: Workspace, folder: Path | None) -> Iterator[_Cell]:
+    """What the user or another expert did to the files."""
+    if changes and folder:
+        copy_out({entry.digest: entry for entry in changes.values() if entry}, workspace.contents, folder / _VERSIONS)
+        versions = {name: entry and entry.digest for name, entry in changes.items()}
+        yield _code(f"_put_files({versions!r})", may_fail=False)
+    elif changes:
+        yield _text(f"Here these files were changed from outside:\n\n{_fenced(', '.join(changes))}")
 
 
 def _executed(event: CodeExecuted, finished: bool, workspace: Workspace) -> _Cell:
@@ -88,8 +120,9 @@ def _outputs(execution: Execution, workspace: Workspace) -> Iterator[dict[str, A
         if text:
             yield {"output_type": "stream", "name": name, "text": text}
     for name, version in execution.versions.items():
-        if (kind := _PICTURES.get(Path(name).suffix)) and (path := find_version(workspace.folder.parent, version)):
-            data = {kind: base64.b64encode(path.read_bytes()).decode(), "text/plain": name}
+        if (kind := _PICTURES.get(Path(name).suffix)) and workspace.contents.has(version):
+            picture = workspace.contents.path(version, name).read_bytes()
+            data = {kind: base64.b64encode(picture).decode(), "text/plain": name}
             yield {"output_type": "display_data", "data": data, "metadata": {}}
 
 

@@ -134,8 +134,8 @@ class Outcome:
     """The answer states no one value, so there is nothing to vote on."""
     score: int | None = None
     """How many cases it passed, where its check counts them."""
-    diff: str | None = None
-    """The changes that were tested."""
+    tested: str | None = None
+    """The step of the check whose snapshot is the result."""
 
 
 class Run(BaseModel):
@@ -159,7 +159,10 @@ class Run(BaseModel):
     stored: bool = False
     explanation: str | None = Field(default=None, description="The working, apart from the bare answer.")
     agreement: Agreement | None = Field(default=None, description="None where only one attempt was made.")
-    diff: str | None = Field(default=None, description="Its changes to attached text files, as `git apply` takes them.")
+    diff: str | None = Field(default=None, description="This turn's changes to the files, as `git apply` takes them.")
+    total_diff: str | None = Field(
+        default=None, description="With those of earlier turns that are not applied yet. None if there are none."
+    )
     saved: dict[str, str] = Field(default={}, description="Where each of `files` is: in `out`, or else in the store.")
 
     @computed_field  # type: ignore[prop-decorator]

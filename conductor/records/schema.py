@@ -33,6 +33,13 @@ MIGRATIONS = {
         "CREATE INDEX runs_by_thread ON runs (thread)",
         "CREATE INDEX runs_by_start ON runs (started)",
     ],
+    # A claim is made before its run's first event, so it can't refer to `runs`. Folders are migrated when first opened.
+    "snapshots": [
+        """CREATE TABLE claims (
+            run_id TEXT NOT NULL, digest BLOB NOT NULL, at INTEGER NOT NULL, PRIMARY KEY (run_id, digest))
+            WITHOUT ROWID""",
+        "CREATE INDEX claims_by_digest ON claims (digest)",
+    ],
 }
 SUMMARY_CHARACTERS = 300
 

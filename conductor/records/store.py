@@ -1,9 +1,10 @@
 """Runs and their events, in SQLite."""
 
 import asyncio
+import re
 import shutil
 import sqlite3
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import asynccontextmanager, closing, suppress
 from functools import partial
@@ -13,12 +14,17 @@ from typing import Any, Literal
 from pydantic import BaseModel, TypeAdapter
 
 from conductor.errors import InputError
+from conductor.records import claims
+from conductor.records.before_snapshots import migrate
 from conductor.records.connection import Connection, StoreError, folded
-from conductor.records.events import Event, RunFinished, RunStarted
+from conductor.records.events import AttemptFinished, Event, RunFinished, RunStarted
 from conductor.records.holders import Holders
 from conductor.records.run import Evidence, Request, Run, Status
+from conductor.records.run_files import WORKSPACE
 from conductor.records.schema import WHOLE_ANSWER, WHOLE_TASK, write_event
 from experts.database import transaction
+from sandbox import Workspace
+from sandbox.files.contents import Contents
 
 __all__ = ["LAST", "RunStore", "RunSummary", "StoreError", "StoredRun", "UnknownRunError"]
 
@@ -58,6 +64,13 @@ class StoredRun(BaseModel):
     """None until it has ended."""
     events: list[Event]
 
+    @property
+    def winner(self) -> int:
+        """The attempt whose answer was given."""
+        given = (self.run.answer, self.run.evidence) if self.run else None
+        finished = (event for event in self.events if isinstance(event, AttemptFinished))
+        return next((event.attempt for event in finished if (event.answer, event.evidence) == given), 1)
+
 
 class RunStore:
     """Where `owner` is None, every owner's runs are meant.
@@ -67,7 +80,10 @@ class RunStore:
 
     def __init__(self, home: Path) -> None:
         self.path = home / "runs.db"
-        self._folders = home / "runs"
+        self._home = home.absolute()
+        self._folders = self._home / "runs"
+        self.contents = Contents(self._home / "contents")
+        """To read. A run stores content through its `workspace`."""
         self._holders = Holders(self._folders)
         # Two connections, so that no read queues behind a write that is waiting for another process.
         self._reader, self._writer = Connection(self.path), Connection(self.path)
@@ -76,6 +92,39 @@ class RunStore:
     def folder(self, run_id: str) -> Path:
         """The run's files and notes. It exists only if there are any."""
         return self._folders / run_id
+
+    def workspace(self, run_id: str, stored: StoredRun | None = None) -> Workspace:
+        """The run's files. Raises OSError if their record is damaged."""
+        folder, contents = self.folder(run_id), Contents(self.contents.folder, partial(self._claim, run_id))
+        had_files = (folder / "files").exists() or (stored and (stored.request.files or stored.request.tests))
+        if had_files and not (folder / WORKSPACE).exists():
+            stored = stored or self.load(run_id)
+            try:
+                migrate(folder, stored.request, stored.run, contents, self._home)
+            except ValueError as error:
+                raise InputError(str(error)) from None
+        return Workspace(folder / WORKSPACE, contents=contents)
+
+    def version(self, run_id: str, digest: str) -> Path | None:
+        """Content that one of the run's executions wrote, in any attempt."""
+        if not re.fullmatch("[0-9a-f]{64}", digest):
+            return None
+        contents = self.workspace(run_id).contents
+        with self._reader.use() as database:
+            is_its_own = claims.has_claim(database, run_id, digest)
+        return contents.path(digest, "that file") if is_its_own else None
+
+    def forget(self, run_id: str) -> None:
+        """Drop what was kept for a run that never started."""
+        with suppress(StoreError):  # then `prune` will
+            with self._reader.use() as database:
+                is_stored = bool(database.execute("SELECT 1 FROM runs WHERE id = ?", (run_id,)).fetchall())
+                has_claims = claims.has_claim(database, run_id)
+            if not is_stored:
+                shutil.rmtree(self.folder(run_id), ignore_errors=True)
+            if has_claims and not is_stored:
+                with self._writer.use() as database, transaction(database):
+                    claims.release(database, run_id, self.contents)
 
     def soon(self, work: Callable[[], None]) -> Future[None]:
         """Do it in the store's own thread, after all that was queued before."""
@@ -148,6 +197,10 @@ class RunStore:
         """Delete these runs, unless they are still going on, and give the space back. Returns how many."""
         with self._reader.use() as database:
             old = [id for (id,) in database.execute("SELECT id FROM runs WHERE started < ?", (started_before,))]
+            old_claims = claims.abandoned(database)
+        for run_id in old_claims:
+            self.forget(run_id)
+        claims.clear_incoming(self.contents)
         count = sum(self._remove(old[at : at + _PRUNED_AT_ONCE]) for at in range(0, len(old), _PRUNED_AT_ONCE))
         try:
             self._shrink(0)
@@ -177,6 +230,13 @@ class RunStore:
         self._reader.close()
         self._writer.close()
 
+    def _claim(self, run_id: str, digests: Collection[str]) -> None:
+        try:
+            with self._writer.use() as database, transaction(database):
+                claims.claim(database, run_id, digests)
+        except StoreError as error:
+            raise OSError(str(error).rstrip(".")) from error
+
     def _prepare(self, run_id: str) -> bool:
         """Whether the run is stored already. A new one is marked as ours by its first event."""
         with self._reader.use() as database:
@@ -200,6 +260,7 @@ class RunStore:
             for run_id in ended:
                 database.execute("DELETE FROM runs WHERE id = ?", (run_id,))
                 shutil.rmtree(self.folder(run_id), ignore_errors=True)  # before the commit, which needs room
+                claims.release(database, run_id, self.contents)
         return len(ended)
 
     def _shrink(self, spare_share: float) -> None:

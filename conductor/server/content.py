@@ -33,7 +33,7 @@ class EarlierReply:
 def with_extras(answer: str, run: Run, made: Mapping[str, Path], show_evidence: bool) -> str:
     """An answer that has no picture and names no file stays bare, unless evidence is to be shown."""
     names = {PurePosixPath(name).name for name in made}
-    pictures = {name: path for name, path in made.items() if path.suffix.lower() in _KINDS}
+    pictures = {name: made[name] for name in made if _suffix(name) in _KINDS}
 
     def unlinked(link: re.Match[str]) -> str:
         name = re.split("[/:]", unquote(link[2]))[-1]
@@ -60,5 +60,9 @@ def _embedded(pictures: Mapping[str, Path]) -> list[str]:
             continue
         room -= size
         data = base64.b64encode(path.read_bytes()).decode()
-        shown.append(f"![{quote(name)}](data:image/{_KINDS[path.suffix.lower()]};base64,{data})")
+        shown.append(f"![{quote(name)}](data:image/{_KINDS[_suffix(name)]};base64,{data})")
     return shown
+
+
+def _suffix(name: str) -> str:
+    return PurePosixPath(name).suffix.lower()

@@ -12,7 +12,6 @@ from conductor.server.api import RunId
 from conductor.server.refusals import Refusal
 from conductor.server.transport import Owner, TheService
 from conductor.strategies import STRATEGIES
-from sandbox.versions import find_version
 
 router = APIRouter(include_in_schema=False)
 
@@ -77,7 +76,7 @@ async def form(service: TheService) -> Form:
 async def version(run_id: RunId, digest: str, service: TheService, owner: Owner) -> Response:
     """A file as one execution wrote it."""
     await service.runs.state(owner, run_id)  # refuses another owner's run
-    if not (path := await asyncio.to_thread(find_version, service.engine.store.folder(run_id), digest)):
+    if not (path := await asyncio.to_thread(service.engine.store.version, run_id, digest)):
         raise Refusal(404, "file_not_found", "That version of the file was not kept.")
     return FileResponse(path, media_type="application/octet-stream", filename=digest)
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import shutil
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -10,14 +10,12 @@ from pathlib import Path
 from conductor.engine import Engine
 from conductor.errors import ConductorError
 from conductor.records.events import Event, RunFinished, TextWritten
-from conductor.records.folders import own_outputs
 from conductor.records.store import StoredRun, UnknownRunError
 from conductor.server import files
 from conductor.server.keeping import Keeper
 from conductor.server.live import LiveRun, state_of
 from conductor.server.refusals import Refusal, log
 from conductor.server.schemas import RunLine, RunState
-from sandbox import Workspace
 
 UNSTORED_FILES = "out"
 _UNSTORED_SECONDS = 60
@@ -131,7 +129,7 @@ class Runs:
             await self.keeper.release(live)
         with suppress(UnknownRunError):  # it was there a moment ago, if only in memory
             await asyncio.wrap_future(self._store.soon(partial(self._store.delete, run_id, owner)))
-        await asyncio.to_thread(shutil.rmtree, self._store.folder(run_id), ignore_errors=True)
+        await asyncio.to_thread(self._store.forget, run_id)
 
     def discard(self, owner: str, run_id: str) -> None:
         """Delete it in the background."""
@@ -147,19 +145,20 @@ class Runs:
         self._discarding.add(task := asyncio.create_task(delete()))
         task.add_done_callback(self._discarding.discard)
 
-    async def outputs(self, owner: str, run_id: str, inherited: bool = False) -> dict[str, Path]:
+    async def outputs(self, owner: str, run_id: str, inherited: bool = False) -> Mapping[str, Path]:
         """The files that its code made or changed, and with `inherited` also those of the runs that it follows."""
         if not self.find(owner, run_id):
             await asyncio.to_thread(self._store.summary, run_id, owner)
         return await asyncio.to_thread(self.files_of, run_id, inherited)
 
-    def files_of(self, run_id: str, inherited: bool = False) -> dict[str, Path]:
+    def files_of(self, run_id: str, inherited: bool = False) -> Mapping[str, Path]:
         """For a run whose owner is known to be the caller."""
         folder = self._store.folder(run_id)
         if (folder / UNSTORED_FILES).exists():
             return files.within(folder / UNSTORED_FILES)
-        outputs = Workspace(folder / "files").outputs()
-        return outputs if inherited else own_outputs(folder, outputs)
+        workspace = self._store.workspace(run_id)
+        made = workspace.made(workspace.originals) if inherited else {}
+        return workspace.files(made | workspace.made())
 
     def _is_stored(self, run_id: str) -> bool:
         try:
@@ -182,7 +181,7 @@ class Runs:
             self._forget(live)
 
     def _forget(self, live: LiveRun) -> None:
-        if self._live.pop(live.request.id, None) and (not live.events or live.request.out):
+        if self._live.pop(live.request.id, None) and live.request.out:
             shutil.rmtree(self._store.folder(live.request.id), ignore_errors=True)
 
 

@@ -28,6 +28,7 @@ _T = TypeVar("_T")
 class Service:
     def __init__(self, engine: Engine, config: ServiceSettings) -> None:
         engine.secrets += config.keys
+        engine.keeps_interpreters, engine.copies_outputs = True, False
         self.engine = engine
         self.config = config
         self.admission = Admission(config)

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from conductor.checks.schema import require_usable
-from conductor.engine import Engine
+from conductor.engine import Accepted, Engine
 from conductor.errors import InputError
 from conductor.records.events import Event, RunFinished, RunStarted
 from conductor.records.journal import Journal, Listener, TextListener
@@ -70,7 +70,7 @@ class Starter:
         request = uploads.as_first_asked(stored, earlier, self._engine.store, self._settings)
         request.budget = Budget(**within(dict(request.budget or {}), dict(self._settings.budget)))
         thread = earlier.summary.thread if earlier else request.id
-        return await self._accept(request, thread, partial(uploads.share, request, self._engine.store))
+        return await self._accept(request, thread, partial(uploads.send_again, request, stored, self._engine.store))
 
     async def resume(self, owner: str, run_id: str, limits: RunLimits) -> LiveRun:
         """It gets the server's limits, unless `limits` are lower."""
@@ -124,15 +124,19 @@ class Starter:
     async def _accept(self, request: Request, thread: str, save_files: Callable[[], None]) -> LiveRun:
         if not self._settings.store:  # its files must outlast it, if only until they are sent
             request.out = self._engine.store.folder(request.id) / UNSTORED_FILES
+        accepted = None
         try:
             await asyncio.to_thread(save_files)
+            accepted = await self._engine.accept(request)
             live = LiveRun(request, thread, self._config.keep_alive_seconds, self._settings.store)
-            return self._launch(live, partial(self._engine.solve, request))
+            return self._launch(live, partial(self._engine.run, accepted), accepted)
         except BaseException:
+            if accepted:
+                await accepted.aclose()
             shutil.rmtree(self._engine.store.folder(request.id), ignore_errors=True)
             raise
 
-    def _launch(self, live: LiveRun, solve: _Solve) -> LiveRun:
+    def _launch(self, live: LiveRun, solve: _Solve, accepted: Accepted | None = None) -> LiveRun:
         def listen(event: Event) -> None:
             self._metrics.observe(event)
             live.add(event)
@@ -142,9 +146,12 @@ class Starter:
                 async with self._admission.turns.take():
                     return await solve(listen, live.write)
             except (Exception, asyncio.CancelledError) as error:
-                if not live.events and (live.announced or isinstance(error, asyncio.CancelledError)):
-                    await _to_the_end(asyncio.create_task(self._set_aside(live, error, listen)))
+                if accepted and not live.events and (live.announced or isinstance(error, asyncio.CancelledError)):
+                    await _to_the_end(asyncio.create_task(self._set_aside(live, accepted, error, listen)))
                 raise
+            finally:
+                if accepted:
+                    await _to_the_end(asyncio.create_task(accepted.aclose()))
 
         live.task = self._admission.spawn(live.request.owner, work)
         live.queued = self._admission.queued > 0
@@ -152,17 +159,15 @@ class Starter:
         self._watch(live.task)
         return live
 
-    async def _set_aside(self, live: LiveRun, error: BaseException, listen: Listener) -> None:
+    async def _set_aside(self, live: LiveRun, accepted: Accepted, error: BaseException, listen: Listener) -> None:
         """Record a run that was cancelled in the queue, or refused when its turn came."""
         request, settings = live.request, self._settings
         if isinstance(error, asyncio.CancelledError):
             outcome = Outcome("cancelled", reason="It was cancelled before it started.")
-        elif isinstance(error, UnknownRunError):
-            outcome = Outcome("failed", reason="The run that it follows was deleted before this one started.")
         else:
             outcome = Outcome("failed", reason=as_refusal(error).detail)
         with suppress(Exception):  # what kept it from starting may stop this too
-            await self._engine.set_aside(request, outcome, listen)
+            await self._engine.set_aside(accepted, outcome, listen)
         if not live.started:  # as it is marked unstored, the keeper stores it
             fields = request.model_dump(include={"id", "task", "strategy"})
             run = Run(**fields, model=settings.model or "local", status=outcome.status, reason=outcome.reason)

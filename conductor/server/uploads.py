@@ -1,15 +1,15 @@
-"""Puts a run's uploads and tests in its folder before it is accepted, and takes them from there for a retry."""
+"""Puts a run's uploads and tests in its folder, from where they are stored as it is accepted."""
 
-import shutil
 from pathlib import Path
 
 from conductor.engine.follow_up import continued
-from conductor.records.folders import as_inherited, copy_run_folder
 from conductor.records.run import Request
+from conductor.records.run_files import GIVEN
 from conductor.records.store import RunStore, StoredRun
 from conductor.server import files
 from conductor.server.schemas import Task
 from conductor.settings import Settings
+from sandbox.files.export import copy_out
 
 _TESTS = "test_task.py"
 
@@ -25,31 +25,29 @@ def save(task: Task, request: Request, store: RunStore) -> None:
 def as_first_asked(stored: StoredRun, earlier: StoredRun | None, store: RunStore, settings: Settings) -> Request:
     """A stored request under a new id. What it had from the `earlier` run is left out, as the engine adds that."""
     before = stored.request
-    folder = store.folder(before.id).absolute()
-    request = Request(**before.model_dump(exclude={"id", "follows", "files", "tests", "out"}))
-    request.files = [as_inherited(file, folder) for file in before.files]
-    request.tests = before.tests and as_inherited(before.tests, folder)
+    request = Request(**before.model_dump(exclude={"id", "follows", "out"}))
     if earlier:
-        turns = continued(Request(task=before.task), earlier, settings, lambda message: None).background
+        turns = continued(Request(task=before.task), earlier, settings).background
         request.follows, request.background = earlier.request.id, before.background.removeprefix(turns).strip()
-        request.files = [file for file in request.files if file.is_relative_to(folder / f"given-{before.id}")]
+        request.files = [file for file in request.files if file.is_relative_to(store.folder(before.id))]
         request.check = before.check or ""
     return request
 
 
-def share(request: Request, store: RunStore) -> None:
-    """Give the request its own links to another run's uploads, so that deleting that run is harmless."""
+def send_again(request: Request, stored: StoredRun, store: RunStore) -> None:
+    """Put the uploads that the request names in its folder, as the `stored` run got them."""
     if request.files or request.tests:
-        given = _new_folder(request, store)
-        for source in dict.fromkeys(file.parent.parent for file in request.files):
-            copy_run_folder(source, given)
-        request.files = list(dict.fromkeys(given / "files" / file.name for file in request.files))
-        request.tests = request.tests and Path(shutil.copy(request.tests, given))
+        given, workspace = _new_folder(request, store), store.workspace(stored.summary.id, stored)
+        names, state = dict.fromkeys(file.name for file in request.files), workspace.state
+        uploaded = {name: entry for name, entry in state.attached.uploaded.items() if name.partition("/")[0] in names}
+        copy_out(uploaded, workspace.contents, given / "files")
+        request.files = [given / "files" / name for name in names]
+        if request.tests:
+            request.tests = copy_out({_TESTS: state.aside[str(request.tests)]}, workspace.contents, given)[_TESTS]
 
 
 def _new_folder(request: Request, store: RunStore) -> Path:
-    """Named by the run, as a follow-up starts with a copy of the earlier run's folder."""
     folder = store.folder(request.id).absolute()
     folder.mkdir(parents=True, mode=0o700)
-    (given := folder / f"given-{request.id}").mkdir()
+    (given := folder / f"{GIVEN}{request.id}").mkdir()
     return given

@@ -45,7 +45,7 @@ class _Context:
 
     @property
     def files(self) -> Mapping[str, Path]:
-        return self._session.workspace.files()
+        return self._session.workspace.named_files()
 
     @property
     def file_listing(self) -> str:

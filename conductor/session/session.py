@@ -1,5 +1,6 @@
 """One attempt's way to the model, the sandbox and the experts. Each call is limited, counted, and recorded once."""
 
+import asyncio
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -15,12 +16,13 @@ from conductor.session.interpreters import Interpreters
 from conductor.session.spending import Spending
 from conductor.settings import Settings
 from experts import ExpertError
-from experts.models import Completion, Message, Model, Query, Tool, ToolCall
+from experts.models import Completion, ContextOverflowError, Message, Model, Query, Tool, ToolCall
 from experts.registry import Registry
-from experts.text import without_reasoning
+from experts.text import shorten, without_reasoning
 from sandbox import Execution, Limits, Sandbox, Workspace
 
 _MORE_ROOM = 4
+_SHORTEST_BACKGROUND = 400
 _BOUNDED_TEXT = r"[^\x00]{1,1900}"  # left alone, a guided model may never stop
 
 
@@ -39,8 +41,6 @@ class Session:
     get_model: Callable[[], Model]
     get_sandbox: Callable[[], Awaitable[Sandbox]]
     comparer: Comparer
-    inherited: Path | None = None
-    """The folder of the run whose files and notes this one began with."""
     tests_before: AnswerChecked | None = None
     """How the user's tests went before any change."""
     has_model: bool = True
@@ -49,6 +49,7 @@ class Session:
     keeps_variables: bool = False
     temperature: float | None = None
     seed: int | None = None
+    background_room: int | None = None
     has_side_effects: bool = False
     """It has called an expert that isn't pure, which no other attempt may do again."""
     best: Outcome = field(default_factory=lambda: Outcome("exhausted"))
@@ -81,13 +82,13 @@ class Session:
         event = self.journal.done(ModelCalled, step)
         room = self.settings.max_output_tokens
         query = Query(messages, room, stop, pattern or _BOUNDED_TEXT, tools, self.temperature, self.seed)
-        event = event or await self._call(step, asker, query, model or self.get_model())
+        event = event or await self._fitted_call(step, asker, query, model or self.get_model())
         fixed_room = self.settings.request.keys() & {"max_tokens", "max_completion_tokens"}
         if event.cut_off and fixed_room and not model:
             raise CutOffError(f"The model's reply was cut off. Raise {min(fixed_room)} in [request].")
         if event.cut_off:
             query = replace(query, max_tokens=room * _MORE_ROOM)
-            event = await self._call(step, asker, query, model or self.get_model())
+            event = await self._fitted_call(step, asker, query, model or self.get_model())
         if event.cut_off:
             raise CutOffError(
                 f"The model's reply was cut off, even with room for {query.max_tokens:,} tokens. "
@@ -99,23 +100,59 @@ class Session:
         if done := self.journal.done(CodeExecuted, step):
             return done.execution
         sandbox, limits = await self.get_sandbox(), self._limited_to(timeout)
+        found = self.workspace.number
         execution = await sandbox.run(self.journal.redact(code), limits=limits, workspace=self.workspace)
-        self.journal.emit(CodeExecuted(step=step, expert=asker, code=code, execution=execution))
+        self._executed(CodeExecuted(step=step, expert=asker, code=code, execution=execution, snapshot=found))
         return execution
 
     async def execute_step(self, step: str, asker: str, code: str) -> tuple[Execution, str]:
         """Run `code` among the attempt's variables. Also returns a program that does the same by itself."""
-        keeps, key = self.keeps_variables, f"{self.request.id} {step}"
-        if not (
-            keeps and (interpreter := self.interpreters.open(await self.get_sandbox(), self.workspace, self.limits))
-        ):
+        if not self.keeps_variables:
             return await self.execute(step, asker, code), code
+        key, history = f"{self.request.id} {step}", self.workspace.history
         if done := self.journal.done(CodeExecuted, step):
             execution = done.execution
         else:
+            interpreter = self.interpreters.open(await self.get_sandbox(), self.workspace, self.limits)
             execution = await interpreter.run(self.journal.redact(code), key=key)
-            self.journal.emit(CodeExecuted(step=step, expert=asker, code=code, execution=execution))
-        return execution, self.interpreters.script(self.workspace, key) or code
+            found = history.steps[-1].found if history.steps else None
+            self._executed(CodeExecuted(step=step, expert=asker, code=code, execution=execution, snapshot=found))
+        return execution, code if (number := history.find(key)) is None else history.script(number)
+
+    async def finish_files(self) -> None:
+        """Close the archives and the like that the steps left open, before anyone relies on them."""
+        interpreter = self.interpreters.find(self.workspace)
+        if interpreter and (execution := await interpreter.finish_files()) and execution.status != "ok":
+            cause = execution.stderr.strip().rpartition("\n")[2] or execution.status
+            self.journal.warn(f"A file that the code left open could not be finished, and may be broken: {cause}")
+
+    async def store_variables(self, workspace: Workspace) -> None:
+        """For the next turn."""
+        try:
+            if workspace.variables.saved and self.journal.is_stored:
+                await asyncio.to_thread(workspace.variables.publish)
+        except OSError as error:
+            self.journal.warn(f"The variables could not be stored for a follow-up: {error.strerror or error}.")
+
+    def _executed(self, event: CodeExecuted) -> None:
+        self.journal.emit(event)
+        for warning in filter(None, [event.execution.lost, event.execution.warning]):
+            self.journal.warn(warning)
+
+    async def _fitted_call(self, step: str, asker: str, query: Query, model: Model) -> ModelCalled:
+        """Where the earlier turns are much of a prompt that doesn't fit, they give way."""
+        whole = self.request.background
+        while True:
+            shown = shorten(whole, self.background_room or len(whole))
+            messages = [replace(each, content=each.content.replace(whole, shown)) for each in query.messages]
+            try:
+                return await self._call(step, asker, replace(query, messages=messages), model)
+            except ContextOverflowError:
+                is_there = any(whole in each.content for each in query.messages)
+                if not is_there or len(shown) <= max(_SHORTEST_BACKGROUND, characters(messages) // 4):
+                    raise
+                self.background_room = len(shown) // 2
+                self.journal.warn("The earlier turns were shortened to fit the model's context. The task is whole.")
 
     async def _call(self, step: str, asker: str, query: Query, model: Model) -> ModelCalled:
         self.spending.require_room(self.budget)

@@ -3,16 +3,16 @@
 import asyncio
 import re
 import shutil
+from contextlib import suppress
 from dataclasses import replace
 
 from conductor.checks import UserChecks
 from conductor.checks.behaviour import Behaviours
 from conductor.dialects.briefing import code_task
 from conductor.dialects.prompts import prompt
-from conductor.inputs import open_workspace
 from conductor.records.events import AttemptFinished, Notice
-from conductor.records.folders import ATTEMPTS, copy_run_folder, own_outputs
 from conductor.records.run import Outcome
+from conductor.records.run_files import ATTEMPTS, FIRST_NOTES, WORKSPACE, copy_notes
 from conductor.session import CutOffError, Session
 from conductor.strategies.conversation import is_guided
 from conductor.strategies.progress import StuckError
@@ -21,7 +21,7 @@ from conductor.strategies.vote import Vote
 from experts.models import ContextOverflowError, ModelError
 from experts.protocol import StopRun
 from experts.text import is_program
-from sandbox import SandboxError
+from sandbox import SandboxError, Workspace
 
 _VARIED_TEMPERATURE = 0.7
 _MOST_WORDS = 12  # a longer answer that nothing computed is a text, and two texts never match
@@ -56,24 +56,24 @@ class Attempts:
             while count := self._next_count():
                 await self._make(count)
         finally:
-            _, self._run.best = self._leader() or (1, self._nearest_miss())
-            await self._run.interpreters.aclose()
+            chosen, self._run.best = self._leader() or (1, self._nearest_miss())
+            await self._run.interpreters.aclose(self._sessions[chosen].workspace)
         best = self._run.best
         if best.evidence == "claimed" and best.backing and best.backing.source == "examples":
             self._run.journal.warn(f"The model holds that an example in the task is wrong:\n{best.backing.output}")
         return best
 
-    def keep_winners_files(self) -> None:
+    async def keep_winners_files(self) -> None:
         """They become the run's, and the others' go. A run that can still be resumed needs them all."""
         run, winner = self._run, self._leader()
         if winner and winner[0] > 1:
-            made = own_outputs(run.folder, run.workspace.outputs())
-            if lost := sorted(made.keys() - self._sessions[winner[0]].workspace.outputs().keys()):
+            theirs = self._sessions[winner[0]].workspace
+            if lost := sorted(run.workspace.made().keys() - theirs.made().keys()):
                 run.journal.warn(f"The first attempt was outvoted, so its files are not kept: {', '.join(lost[:20])}.")
-            shutil.rmtree(run.workspace.folder, ignore_errors=True)
-            if (files := self._sessions[winner[0]].workspace.folder).exists():
-                files.rename(run.workspace.folder)
-        if winner:
+            await run.store_variables(theirs)
+            shutil.rmtree(run.workspace.variables.parts.folder, ignore_errors=True)
+            run.workspace.take_over(theirs)
+        if winner and len(self._sessions) > 1:
             shutil.rmtree(run.folder / ATTEMPTS, ignore_errors=True)
 
     def _leader(self) -> tuple[int, Outcome] | None:
@@ -106,7 +106,7 @@ class Attempts:
             return True
         if outcome.status != "answered" or outcome.answer is None:
             return False
-        if own_outputs(first.folder, first.workspace.outputs()) and not self._run.request.attempts:
+        if first.workspace.made() and not self._run.request.attempts:
             return True  # its files are part of its answer, and another's would replace them
         if outcome.backing:
             return outcome.evidence == "computed" and self._is_the_task_itself(
@@ -151,6 +151,8 @@ class Attempts:
                 if not self._is_checked:
                     strategy = replace(strategy, most_failed_rounds=_MOST_FAILED_ROUNDS)
             session.best = await self._method(number).solve(session, strategy)
+            with suppress(SandboxError):  # the answer stands, and the next step will say why
+                await session.finish_files()
         except (StuckError, CutOffError) as error:
             session.best = replace(session.best, reason=str(error))
         except (StopRun, ContextOverflowError, ModelError, SandboxError, OSError) as error:
@@ -169,8 +171,10 @@ class Attempts:
     async def _later_session(self, number: int) -> Session:
         run = self._run
         folder = run.folder / ATTEMPTS / str(number)
-        if run.inherited and run.inherited.exists() and not folder.exists():
-            await asyncio.to_thread(copy_run_folder, run.inherited, folder)
+        is_new, workspace = not folder.exists(), Workspace(folder / WORKSPACE, contents=run.workspace.contents)
+        if is_new and (run.request.follows or run.workspace.state.aside or run.workspace.state.base):
+            await asyncio.to_thread(copy_notes, run.folder / FIRST_NOTES, folder)
+            await asyncio.to_thread(workspace.take_over, run.workspace, at_base=True)
         # A way that was tried before is sampled differently. A new one differs as it is.
         is_repeat = self._compares_code or self._method(number) in map(self._method, range(1, number))
         request = run.request
@@ -182,7 +186,7 @@ class Attempts:
             run,
             request=request,
             journal=run.journal.for_attempt(number),
-            workspace=open_workspace(folder, run.request.files),
+            workspace=workspace,
             folder=folder,
             repairs=self._strategy.repairs,
             keeps_variables=self._sessions[1].keeps_variables,

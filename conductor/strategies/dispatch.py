@@ -8,6 +8,7 @@ from conductor.dialects.references import REFERENCE, BadReferenceError, expand
 from conductor.dialects.turn import Call, Result
 from conductor.session import Session
 from conductor.session.context import consult
+from conductor.session.interpreters import may_differ
 from conductor.strategies.strategy import Strategy
 from experts import Reply
 from experts.registry import Entry
@@ -60,8 +61,8 @@ class Dispatcher:
             problem = "Not run: the instruction is empty."
         known = Reply(expert=entry.name, ok=False, output=problem) if problem else None
         before = self._asked.get((entry.name, instruction)) if self._strategy.shortcuts and not traits.ordered else None
-        may_differ = before and traits.runs_code and session.interpreters.may_differ(session.workspace, instruction)
-        if before and traits.pure and not (may_differ or session.workspace.outputs()):
+        is_stale = before and traits.runs_code and may_differ(session.workspace, instruction)
+        if before and traits.pure and not is_stale and session.workspace.snapshot == session.workspace.base:
             known = before
         session.has_side_effects |= not (known or traits.pure or entry.expert is None)
         reply = await consult(session, f"{round_number}.{index + 1}", entry, instruction, known)

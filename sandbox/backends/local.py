@@ -39,9 +39,11 @@ class LocalCells(Cells[tuple[float, int]]):
 
     def start(self, shape: tuple[float, int], preload: list[str]) -> Cell:
         cpus, processes = shape
-        return start_process(
+        cell = start_process(
             ("bootstrap", "semaphores", "confined_runner", "confined"), cpus, preload, self._readable, processes
         )
+        cell.can_set_modes = False
+        return cell
 
     def advice_on_missing(self, module: str) -> str:
         return pip_advice(module)

@@ -12,8 +12,8 @@ from sandbox.conformance.interpreters import INTERPRETERS
 from sandbox.conformance.programs import PROGRAMS
 from sandbox.conformance.scenarios import SCENARIOS
 from sandbox.errors import SandboxError
+from sandbox.interface import Sandbox
 from sandbox.pool import Pool
-from sandbox.protocol import Sandbox
 
 __all__ = ["CASES", "Case", "Finding", "check_case", "check_sandbox"]
 

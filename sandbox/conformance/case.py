@@ -6,7 +6,8 @@ import re
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 
-from sandbox.protocol import Execution, Sandbox
+from sandbox.interface import Sandbox
+from sandbox.protocol import Execution
 
 NO_PROCESSES = {"restricted": "It allows no child processes."}
 

@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from textwrap import dedent
 
 from sandbox.conformance.case import NO_PROCESSES, Case, expect
+from sandbox.interface import Sandbox
 from sandbox.limits import Limits
-from sandbox.protocol import Sandbox
 
 
 def _program(

@@ -17,10 +17,11 @@ from pathlib import Path
 
 from sandbox.conformance.case import NO_PROCESSES, Case, UnmetError, expect, require
 from sandbox.doctor import things_of
+from sandbox.interface import Sandbox
 from sandbox.limits import Limits
 from sandbox.owner import owner
 from sandbox.pool import Pool
-from sandbox.protocol import Options, Sandbox
+from sandbox.protocol import Options
 from sandbox.workspace import Workspace
 
 _ATTEMPT = """

@@ -27,6 +27,26 @@ def settle() -> None:
     _try_each(_join_threads, lambda: _flush_files() if any(map(_is_open_for_writing, _LIKELY_DESCRIPTORS)) else None)
 
 
+def unclosed(namespace: dict[str, Any]) -> list[str]:
+    """The variables whose files only closing completes, such as an archive. For a plain file, flushing does."""
+    if not any(map(_is_open_for_writing, _LIKELY_DESCRIPTORS)):
+        return []
+    return [name for name, value in reversed(list(namespace.items())) if _writes_an_ending(value)]
+
+
+def _writes_an_ending(value: Any) -> bool:
+    with suppress(Exception):
+        if not (hasattr(type(value), "__del__") and hasattr(value, "close")) or getattr(value, "closed", False):
+            return False
+        if isinstance(value, io.IOBase):
+            inner = getattr(value, "buffer", value)
+            is_plain = isinstance(getattr(inner, "raw", inner), (io.FileIO, io.BytesIO, io.StringIO))
+            return value.writable() and not is_plain
+        is_library = type(value).__module__ not in ("builtins", "socket", "tempfile")
+        return is_library and getattr(value, "mode", "w") != "r" and getattr(value, "fp", True) is not None
+    return False
+
+
 def _try_each(*actions: Callable[[], object]) -> None:
     actions += (lambda: sys.stdout.flush(), lambda: sys.stderr.flush())
     for action in actions:

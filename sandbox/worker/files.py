@@ -16,6 +16,8 @@ IGNORED = frozenset(
     {".git", ".hg", ".svn", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".DS_Store"}
 )
 """Never sent in, and never brought back."""
+_NO_RESULT = (".", "tmp", "__", "standard-input", "pytest-", "pymp-", "matplotlib-", "joblib", "sem.", "semaphore-")
+"""How the names begin of what libraries, and we, keep beside the job's folder."""
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 
 
@@ -23,7 +25,7 @@ def is_safe_name(name: str) -> bool:
     """Whether a relative name stays inside its folder, and can be stored and printed."""
     parts = name.split("/")
     return (
-        name.isprintable()
+        name.replace("\t", " ").isprintable()
         and "\\" not in name
         and len(name.encode()) <= 768
         and len(parts) <= MAX_DEPTH
@@ -32,6 +34,15 @@ def is_safe_name(name: str) -> bool:
             for part in parts
         )
     )
+
+
+def stays_inside(link: str, target: str) -> bool:
+    """It may climb only at its start: after a name, which may be another link, `..` could lead anywhere."""
+    parts = [part for part in target.split("/") if part not in ("", ".")]
+    climbs = parts.count("..")
+    down = "/".join(parts[climbs:])
+    is_relative = 0 < len(target) <= 768 and not target.startswith("/")
+    return is_relative and climbs <= link.count("/") and (not down or is_safe_name(down)) and ".." not in parts[climbs:]
 
 
 def _signature(status: os.stat_result) -> tuple[int, ...]:
@@ -63,12 +74,14 @@ class JobFolder:
         self._known: dict[str, tuple[int, ...]] = {}
         """What the host has too. A folder's signature is empty."""
         self._refused: dict[str, tuple[int, ...]] = {}
+        self._scratch = path.rpartition("/")[0]
+        self._outside: set[str] = set()
 
     def fill(self, receive: Callable[[], tuple[bytes, bytes]]) -> None:
         """Store and remove what the host says, up to its RUN."""
         kind, payload = receive()
         while kind != frames.RUN:
-            name = payload.decode()
+            name, _, target = payload.decode().partition("\0")
             path, _, entry = name.rpartition("/")
             if kind == frames.REMOVED:
                 self._known.pop(name, None)
@@ -78,6 +91,13 @@ class JobFolder:
             elif kind == frames.FOLDER:
                 with self._opened(name, make=True):
                     self._known[name] = ()
+                kind, payload = receive()
+            elif kind == frames.LINK:
+                with self._opened(path, make=True) as folder:
+                    with suppress(FileNotFoundError):
+                        _remove(entry, folder)
+                    os.symlink(target, entry, dir_fd=folder)
+                self._known[name] = (hash(target),)
                 kind, payload = receive()
             else:
                 with self._opened(path, make=True) as folder, open(_create(entry, folder), "wb") as file:
@@ -97,7 +117,8 @@ class JobFolder:
         for name, folder, status in _walk(self._descriptor):
             is_folder = stat.S_ISDIR(status.st_mode)
             missing.discard(name)
-            signature = () if is_folder else _signature(status)
+            target = _target(name, folder) if stat.S_ISLNK(status.st_mode) else ""
+            signature = () if is_folder else (hash(target),) if target else _signature(status)
             if signature in (self._known.get(name), self._refused.get(name)):
                 continue
             sent += 1
@@ -109,8 +130,11 @@ class JobFolder:
             elif is_folder:
                 writer.add(frames.encode(frames.FOLDER, name.encode()))
                 self._known[name] = ()
+            elif stays_inside(name, target):
+                writer.add(frames.encode(frames.LINK, f"{name}\0{target}".encode()))
+                self._known[name] = signature
             elif not stat.S_ISREG(status.st_mode):
-                notes.append(f"{name!r} was not kept: it is a link or a special file.")
+                notes.append(f"{name!r} was not kept: it is a special file, or a link that leads outside.")
             elif status.st_size > budget:
                 notes.append(f"{name!r} was not kept: it is past the limit on the size of files.")
             elif self._send_file(writer, name, folder, status.st_size if contents else 0):
@@ -122,7 +146,16 @@ class JobFolder:
         for name in sorted(missing):
             writer.add(frames.encode(frames.REMOVED, name.encode()))
             del self._known[name]
-        return notes
+        return notes + self._note_on_outside()
+
+    def _note_on_outside(self) -> list[str]:
+        with suppress(OSError):
+            new = {entry for entry in os.listdir(self._scratch) if not entry.startswith(_NO_RESULT)} - self._outside
+            if new := new - {"work"}:
+                self._outside |= new
+                paths = ", ".join(f"{self._scratch}/{entry}" for entry in sorted(new)[:5])
+                return [f"Only files in the working directory are kept and returned, so these are not: {paths}"]
+        return []
 
     @contextmanager
     def _opened(self, path: str, make: bool) -> Iterator[int]:
@@ -160,6 +193,12 @@ class JobFolder:
             return True
         finally:
             os.close(file)
+
+
+def _target(name: str, folder: int) -> str:
+    with suppress(OSError):
+        return os.readlink(name.rpartition("/")[2], dir_fd=folder)
+    return ""
 
 
 def _create(entry: str, folder: int) -> int:

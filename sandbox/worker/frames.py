@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import struct
 from collections.abc import Callable
 
@@ -17,11 +18,15 @@ STDOUT = b"O"
 STDERR = b"E"
 RESULT = b"Z"
 FAILED = b"!"
+# After a step's result: each new part of its variables as a FILE, then these.
+MANIFEST = b"M"
+SAVED = b"V"  # empty, or why they were not
 # Both ways. DATA belongs to the last FILE or PROGRAM.
 FILE = b"F"
 PROGRAM = b"P"  # an executable file
 DATA = b"D"
 FOLDER = b"G"
+LINK = b"L"  # its name, a NUL, and its target
 REMOVED = b"X"
 
 CHUNK = 256 * 1024
@@ -75,3 +80,9 @@ class Writer:
     def flush(self) -> None:
         self._write_all(bytes(self._pending))
         self._pending.clear()
+
+
+def write_all(descriptor: int, data: bytes) -> None:
+    view = memoryview(data)
+    while view:
+        view = view[os.write(descriptor, view) :]

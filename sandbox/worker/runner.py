@@ -7,13 +7,16 @@ import json
 import os
 import select
 import sys
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any, NoReturn
 
 from . import frames
 from .ending import finish, settle
 from .figures import Figures
 from .script import Compiler, Script, compile_plainly
+from .variables import Variables, receive
 
 # The job can write to the control socket too, so these are single bytes, which can't leave the supervisor waiting.
 LOADED = b"L"
@@ -49,11 +52,15 @@ def main(environment: dict[str, str], compiler: Compiler = compile_plainly) -> N
         text.reconfigure(encoding="utf-8-sig", errors=text.errors, newline=None)  # sys.stdin.buffer stays exact
     figures = Figures(os.getcwd())
     sys.meta_path.insert(0, figures)
+    variables = Variables() if job["keep"] else None  # before the job's own files can shadow what it imports
     script = Script(job["import_roots"], compiler, has_printed)
     while True:
+        saved = receive(control, job["load"]) if "load" in job else None
         tell(STARTED)
         try:
             script.run(job["code"])
+            if variables and saved:
+                print("\n" + json.dumps(variables.load(script, *saved)))
             code = 0
         except SystemExit as request:
             code = _exit_code(request.code)
@@ -74,7 +81,8 @@ def main(environment: dict[str, str], compiler: Compiler = compile_plainly) -> N
         # Tearing down an interpreter takes longer than most jobs, so the result goes first.
         if not tell(EXITED + bytes([code])):
             os._exit(code)
-        job = _await_job(control)
+        saved = None
+        job = _await_job(control, partial(variables.save, script, control) if variables else bool)
 
 
 def _read_input_from(path: str) -> None:
@@ -82,7 +90,7 @@ def _read_input_from(path: str) -> None:
     os.close(file)
 
 
-def _await_job(control: int) -> dict[str, Any]:
+def _await_job(control: int, save: Callable[[dict[str, Any]], object] = bool) -> dict[str, Any]:
     while True:
         try:
             message: dict[str, Any] = json.loads(frames.read_frame(lambda size: os.read(control, size), 2**31)[1])
@@ -90,6 +98,9 @@ def _await_job(control: int) -> dict[str, Any]:
             os._exit(0)
         if "code" in message:
             return message
+        if "store" in message:
+            save(message)
+            continue
         gc.disable()
         for name in message["preload"]:
             if not select.select([control], [], [], 0)[0]:

@@ -24,17 +24,19 @@ def compile_plainly(tree: ast.Module, filename: str, namespace: dict[str, Any]) 
 class Script:
     def __init__(self, import_roots: list[str], compiler: Compiler, has_printed: Callable[[], bool]) -> None:
         self._compiler, self._has_printed = compiler, has_printed
-        self._folder, self._scratch = os.getcwd(), os.environ["TMPDIR"]
-        self._roots = [self._folder, *(f"{self._folder}/{root}" for root in import_roots)]
-        self._steps = 0
-        self._lasting: dict[str, str] = {}
+        self.folder, self._scratch = os.getcwd(), os.environ["TMPDIR"]
+        self._roots = [self.folder, *(f"{self.folder}/{root}" for root in import_roots)]
+        self.steps = 0
+        self.lasting: dict[str, str] = {}
         """The file name of each source whose functions may yet be in a traceback."""
+        self.imports: dict[str, set[str]] = {}
+        """The modules that the code imported, with what it took from each: a name, a space, and its alias."""
         sys.path[:0] = self._roots
         os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [*self._roots, os.environ.get("PYTHONPATH")]))
         if hasattr(sys, "set_int_max_str_digits"):
             sys.set_int_max_str_digits(0)
         self._module = sys.modules["__main__"] = type(sys)("__main__")
-        self._path = self._module.__file__ = f"{self._folder}/{_MODULE}.py"
+        self._path = self._module.__file__ = f"{self.folder}/{_MODULE}.py"
         sys.argv = [self._path]
         self.namespace = vars(self._module)
 
@@ -43,6 +45,8 @@ class Script:
         filename = self._prepare(source)
         tree = compile(source.removeprefix("\ufeff"), filename, "exec", ast.PyCF_ONLY_AST, dont_inherit=True)
         assert isinstance(tree, ast.Module)
+        if "import" in source:
+            self._note_imports(tree)
         last = tree.body[-1] if tree.body else None
         ending: list[ast.stmt] = []
         if isinstance(last, ast.Expr):
@@ -50,10 +54,16 @@ class Script:
             ending.append(ast.copy_location(ast.Assign([target], last.value), tree.body.pop()))
         body, end = (self._compiler(part, filename, self.namespace) for part in (tree, ast.Module(ending, [])))
         if any(isinstance(constant, CodeType) for constant in body.co_consts):
-            self._lasting[source] = filename
+            self.lasting[source] = filename
         exec(body, self.namespace)
         if isinstance(last, ast.Expr):
             self._show(end, last.value)
+
+    def recall(self, steps: int, lasting: dict[str, str], imports: dict[str, set[str]]) -> None:
+        """Go on from the steps of another process."""
+        self.steps, self.lasting, self.imports = steps + 1, lasting, imports
+        for source, filename in lasting.items():
+            _show_in_tracebacks(source, filename)
 
     def report(self, error: BaseException) -> None:
         seen = set()
@@ -76,19 +86,28 @@ class Script:
         finally:
             sys.path[:] = whole
 
+    def _note_imports(self, tree: ast.Module) -> None:
+        pending: list[ast.AST] = list(tree.body)
+        for node in pending:
+            if isinstance(node, ast.Import):
+                self.imports.update({alias.name: self.imports.get(alias.name, set()) for alias in node.names})
+            elif isinstance(node, ast.ImportFrom) and node.module:
+                taken = {f"{alias.name} {alias.asname or alias.name}" for alias in node.names}
+                self.imports.setdefault(node.module, set()).update(taken)
+            pending += (child for child in ast.iter_child_nodes(node) if not isinstance(child, ast.expr))
+
     def _prepare(self, source: str) -> str:
         """Returns the file name that tracebacks give this source."""
-        self._steps += 1
-        if self._steps > 1:
+        self.steps += 1
+        if self.steps > 1:
             sys.stdout, sys.stderr = sys.__stdout__, sys.__stderr__
-            for path in [path for path in sys.path_importer_cache if str(path).startswith(self._folder)]:
+            for path in [path for path in sys.path_importer_cache if str(path).startswith(self.folder)]:
                 del sys.path_importer_cache[path]
-        if self._steps == 1 or ("reload" not in source and any(word in source for word in ("import", "test"))):
+        if self.steps == 1 or ("reload" not in source and any(word in source for word in ("import", "test"))):
             self._forget_own_modules()
-        filename = self._lasting.get(source) or (f"<script {self._steps}>" if self._lasting else "<script>")
-        lines = io.StringIO(source.removesuffix("\n") + "\n", newline=None).readlines()
+        filename = self.lasting.get(source) or (f"<script {self.steps}>" if self.lasting else "<script>")
         for name in (filename, self._path):
-            linecache.cache[name] = (len(source), None, lines, name)
+            _show_in_tracebacks(source, name)
         if any(word in source for word in ("multiprocessing", "ProcessPool")):
             # A spawned child imports the script by name. A copy outside the job's folder keeps that folder the user's.
             self._module.__spec__ = ModuleSpec(_MODULE, None)
@@ -115,7 +134,7 @@ class Script:
     def _show(self, assignment: CodeType, expression: ast.expr) -> None:
         """After other output, a call's value is mostly a by-product. Among data, as in `df.head()`, it is the point."""
         is_call = isinstance(expression, ast.Call)
-        among_data = is_call and ("pandas" in sys.modules or bool(os.listdir(self._folder)))
+        among_data = is_call and ("pandas" in sys.modules or bool(os.listdir(self.folder)))
         printed_before = among_data and self._has_printed()
         exec(assignment, self.namespace)
         value = self.namespace.pop("__value__", None)
@@ -123,6 +142,11 @@ class Script:
             return
         if not (printed_before and _is_by_product(expression, value)):
             print(repr(value))
+
+
+def _show_in_tracebacks(source: str, filename: str) -> None:
+    lines = io.StringIO(source.removesuffix("\n") + "\n", newline=None).readlines()
+    linecache.cache[filename] = (len(source), None, lines, filename)
 
 
 def _is_by_product(call: ast.expr, value: object) -> bool:

@@ -16,6 +16,7 @@ from typing import Any, NoReturn
 from . import frames, runner
 from .files import JobFolder
 from .jail import Jail
+from .variables import SAVE_SECONDS
 from .watch import TICK, Process, Watch
 
 _PATIENCE = 0.25
@@ -34,9 +35,7 @@ def _receive() -> tuple[bytes, bytes]:
 
 
 def _write_all(data: bytes) -> None:
-    view = memoryview(data)
-    while view:
-        view = view[os.write(1, view) :]
+    frames.write_all(1, data)
 
 
 def serve(jail: Jail, preload: list[str]) -> NoReturn:
@@ -90,6 +89,8 @@ def _run(jail: Jail, process: Process, folder: JobFolder, job: dict[str, Any], w
     jail.limit(process.pid, job)
     _write_all(frames.encode(frames.STARTED))
     process.send(job)
+    while "load" in job and (data := _receive()[1]):
+        process.control.sendall(data)
     watch = Watch(jail, process, job)
     result = watch.until_end()
     if result["exit_code"] is None:
@@ -105,7 +106,29 @@ def _run(jail: Jail, process: Process, folder: JobFolder, job: dict[str, Any], w
         result["kept_bytes"] = jail.memory_used(process.pid)
     writer.add(frames.encode_json(frames.RESULT, result))
     writer.flush()
-    return goes_on
+    return goes_on and ("save" not in job or _relay_variables(jail, process, job, writer))
+
+
+def _relay_variables(jail: Jail, process: Process, job: dict[str, Any], writer: frames.Writer) -> bool:
+    """Whether the runner has come through it. Saving runs the code's own methods, so the limits still hold."""
+    deadline = time.monotonic() + SAVE_SECONDS
+
+    def read(size: int) -> bytes:
+        while not (ready := select.select([0, process.control.fileno()], [], [], TICK)[0]):
+            if process.has_ended() or jail.breach() or time.monotonic() > deadline:
+                return b""
+        return b"" if 0 in ready or time.monotonic() > deadline else process.control.recv(size)
+
+    failure = b""
+    try:
+        process.send({"store": job["save"], "memory_mib": job["memory_mib"]})
+        while (frame := frames.read_frame(read))[0] != frames.SAVED:
+            writer.add(frames.encode(*frame))
+    except (EOFError, OSError, frames.ProtocolError):
+        failure = b"Saving them took too long, or ended their process."
+    writer.add(frames.encode(frames.SAVED, failure))
+    writer.flush()
+    return not (failure or jail.peaked())
 
 
 def _await_step(jail: Jail) -> bool:

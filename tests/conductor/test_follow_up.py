@@ -55,15 +55,15 @@ def test_it_keeps_the_options_that_are_not_named_again():
     assert following(first, final("2"), options={"strategy": "standard"}).run.strategy == "standard"
 
 
-def test_a_file_that_is_attached_again_replaces_the_earlier_and_one_that_is_gone_is_named(tmp_path, caplog):
+def test_a_file_that_is_attached_again_replaces_the_earlier_and_one_that_is_gone_is_named(tmp_path):
     for name, text in {"old/a.txt": "OLD", "new/a.txt": "NEW", "gone.txt": "GONE"}.items():
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text(text)
     first = Solved(final("1"), options={"files": [tmp_path / "old/a.txt", tmp_path / "gone.txt"]})
     (tmp_path / "gone.txt").unlink()
     second = following(first, final("2"), options={"files": [tmp_path / "new/a.txt"]})
-    assert request_of(second).files == [tmp_path / "new/a.txt"]
-    assert "no longer there" in caplog.text
+    assert ["| NEW" in second.told(0), "| OLD" in second.told(0), "| GONE" in second.told(0)] == [True, False, False]
+    assert f"no longer there: {tmp_path / 'gone.txt'}" in second.of("notice")[0].message
 
 
 def test_a_long_conversation_leaves_room_for_the_task():
@@ -90,6 +90,6 @@ async def test_an_upload_is_stored_once_and_outlives_the_run_that_it_came_with(h
         engine.store.delete(first.id)
         third = await engine.solve(Request(task="THIRD", follows=second.id))
         assert third.answer == "41"
-        assert len({path.stat().st_ino for path in home.rglob("n.txt")}) == 1
+        assert [path.is_file() and path.read_bytes() for path in home.rglob("*")].count(b"41") == 1
         engine.store.delete(second.id)
         assert (await engine.rerun(third.id))[0]

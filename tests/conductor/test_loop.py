@@ -288,7 +288,7 @@ def test_a_model_that_quotes_an_output_is_not_stopped_twice():
 @pytest.mark.anyio
 async def test_a_run_that_is_cancelled_as_its_files_are_written_still_finishes(tmp_path, monkeypatch):
     loop, events = asyncio.get_running_loop(), []
-    monkeypatch.setattr(Workspace, "save", lambda *_: loop.call_soon_threadsafe(solving.cancel))
+    monkeypatch.setattr(Workspace, "write_to", lambda *_: loop.call_soon_threadsafe(solving.cancel))
     model = ScriptedModel(call("Python", "open('a', 'w').write('1')"), final("1"))
     async with Engine(load_settings(sandbox="local", self_check=False, pool_size=0), model=model) as engine:
         solving = asyncio.create_task(engine.solve(Request(task="A task.", out=tmp_path), events.append))

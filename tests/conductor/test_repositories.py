@@ -4,9 +4,7 @@ import subprocess
 
 import pytest
 
-from conductor import Conductor, ConductorError, InputError
-from conductor.changes.apply import apply
-from conductor.changes.places import Places
+from conductor import Conductor, InputError
 from experts.testing import ScriptedModel
 from tests.conductor.helpers import Solved, conductor
 from tests.endpoint import call, final
@@ -70,12 +68,7 @@ def test_a_diff_in_the_answer_is_applied_and_tested(project, answer):
     run = solved(answer).run
     assert run.evidence == "checked"
     assert conductor("runs", "rerun", run.id).returncode == 0
-    places = Places([project], project.parent / "home")
-    (project / "stats/__init__.py").write_text(f"{SOURCE}# mine\n")
-    with pytest.raises(ConductorError, match="has changed since"):
-        apply(run.diff, places)
-    (project / "stats/__init__.py").write_text(SOURCE)
-    apply(run.diff, places)
+    assert conductor("runs", "apply", run.id).returncode == 0
     assert "2 * x" in (project / "stats/__init__.py").read_text()
 
 

@@ -64,7 +64,7 @@ def test_follow_ups_stay_one_thread_without_their_first_run_and_after_migration(
     store.close()
     with closing(sqlite3.connect(store.path)) as database:
         database.executescript(
-            "DROP INDEX runs_by_thread; DROP INDEX runs_by_start; PRAGMA user_version = 2;"
+            "DROP TABLE claims; DROP INDEX runs_by_thread; DROP INDEX runs_by_start; PRAGMA user_version = 2;"
             "ALTER TABLE runs DROP COLUMN follows; ALTER TABLE runs DROP COLUMN thread"
         )
     assert store.summaries(thread=first) == before

@@ -6,9 +6,7 @@ import nbformat
 import pytest
 
 from conductor import Conductor, InputError, ModelUnreachableError
-from conductor.session.interpreters import Interpreters
 from experts.testing import ScriptedModel
-from sandbox import Limits, Workspace
 from tests.conductor.helpers import Solved, conductor
 from tests.endpoint import call, final
 from tests.sandbox.helpers import held
@@ -72,7 +70,7 @@ def test_a_check_and_another_attempt_see_no_variables(tmp_path):
     assert "NameError" in outputs(solved)[1]
 
 
-def test_a_resume_and_a_follow_up_rebuild_them_and_leave_the_files_alone(attached):
+def test_a_resume_and_a_follow_up_have_them_and_leave_the_files_alone(attached):
     with pytest.raises(ModelUnreachableError) as stopped:
         Solved(*python(DOUBLE), options=attached)
     look = python("print(n, open('n.txt').read())")
@@ -81,14 +79,6 @@ def test_a_resume_and_a_follow_up_rebuild_them_and_leave_the_files_alone(attache
     followed = Solved(*look, final("42 42"), options={"follows": stopped.value.run.id})
     assert (outputs(followed), followed.run.files) == (["42 42"], [])
     assert "earlier in the conversation are still there" in followed.model.requests[0][-1].content
-
-
-def test_a_sandbox_of_the_user_s_own_needs_no_interpreter(tmp_path):
-    class Plain:
-        name = "plain"
-        warm = run = aclose = print
-
-    assert Interpreters().open(Plain(), Workspace(tmp_path), Limits()) is None
 
 
 def test_the_interpreter_for_python_programs(attached, tmp_path):

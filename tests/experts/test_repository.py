@@ -50,13 +50,13 @@ def test_files_answers(send, instruction, output):
 )
 def test_an_edit_changes_nothing_else(send, tmp_path, instruction):
     assert send(instruction).files == ["app/count.py"]
-    assert next((tmp_path / "run").rglob("count.py")).read_bytes() == SOURCE[:-1] + b"2"
+    assert (tmp_path / "run/saved/app/count.py").read_bytes() == SOURCE[:-1] + b"2"
     assert (tmp_path / "app" / "count.py").read_bytes() == SOURCE
 
 
 def test_an_edit_keeps_the_encoding(send, tmp_path):
     send(edit("note.txt", "café", "thé"))
-    assert next((tmp_path / "run").rglob("note.txt")).read_bytes() == "Le thé est prêt.\n".encode("cp1252")
+    assert (tmp_path / "run/saved/app/note.txt").read_bytes() == "Le thé est prêt.\n".encode("cp1252")
 
 
 def test_nothing_is_written_outside(send, tmp_path):

@@ -27,6 +27,12 @@ class Wrong:
     async def run(self, code, **_):
         return Execution(status="ok", stdout="allowed\n", backend=self.name)
 
+    def interpreter(self, workspace, **_):
+        return self
+
+    async def aclose(self):
+        pass
+
 
 class Broken(Wrong):
     async def run(self, code, **_):

@@ -10,7 +10,6 @@ import pytest
 
 from sandbox import SandboxError, Workspace
 from sandbox.idle import Idle, Kernel
-from sandbox.versions import find_version
 from tests.sandbox.helpers import eventually, held, opened
 
 pytestmark = pytest.mark.anyio
@@ -70,32 +69,18 @@ async def test_threads_finish_and_pools_last(interpreter):
     assert await printed(interpreter, "pool.submit(abs, -2).result()") == "2"
 
 
-async def test_a_copy_of_the_workspace_rebuilds_on_the_files_as_they_were(interpreter, sandbox, workspace, tmp_path):
+async def test_a_copy_of_the_workspace_has_the_variables_and_runs_no_step_again(
+    interpreter, sandbox, workspace, tmp_path
+):
     double = "n = int(open('n.txt').read()) * 2\nwith open('n.txt', 'w') as file: file.write(str(n))\nseen.append(n)"
     await printed(interpreter, f"seen = []\n{double}")
     workspace.add({"n.txt": b"10"})
     await printed(interpreter, double)
     workspace.add({"n.txt": b"7"})
+    await interpreter.aclose()
     copy = Workspace(shutil.copytree(workspace.folder, tmp_path / "copy"), [tmp_path / "n.txt"])
     async with aclosing(sandbox.interpreter(copy)) as heir:
-        assert await printed(heir, "x = 5") == ""  # it needs nothing, so nothing is rebuilt yet
-        assert await printed(heir, "seen, x, open('n.txt').read()") == "([2, 20], 5, '7')"
-    assert copy.files()["n.txt"].read_text() == "7"
-
-
-async def test_what_cannot_be_rebuilt_is_said_to_be_gone(interpreter, workspace, tmp_path):
-    await printed(interpreter, "import os\nx = open('n.txt').read() == '1' or os._exit(1)")
-    assert "earlier steps are still there" in (await interpreter.run("os.abort()")).stderr
-    (tmp_path / "n.txt").write_text("changed")
-    stderr = (await interpreter.run("x")).stderr
-    assert "NameError" in stderr and "variables from earlier steps are gone" in stderr
-    assert await printed(interpreter, "x = 2\nx") == "2"
-
-
-async def test_a_rebuild_that_may_differ_says_so(interpreter):
-    await printed(interpreter, "import os, random\nx = random.random()")
-    await interpreter.run("os._exit(1)")
-    assert "may now have other values" in (await interpreter.run("x")).stderr
+        assert await printed(heir, "seen, open('n.txt').read()") == "([2, 20], '7')"
 
 
 async def test_cancelling_undoes_a_step_and_closing_leaves_nothing(interpreter):
@@ -142,8 +127,7 @@ async def test_a_full_disk_costs_the_files_and_not_the_result(interpreter, sandb
 
 async def test_a_file_that_is_overwritten_keeps_each_version(interpreter, workspace):
     versions = [(await interpreter.run(f"print({n}, file=open('plot.png', 'w'))")).versions["plot.png"] for n in (1, 2)]
-    assert [find_version(workspace.folder.parent, version).read_text() for version in versions] == ["1\n", "2\n"]
-    assert find_version(workspace.folder.parent, "../state.json") is None
+    assert [workspace.contents.path(version, "").read_text() for version in versions] == ["1\n", "2\n"]
 
 
 async def test_tables_and_charts(interpreter):

@@ -6,7 +6,7 @@ import zipfile
 import openpyxl
 import pytest
 
-from sandbox.previews import describe
+from sandbox.files.previews import describe
 
 
 def test_a_workbook_shows_its_sheets_and_columns(tmp_path):

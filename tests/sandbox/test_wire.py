@@ -13,7 +13,7 @@ from sandbox import Limits, SandboxError, Workspace
 from sandbox.backends.docker.container import _STREAM_HEADER, _ContainerCell
 from sandbox.cell import Cell
 from sandbox.exchange import Exchange
-from sandbox.transfer import Changes, Snapshot
+from sandbox.transfer import Changes, Parcel
 from sandbox.worker import frames
 from sandbox.worker.capture import Capture
 from sandbox.worker.frames import encode
@@ -44,9 +44,10 @@ class Scripted(Cell):
 
 def exchange(data, folder, **limits):
     workspace = Workspace(folder / "run")
-    with Changes(workspace.folder) as changes:
-        execution = Exchange(Scripted(data), Limits(**limits), Snapshot(), changes).run("", "test")
-        workspace._commit(changes)
+    with Changes(workspace.contents) as changes:
+        execution = Exchange(Scripted(data), Limits(**limits), Parcel(), changes).run("", "test")
+        workspace.contents.move_in(changes.staged)
+        workspace.commit(changes.delta)
     return execution, workspace
 
 

@@ -8,6 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from sandbox import Limits, Workspace
+from sandbox.files.snapshot import laid_over
 from tests.sandbox.helpers import BACKENDS, CONFINING, opened
 
 pytestmark = pytest.mark.anyio
@@ -45,11 +46,14 @@ def test_names(tmp_path, monkeypatch):
     (project / "loop").symlink_to(".")
     os.mkfifo(project / "pipe")
     names = ["a.py", "inside", "tests/test_a.py"]
-    assert list(Workspace(tmp_path / "run", [project]).files()) == [f"project/{name}" for name in names]
-    assert list(Workspace(tmp_path / "run", [project / ".env", project / ".env"]).files()) == [".env"]
+    workspace = Workspace(tmp_path / "run")
+    assert workspace.attach([project]).left_out == [
+        f"project/{n}" for n in (".env", ".env.local", "conductor.toml", "outside")
+    ]
+    assert list(workspace.files()) == [f"project/{name}" for name in names]
+    assert list(Workspace(tmp_path / "second", [project / ".env", project / ".env"]).files()) == [".env"]
     monkeypatch.chdir(project)
-    assert list(Workspace(tmp_path / "run", [Path(), Path("tests")]).files()) == names
-    assert not (tmp_path / "run").exists()
+    assert list(Workspace(tmp_path / "third", [Path(), Path("tests")]).files()) == names
 
 
 async def test_a_folder_keeps_its_names_when_resumed_from_elsewhere(tmp_path, monkeypatch, run):
@@ -89,9 +93,9 @@ def test_describe(tmp_path):
     ]
     assert lines[9] == "  | \ufffd" + "w" * 119 + "..."
     write(folder, {f"many/{number}": "line " * 9999 for number in range(200)})
-    text = Workspace(tmp_path / "run", [folder]).describe()
+    text = Workspace(tmp_path / "second", [folder]).describe()
     assert len(text) < 4000 and text.endswith("163 more files")
-    assert Workspace(tmp_path / "run").describe() == ""
+    assert Workspace(tmp_path / "third").describe() == ""
 
 
 async def test_changes_persist_and_resume(tmp_path, run):
@@ -153,7 +157,7 @@ async def test_export_spares_originals_and_follows_no_link(tmp_path, run, monkey
     expected = {".env.new": ".env", "a.new.txt": "a.new.txt", "a.new.new.txt": "a.txt"}
     expected |= {"folder.new/target": "folder/target", "link.new": "link"}
     assert {name: (out / name).read_text() for name in workspace.export(out)} == expected
-    assert workspace.save(Path())["a.txt"] == Path("a.new.new.txt")
+    assert workspace.write_to(Path(), workspace.made())["a.txt"] == Path("a.new.new.txt")
     assert [(out / name).read_text() for name in ("a.txt", ".env", "link")] == ["original", "key", "untouched"]
 
 
@@ -161,15 +165,15 @@ async def test_a_fork_is_a_view_apart(tmp_path, run):
     given = write(tmp_path / "given", {"test_a.py": "original"})
     parent = Workspace(tmp_path / "run", [given / "test_a.py"])
     await run(parent, "for name in ('test_a.py', 'conftest.py', 'a.py', 'b'): Path(name).write_text('made')")
-    extra = {"test_a.py": given / "test_a.py", "b/answer": b"42"}
-    fork = parent.fork(tmp_path / "fork", extra, without=lambda name: name == "conftest.py")
+    snapshot = laid_over(parent.snapshot, {**parent.originals, "conftest.py": None})
+    fork = parent.fork(tmp_path / "fork", snapshot, {"b/answer": b"42"})
     await run(parent, "Path('a.py').write_text('later')")
     assert contents(fork.files()) == {"a.py": "made", "b/answer": "42", "test_a.py": "original"}
     await run(fork, "open('a.py', 'a').write('!'); os.remove('test_a.py')")
     assert contents(fork.files()) == {"a.py": "made!", "b/answer": "42"}
     assert contents(parent.files()) == {"a.py": "later", "b": "made", "conftest.py": "made", "test_a.py": "made"}
     with pytest.raises(ValueError, match="not allowed"):
-        parent.fork(tmp_path / "other", {"../x": b""})
+        parent.fork(tmp_path / "other", {}, {"../x": b""})
 
 
 async def test_what_is_not_kept_is_named(tmp_path, run):

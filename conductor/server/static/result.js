@@ -33,6 +33,7 @@ export function result(run, backingPlace, waysOn) {
       figures(run.id, run.files),
       run.explanation && h("div.explanation", prose(run.explanation)),
       run.diff && labelled("Changes", code(run.diff, "diff")),
+      run.total_diff && h("details", h("summary", "All changes so far"), code(run.total_diff, "diff")),
       run.files.length > 0 && labelled("Files", downloads(run.id, run.files)),
       run.backing && backingPlace,
     ),

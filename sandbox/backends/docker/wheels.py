@@ -19,7 +19,7 @@ from sandbox.errors import SandboxError
 from sandbox.exchange import Exchange
 from sandbox.limits import Limits
 from sandbox.opening import Opening
-from sandbox.transfer import Changes, Snapshot
+from sandbox.transfer import Changes, Parcel
 
 _PROBE = """
 import platform, sys
@@ -76,7 +76,7 @@ def _target(engine: Engine, base: str) -> list[str]:
     try:
         cell = cells.start(cells.shape(limits, 0), [])
         try:
-            version, machine, libc = Exchange(cell, limits, Snapshot(), Changes(None)).run(_PROBE, "").stdout.split()
+            version, machine, libc = Exchange(cell, limits, Parcel(), Changes(None)).run(_PROBE, "").stdout.split()
         finally:
             cell.close()
     except (SandboxError, ValueError) as error:

@@ -22,7 +22,7 @@ async def test_an_upload_is_stored_once_and_outlives_the_run_that_it_came_with(h
         third = await served.solve(READ, follows=second["id"])
         assert (third["answer"], third["strategy"], third["thread"]) == ("42", "paper", first["id"])
         assert served.service.engine.store.load(third["id"]).request.budget.max_rounds == 3
-    assert len({path.stat().st_ino for path in home.rglob("n.txt")}) == 1
+    assert [path.is_file() and path.read_bytes() for path in home.rglob("*")].count(b"21") == 1
 
 
 async def test_runs_are_found_by_their_words_and_by_their_conversation():

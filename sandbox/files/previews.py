@@ -12,9 +12,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from sandbox.attachments import size_text
 from sandbox.decoding import decode, encoding_of
-from sandbox.transfer import Stamp, stamp
+from sandbox.files.scanning import size_text
 
 _LISTED, _PREVIEWED, _LINES, _WIDTH = 40, 8, 5, 120
 _START = 8192
@@ -28,7 +27,7 @@ def describe(files: Mapping[str, Path]) -> str:
     lines = []
     for index, name in enumerate(names[:_LISTED]):
         try:
-            heading, *preview = _describe(name, files[name], stamp(files[name]), index < _PREVIEWED)
+            heading, *preview = _describe(name, files[name], index < _PREVIEWED)
         except OSError:
             continue
         lines += [heading, *(f"  | {line}" for line in preview)]
@@ -38,8 +37,9 @@ def describe(files: Mapping[str, Path]) -> str:
 
 
 @lru_cache(256)
-def _describe(name: str, path: Path, version: Stamp, with_preview: bool) -> tuple[str, ...]:
-    size, suffix = version[1], Path(name).suffix.lower()
+def _describe(name: str, path: Path, with_preview: bool) -> tuple[str, ...]:
+    """What is at a stored path never changes."""
+    size, suffix = path.stat().st_size, Path(name).suffix.lower()
     with path.open("rb") as file:
         start = file.read(_START)
     if kind := _KINDS.get(suffix):

@@ -1,0 +1,52 @@
+"""Executes again what backs a stored answer, each step on the files that it found."""
+
+from conductor.checks.gate import Gate
+from conductor.records.events import CodeExecuted
+from conductor.records.run import Backing
+from conductor.records.store import StoredRun
+from conductor.session import Session
+from sandbox import Workspace
+from sandbox.files.snapshot import Snapshot, laid_over
+from sandbox.history import Step
+
+
+async def rerun(
+    session: Session, stored: StoredRun, source: Workspace, answer: str, backing: Backing
+) -> tuple[bool, str]:
+    """`session` has a throwaway copy of the `source`. Returns whether the backing holds, and its output."""
+    workspace = session.workspace
+    session.has_model = False
+    workspace.history.replace([])
+    workspace.go_to(source.result)
+    if steps := _steps_behind(backing.code, source):
+        session.keeps_variables = True
+        backing = backing.model_copy(update={"code": steps[-1].code})
+    else:
+        workspace.go_to(_found_by(backing.code, stored, source))
+    try:
+        for number, step in enumerate(steps, 1):
+            workspace.go_to(source.at(step.found))
+            if number < len(steps):
+                await session.execute_step(f"0.{number}", backing.source, step.code)
+        return await Gate(session).rerun(answer, backing)
+    finally:
+        await session.interpreters.aclose()
+
+
+def _steps_behind(script: str, workspace: Workspace) -> list[Step]:
+    history = workspace.history
+    for number in reversed(range(len(history.steps))):
+        if history.steps[number].ok and history.script(number) == script:
+            return [history.steps[each] for each in history.needed_for(number)]
+    return []
+
+
+def _found_by(code: str, stored: StoredRun, source: Workspace) -> Snapshot:
+    executed = [event for event in stored.events if isinstance(event, CodeExecuted) and event.attempt == stored.winner]
+    if (last := next((event for event in reversed(executed) if event.code == code), None)) is None:
+        return source.result
+    if last.snapshot is not None:
+        return source.at(last.snapshot)
+    # Formats 1 to 3 don't say. What it was the first to write was still as the turn began.
+    earlier = {name for event in executed[: executed.index(last)] for name in event.execution.files}
+    return laid_over(source.result, {name: source.base.get(name) for name in {*last.execution.files} - earlier})

@@ -1,0 +1,29 @@
+"""What a run's folder holds: its workspace, its later attempts, what came with the request, and experts' notes."""
+
+import shutil
+from pathlib import Path
+
+WORKSPACE = "files/workspace"
+SAVED = "files/saved"
+"""Copies of what the run made, for people to open."""
+FIRST_NOTES = "files/notes"
+"""The notes that the turn began with, for its later attempts."""
+ATTEMPTS = "attempts"
+GIVEN = "given-"
+_NO_NOTES = {"files", ATTEMPTS, "out", "fingerprints.json", "inherited.json"}
+
+
+def is_upload(path: Path, home: Path) -> bool:
+    """Such a path only names the file: it is stored when its run is accepted."""
+    runs = (home / "runs").absolute()
+    return path.is_relative_to(runs) and "".join(path.relative_to(runs).parts[1:2]).startswith(GIVEN)
+
+
+def copy_notes(source: Path, target: Path) -> None:
+    for path in sorted(source.iterdir()) if source.is_dir() else ():
+        if path.name not in _NO_NOTES and not path.name.startswith(GIVEN):
+            target.mkdir(parents=True, exist_ok=True, mode=0o700)
+            if path.is_dir():
+                shutil.copytree(path, target / path.name, dirs_exist_ok=True)
+            else:
+                shutil.copy2(path, target / path.name)

@@ -1,0 +1,32 @@
+"""What every back end can do."""
+
+from typing import Protocol
+
+from sandbox.interpreter import Interpreter
+from sandbox.limits import Limits
+from sandbox.protocol import Execution
+from sandbox.workspace import Workspace
+
+
+class Sandbox(Protocol):
+    @property
+    def name(self) -> str:
+        """The back end: `docker`, `local` or `restricted`."""
+
+    @property
+    def packages(self) -> list[str]:
+        """The notable packages that code can import. Empty where that isn't known."""
+
+    def warm(self) -> None:
+        """Start filling the pool in the background."""
+
+    async def run(
+        self, code: str, *, limits: Limits | None = None, workspace: Workspace | None = None, stdin: str | bytes = b""
+    ) -> Execution:
+        """Run `code` as a script, in a sandbox of its own. Cancelling kills it."""
+
+    def interpreter(self, workspace: Workspace, *, limits: Limits | None = None) -> Interpreter:
+        """It goes on from the steps that `workspace` records, and starts nothing until its first."""
+
+    async def aclose(self) -> None:
+        """Stop and remove all that this sandbox started."""
