@@ -11,7 +11,7 @@ import sys
 from collections import Counter
 from pathlib import Path
 
-from benchmarks.accuracy_rows import rows
+from benchmarks.accuracy_rows import PARTS, rows
 from benchmarks.reply_cache import CachedModel
 from conductor.engine import Engine
 from conductor.evals.graders import Grader
@@ -39,7 +39,7 @@ async def measure(arguments):
             events = []
             async with room:
                 run = await engine.solve(
-                    Request(task=row.task, strategy=strategy, attempts=attempts or None), events.append
+                    Request(task=row.task, files=row.files, strategy=strategy, attempts=attempts or None), events.append
                 )
             grade = await graders[row.grader].grade(input=row.task, target=row.target, output=run.answer or "")
             result = {"id": row.id, "group": row.group, "target": row.target, "verdict": grade.verdict}
@@ -118,7 +118,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("contenders", nargs="*", help="such as cot, conductor and conductor:5. With none, only report")
-    parser.add_argument("--part", choices=["report", "code", "tuning"], default="report")
+    parser.add_argument("--part", choices=PARTS, default="report")
     parser.add_argument("--only", nargs="+", default=[""], help="sources, such as gsm8k and math500")
     parser.add_argument("--limit", type=int, help="rows of each of those sources")
     parser.add_argument("--model", default="local:small")

@@ -22,6 +22,7 @@ SOURCES = {
 CODE_SOURCES = {"humaneval": ("HumanEval", 0, 15), "mbpp": ("MBPP", 0, 15)}
 _READ_WHILE_TUNING = {"HumanEval/116", "HumanEval/130", "HumanEval/148"}
 _SEED = 2401
+PARTS = ("report", "code", "tuning", "everyday-tune", "everyday-test")
 
 
 @dataclass(frozen=True)
@@ -31,10 +32,13 @@ class Row:
     task: str
     target: str
     grader: str
+    files: tuple[Path, ...] = ()
 
 
 def rows(part):
-    """`part` is "tuning", "report" or "code". A file's first ten rows, which anyone sees who opens it, are in none."""
+    """`part` is one of `PARTS`. A file's first ten rows, which anyone sees who opens it, are in none."""
+    if part.startswith("everyday-"):
+        return _everyday(part.removeprefix("everyday-"))
     chosen = []
     for source, (group, tuning, report) in (CODE_SOURCES if part == "code" else SOURCES).items():
         numbered = [(number, row) for number, row in list(enumerate(_read(source)))[10:] if row]
@@ -42,6 +46,16 @@ def rows(part):
         for number, (task, target, grader) in sample[:tuning] if part == "tuning" else sample[tuning:]:
             chosen.append(Row(f"{source}/{number}", group, task, target, grader))
     return chosen
+
+
+def _everyday(half):
+    folder = Path(__file__).parents[1] / "conductor/evals/everyday"
+    found = []
+    for row in map(json.loads, (folder / f"{half}.jsonl").read_text(encoding="utf-8").splitlines()):
+        target = row["target"] if isinstance(row["target"], str) else json.dumps(row["target"])
+        files = tuple(folder / name for name in row.get("files", ()))
+        found.append(Row(row["id"], row["kind"], row["input"], target, "parts", files))
+    return found
 
 
 def _code_row(record):

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 from pydantic import BaseModel, computed_field
 
 from experts.tmid import t_mid
+from sandbox.calls import Submission
 
 if TYPE_CHECKING:
     from experts.models import Model
@@ -42,6 +43,8 @@ class Output:
     """Some of the result was left out for its length, so no reference may stand for it."""
     files: Mapping[str, Any] = field(default_factory=dict)
     """Files for the run, by name: each a text, bytes, a `Path`, a matplotlib figure or a Pillow image."""
+    submission: Submission | None = None
+    """What its program handed in with `submit`. That is the attempt's answer."""
 
 
 class Reply(BaseModel):
@@ -55,6 +58,7 @@ class Reply(BaseModel):
     partial: bool = False
     files: list[str] = []
     """The names of the files that it returned."""
+    submission: Submission | None = None
 
     @computed_field  # type: ignore[prop-decorator]
     @property

@@ -66,6 +66,8 @@ def _output(text: str, code: str, execution: Execution) -> Output:
     printed = execution.stdout.strip()
     if execution.status != "ok":
         return Output(text, ok=False)
+    if submission := execution.submission:
+        return Output(text, value=submission.text, code=code, submission=submission)
     return Output(text, value=printed, code=code if printed else None, partial=execution.truncated and _GAP in printed)
 
 

@@ -147,6 +147,7 @@ class Registry:
             code=code,
             partial=bool(output.partial),
             files=list(output.files),
+            submission=output.submission,
         )
 
     def warm(self) -> None:

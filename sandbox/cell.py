@@ -23,7 +23,7 @@ Shape = TypeVar("Shape", bound=Hashable)
 
 START_SECONDS = 60
 _COMMON = (
-    *("frames", "capture", "files", "figures", "script", "ending", "pickling", "variables", "runner"),
+    *("frames", "capture", "files", "figures", "script", "ending", "pickling", "variables", "submitting", "runner"),
     *("jail", "watch", "supervisor"),
 )
 

@@ -9,6 +9,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
+from sandbox.calls import Calls
 from sandbox.cell import START_SECONDS, Cell, printable
 from sandbox.errors import SandboxError
 from sandbox.files.snapshot import FOLDER, Entry
@@ -49,6 +50,7 @@ class Exchange:
         self._cell, self._limits, self._parcel, self._changes = cell, limits, parcel, changes
         self._stdout, self._stderr = Capture(limits.output_bytes), Capture(limits.output_bytes)
         self._started = False
+        self._calls = Calls()
         self._disk_mib = limits.disk_mib + (parcel.room_mib(limits) if room_mib is None else room_mib)
         self._return_bytes = min(self._disk_mib * _MIB, parcel.spare_bytes)
         self.kept_bytes: int | None = None
@@ -77,6 +79,7 @@ class Exchange:
             exit_code=result.exit_code,
             truncated=bool(self._stdout.left_out or self._stderr.left_out),
             backend=backend,
+            submission=self._calls.submission if result.status == "ok" else None,
         )
 
     def receive_variables(self, parts: Changes, known: Collection[str], most_bytes: int) -> Saved:
@@ -158,6 +161,8 @@ class Exchange:
                 if kind == frames.STARTED and not self._started:
                     self._started = True
                     cell.deadline = time.monotonic() + self._limits.timeout + _GRACE_SECONDS
+                elif kind == frames.CALL and not self._calls.are_too_many:
+                    cell.send(frames.encode_json(frames.RETURN, self._calls.answer(payload)))
                 elif kind == frames.RESULT:
                     return _Result.model_validate_json(payload)
                 elif kind in (frames.STDOUT, frames.STDERR) and 0 < len(payload) <= output_left:

@@ -11,7 +11,7 @@ from sandbox.names import parse
 _MUTE = "import io, sys\nsys.stdout = io.StringIO()  # what the earlier steps print is left out"
 _UNMUTE = "import sys\nsys.stdout = sys.__stdout__"
 _FUTURE = re.compile(r"^from __future__ import .*\n?", re.MULTILINE)
-_EXITS = re.compile(r"\b(?:exit\(|quit\(|SystemExit|unittest\.main\()")
+_EXITS = re.compile(r"\b(?:exit\(|quit\(|submit\(|SystemExit|unittest\.main\()")
 
 
 def as_one_script(steps: Sequence[tuple[str, bool]]) -> str:

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, BeforeValidator, Field
 
+from sandbox.calls import Submission
 from sandbox.limits import Limits
 
 Backend = Literal["auto", "docker", "local", "restricted"]
@@ -43,3 +44,4 @@ class Execution(BaseModel):
     saved: dict[str, str] = Field(default={}, description="Where each of `files` was written, if `out` was given.")
     warning: str | None = Field(default=None, description="Why its files could not be stored, if so.")
     lost: str | None = Field(default=None, description="Which earlier variables it had to do without, and why.")
+    submission: Submission | None = Field(default=None, description="What it handed in with `submit`.")

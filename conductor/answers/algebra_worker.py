@@ -1,4 +1,4 @@
-"""A program that reads [target, answer, as_peers] on each line and writes [verdict, detail]."""
+"""A program that reads [LaTeX, LaTeX, as_peers] on each line and writes [verdict, detail]."""
 
 import json
 import re
@@ -12,8 +12,8 @@ import sympy
 from math_verify import LatexExtractionConfig, parse, verify
 from sympy.core.evalf import PrecisionExhausted
 
-from conductor.answers.notation import as_latex, has_prose, last_formula, shaped_like
-from conductor.answers.quantities import is_rounding
+from conductor.answers.notation import shaped_like
+from conductor.answers.numbers import Number, decimal
 
 _CPU_SECONDS = 5
 _MEMORY_BYTES = 2 * 1024**3
@@ -23,15 +23,14 @@ _DIFFERENT = "wrong", "it differs from the target"
 _READER = LatexExtractionConfig(normalization_config=replace(LatexExtractionConfig().normalization_config, units=False))
 
 
-def _compare(target: str, answer: str, as_peers: bool) -> tuple[str, str]:
-    first, second = _formula(target), _formula(answer)
+def _compare(first: str, second: str, as_peers: bool) -> tuple[str, str]:
     if first and first.replace(" ", "") == second.replace(" ", ""):
         return _SAME
     is_interval = first.count(",") == 1 and "matrix}" not in second  # as a target, [1, 2] is not a list
     wanted = _read(first if is_interval and not as_peers else shaped_like(first, second))
     stated = _read(shaped_like(second, first))
     if wanted is None:
-        return ("undecided", "Math-Verify can't read the target") if re.search(r"[\\^]", first) else _DIFFERENT
+        return ("undecided", "Math-Verify can't read the target") if {*"\\^"} & {*first} else _DIFFERENT
     if stated is None:
         return "wrong", "it holds no expression that Math-Verify can read"
     if as_peers:
@@ -40,17 +39,11 @@ def _compare(target: str, answer: str, as_peers: bool) -> tuple[str, str]:
     return _SAME if _is_equal(wanted, stated) else _DIFFERENT
 
 
-def _formula(text: str) -> str:
-    """A grader must make something of prose."""
-    latex = as_latex(text)
-    return as_latex(last_formula(text)) if has_prose(latex) else latex
-
-
 def _read(latex: str) -> Any:
-    if not re.search(r"_|\\text", latex):  # where i is no index, it is the imaginary unit
+    if "_" not in latex and "\\text" not in latex:  # where i is no index, it is the imaginary unit
         latex = re.sub(r"(?<![A-Za-z])i(?![A-Za-z])", "I", latex)
     alternatives = [part.split(r"\land") for part in latex.split(r"\lor")]
-    if re.search(r"\\l(?:or|and)\b", latex) and re.search(r"[<>]|\\[lg]eq?\b", latex):
+    if sum(map(len, alternatives)) > 1 and any(sign in latex for sign in ("<", ">", "\\le", "\\ge")):
         return _region([[_parse(part) for part in parts] for parts in alternatives])
     return _parse(", ".join(part for parts in alternatives for part in parts))
 
@@ -142,12 +135,12 @@ def _is_rounded(a: Any, b: Any) -> bool:
     return len(others) < len(pairs) and all(x == y or _is_equal(x, y) for x, y in others)
 
 
-def _rounds(decimal: Any, exact: Any) -> bool:
-    if not (_is_number(decimal) and _is_number(exact)) or not (decimal := decimal.doit()).is_Float:
+def _rounds(rounded: Any, exact: Any) -> bool:
+    if not (_is_number(rounded) and _is_number(exact)) or not (rounded := rounded.doit()).is_Float:
         return False
     value = exact.doit().evalf(30)
-    return bool(
-        value.is_Float and abs(value) < 1e30 and is_rounding(repr(float(decimal)), Fraction(repr(float(value))))
+    return bool(value.is_Float and abs(value) < 1e30) and decimal(repr(float(rounded))).is_rounded_from(
+        Number(Fraction(repr(float(value))))
     )
 
 

@@ -23,8 +23,7 @@ _HEADER = re.compile(
 _QUOTES = re.compile(r'"""(?!")(?:(?<!\'""")|(?!\'))')
 _ENDS_LINE = re.compile(r'"""[*_. \t]{0,40}(?:\n|\Z)')
 _OPENS_STRING = re.compile(r"[=(\[,] ?[rfb]{0,2}\Z")
-_NO_SOLUTION = re.compile(r"\W*(?:there is )?no (?:valid |possible )?solutions?(?: (?:was )?found| exists?)?\W*", re.I)
-_IN_QUOTES = re.compile(r'["“„«「]([^"“”«»「」]+)["”“»」]')
+_OPENING_QUOTES, _CLOSING_QUOTES = '"“„«「', '"”“»」'
 _MOST_NESTED_HEADERS = 8  # keeps parsing linear
 
 
@@ -80,10 +79,6 @@ def remark(reply: str) -> str:
     return text[: blocks[0].start].rstrip("#*_> \n") if blocks else text
 
 
-def is_no_solution(answer: str) -> bool:
-    return len(answer) < 80 and bool(_NO_SOLUTION.fullmatch(answer))
-
-
 def cleaned(reply: str) -> str:
     """The reply without its reasoning, and with plain line ends."""
     return without_reasoning(reply.replace("\r\n", "\n"))
@@ -120,8 +115,9 @@ def find_blocks(text: str) -> list[Block]:
         elif not header["name"]:
             if header["bare"] and "*" not in header["bare"] and text.endswith("**", 0, header.start()):
                 body = body.removesuffix("**").rstrip()  # the bold takes in the answer too
-            if header["bare"] and (inner := _IN_QUOTES.fullmatch(body)):
-                body = inner[1].strip()
+            is_in_quotes = len(body) > 2 and body[0] in _OPENING_QUOTES and body[-1] in _CLOSING_QUOTES
+            if header["bare"] and is_in_quotes and {*body[1:-1]}.isdisjoint(_OPENING_QUOTES + _CLOSING_QUOTES):
+                body = body[1:-1].strip()
             blocks.append(Block("answer", "", body, header.start(), end, bool(quoted)))
         elif close is not None or _is_whole_prose(body):
             blocks.append(Block("call", _without_punctuation(header["name"]), body, header.start(), end))

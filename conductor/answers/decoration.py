@@ -1,17 +1,18 @@
 """Boxes, bold, quotes and fences around an answer."""
 
 import re
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-_BRACES = re.compile(r"(?P<box>\\(?:boxed|fbox) ?\{)|\\[{}\\]|[{}]")
-_FENCED = re.compile(r"```(?:[\w+-]*\n)?(.*?)```", re.DOTALL)
+_BRACES = re.compile(r"\\(?P<command>[a-z]{3,12}) ?\{|\\[{}\\]|[{}]")
+_BOXES = ("boxed", "fbox")
+_STYLES = ("text", "textbf", "textit", "mathbf", "mathrm", "mbox")
 _MARKS = [
     *((mark, mark) for mark in ('"""', "**", "__", "*", "`", "$$", "$", '"', "'")),
     ("“", "”"),
     (r"\(", r"\)"),
     (r"\[", r"\]"),
 ]
-_STYLED = re.compile(r"\\(?:text|textbf|textit|mathbf|mathrm|mbox) ?\{((?:[^{}]|\{[^{}]*\})*)\}")
 _MOST_LAYERS = 5
 
 
@@ -24,19 +25,10 @@ class Box:
 
 def boxes(text: str) -> list[Box]:
     r"""Each outermost `\boxed{...}` that is closed and holds something."""
-    spans: list[tuple[int, int, int]] = []
-    opened: list[re.Match[str]] = []
-    for brace in _BRACES.finditer(text):
-        if brace["box"] or brace[0] == "{":
-            opened.append(brace)
-        elif brace[0] == "}" and opened and (opening := opened.pop())["box"]:
-            while spans and spans[-1][0] > opening.start():
-                spans.pop()
-            spans.append((opening.start(), opening.end(), brace.end()))
-    return [Box(start, end, content) for start, inner, end in spans if (content := text[inner : end - 1].strip())]
+    return [Box(box.start, box.end, box.content.strip()) for box in _groups(text, _BOXES) if box.content.strip()]
 
 
-def unboxed(text: str, only: list[Box] | None = None) -> str:
+def unboxed(text: str, only: Sequence[Box] | None = None) -> str:
     """With each box, or `only` these, replaced by what it holds."""
     parts, position = [], 0
     for box in boxes(text) if only is None else only:
@@ -51,12 +43,12 @@ def undecorated(answer: str) -> str:
         before = answer = answer.strip()
         if not answer.endswith(("..", r"\right.")):
             answer = answer.removesuffix(".").removesuffix("。")
-        if answer.count("```") == 2 and (fenced := _FENCED.fullmatch(answer)):
-            answer = fenced[1]
-        if answer.startswith("\\") and (found := boxes(answer)) and (found[0].start, found[0].end) == (0, len(answer)):
-            answer = found[0].content
-        if styled := _STYLED.fullmatch(answer):
-            answer = styled[1]
+        if answer.count("```") == 2 and answer.startswith("```") and answer.endswith("```"):
+            tag, has_lines, body = answer[3:-3].partition("\n")
+            answer = body if has_lines and all(each.isalnum() or each in "_+-" for each in tag) else answer[3:-3]
+        found = _groups(answer, (*_BOXES, *_STYLES)) if answer.startswith("\\") else []
+        if found and (found[0].start, found[0].end) == (0, len(answer)) and found[0].content.strip():
+            answer = found[0].content.strip()
         for opening, closing in _MARKS:
             inner = answer[len(opening) : -len(closing)]
             is_closed_early = closing in inner.replace(r"\$", "")
@@ -70,9 +62,17 @@ def undecorated(answer: str) -> str:
 
 def unstyled(text: str) -> str:
     r"""With `\text{...}` and its like replaced by what they hold."""
-    return _STYLED.sub(r"\1", text)
+    return unboxed(text, _groups(text, _STYLES)) if "\\" in text else text
 
 
-def unbolded(text: str) -> str:
-    """Without Markdown's asterisks, but with Python's powers."""
-    return re.sub(r"(?<![\w)*])(\*\*?)(?! )([^*\n]+)\1(?![\d(])", r"\2", text)
+def _groups(text: str, commands: Collection[str]) -> list[Box]:
+    spans: list[tuple[int, int, int]] = []
+    opened: list[re.Match[str]] = []
+    for brace in _BRACES.finditer(text):
+        if brace["command"] or brace[0] == "{":
+            opened.append(brace)
+        elif brace[0] == "}" and opened and (opening := opened.pop())["command"] in commands:
+            while spans and spans[-1][0] > opening.start():
+                spans.pop()
+            spans.append((opening.start(), opening.end(), brace.end()))
+    return [Box(start, end, text[inner : end - 1]) for start, inner, end in spans]

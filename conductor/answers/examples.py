@@ -6,12 +6,14 @@ import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
+from conductor.answers.samples import EXAMPLES, INPUT, OUTPUT
 from experts.text import parse_python
 
 _LONGEST = 2000  # characters of one example
+# An arrow, or a word or two such as "should return" or "debe devolver".
 _ARROW = re.compile(
-    r"`?\s{0,20}+#?\s{0,20}+(?:[=-]{1,3}>|[➞→⇒⟹]|={1,3}"
-    r"|(?:(?:should|must|will|would) )?(?:returns?|gives?|equals?|be):?)[ \t]*+`?"
+    r"`?\s{0,20}+#?\s{0,20}+(?:[=-]{1,3}>|[➞→⇒⟹]|={1,3}|[^\W\d]++(?: [^\W\d]++(?<!True)(?<!False)(?<!None))?[:：]?)"
+    r"[ \t]*+`?"
 )
 _CALL = re.compile(r"(?<![\w.])(?P<name>[A-Za-z_]\w{0,80}) ?\(")
 _DOCTEST = re.compile(
@@ -21,13 +23,16 @@ _DOCTEST = re.compile(
 )
 _ASSERT = re.compile(r"(?:^[ \t*-]*+|[:`.] ?)(?=assert[ (])", re.MULTILINE)
 _INPUT_AND_OUTPUT = re.compile(
-    r"\bInput\**+ ?:\**+\s{0,20}+(?P<given>[^\n]{1,500}(?:\n[^\n]{1,500}){0,5}?)\s{1,40}?\**Output\**+ ?:\**+\s{0,20}+"
-    r"|\b(?:[Ff]or|[Gg]iven) (?P<named>\w{1,40} ?=[^\n]{1,500}?),?\s{1,20}(?:the )?(?:output|result|answer) "
-    r"(?:should be|is|will be):? "
+    rf"\b(?:{INPUT})\**+ ?[:：]\**+\s{{0,20}}+(?P<given>[^\n]{{1,500}}(?:\n[^\n]{{1,500}}){{0,5}}?)\s{{1,40}}?"
+    rf"\**(?:{OUTPUT})\**+ ?[:：]\**+\s{{0,20}}+"
+    r"|\b(?P<named>\w{1,40} ?=[^\n]{1,500}?),?\s{1,20}(?:[^\W\d]{2,20}:? ){2,4}"
+    r"(?=[-\d'\"\[({]|True|False)",
+    re.IGNORECASE,
 )
-_HEADING = re.compile(r"^[ \t#*]{0,16}+(?:for )?examples?\W{0,4}$", re.IGNORECASE | re.MULTILINE)
 _WORDS = {"true": "True", "false": "False", "null": "None"}
-_ENDS_A_VALUE = re.compile(r"""[ \t]*+(?:$|[#`]|"{3}|'{3}|[.,;](?:\s|$)|\([A-Za-z]|(?:and|as|because|since)\b)""", re.M)
+_ENDS_A_VALUE = re.compile(
+    r"""[ \t]*+(?:$|[#`。，]|"{3}|'{3}|[.,;](?:\s|$)|\([A-Za-z]|(?<= )[^\W\d]+ `?\w+\(|(?<=\D )[^\W\d])""", re.M
+)
 
 
 @dataclass(frozen=True)
@@ -43,8 +48,9 @@ def find_examples(task: str, functions: Collection[str], target: str | None) -> 
     doctests = list(_DOCTEST.finditer(task))
     rest = _DOCTEST.sub("", task)
     # What comes before a list of examples more often defines, as in `t(1) = 3`, than shows a call.
-    heading = _HEADING.search(rest)
-    arrows = (heading and list(_arrows(rest[heading.end() :], functions))) or _arrows(rest, functions)
+    lines = rest.split("\n")
+    headings = (at for at, line in enumerate(lines) if line.strip("#*: \t").lower().removeprefix("for ") in EXAMPLES)
+    arrows = list(_arrows("\n".join(lines[next(headings, 0) :]), functions)) or _arrows(rest, functions)
     stateless = [*_asserts(rest), *arrows, *(_inputs_and_outputs(rest, target) if target else ())]
     return [*filter(None, map(_doctest, doctests)), *dict.fromkeys(stateless)]
 
@@ -56,7 +62,7 @@ def called_in(source: str) -> list[str]:
 
 
 def _doctest(found: re.Match[str]) -> Example | None:
-    source = re.sub(r"\n[ \t]*\.\.\. ?", "\n", found["source"]).strip()
+    source = "\n".join(_after_dots(line) for line in found["source"].split("\n")).strip()
     want = "\n".join(line.strip() for line in found["want"].strip().split("\n"))
     if arrow := next(_arrows(source, ()), None):
         is_comparison = parse_python(source) and "#" not in source
@@ -69,10 +75,18 @@ def _doctest(found: re.Match[str]) -> Example | None:
     return Example(source, _value(want) or want or None)
 
 
+def _after_dots(line: str) -> str:
+    return line.lstrip()[3:].removeprefix(" ") if line.lstrip().startswith("...") else line
+
+
+def _places(text: str, characters: str) -> list[int]:
+    return [place for place, character in enumerate(text) if character in characters][:40]
+
+
 def _asserts(text: str) -> Iterator[Example]:
     for found in _ASSERT.finditer(text):
         ahead = text[found.end() : found.end() + _LONGEST]
-        ends = [end.start() for end in re.finditer(r"\.?$|`", ahead, re.MULTILINE)][:40]
+        ends = [end - ahead.endswith(".", 0, end) for end in _places(f"{ahead}\n", "\n`")]
         source = next((ahead[:end].strip() for end in ends if parse_python(ahead[:end])), None)
         if source and "(" in source:
             yield Example(source)
@@ -84,9 +98,9 @@ def _arrows(text: str, functions: Collection[str]) -> Iterator[Example]:
         if is_asserted or (found["name"] not in functions if functions else hasattr(builtins, found["name"])):
             continue
         ahead = text[found.start() : found.start() + _LONGEST]
-        for closing in list(re.finditer(r"\)", ahead))[:40]:
-            if parse_python(call := ahead[: closing.end()]):
-                arrow = _ARROW.match(ahead, closing.end())
+        for closing in _places(ahead, ")"):
+            if parse_python(call := ahead[: closing + 1]):
+                arrow = _ARROW.match(ahead, closing + 1)
                 if arrow and has_plain_arguments(call) and (expected := _value(ahead[arrow.end() :])):
                     yield Example(call, expected)
                 break
@@ -111,7 +125,7 @@ def has_plain_arguments(source: str) -> bool:
 
 def _value(text: str) -> str | None:
     """The literal that `text` begins with, if it isn't the start of a sum or a sentence."""
-    text = re.sub(r"\A(?:true|false|null)\b", lambda word: _WORDS[word[0]], text[:_LONGEST])
+    text = next((ours + text[len(word) :] for word, ours in _WORDS.items() if text.startswith(word)), text)[:_LONGEST]
     ends = [end.start() for end in _ENDS_A_VALUE.finditer(text)][:200]
     literals = (text[:end] for end in ends if _is_literal(text[:end]))
     if (first := next(literals, None)) is None:

@@ -1,7 +1,6 @@
 """Rewrites what Python, sympy and our calculator print as LaTeX. It is parsed, and never evaluated."""
 
 import ast
-import re
 import warnings
 from decimal import Decimal
 
@@ -53,7 +52,8 @@ class _NotPythonError(Exception):
 
 def from_python(text: str) -> str | None:
     """None if `text` is not wholly in that notation."""
-    source = re.sub(r"(?<![<>=!])[=≈](?!=)", "==", text.replace("^", "**"))
+    source = text.replace("^", "**").replace("≈", "=").replace("==", "=").replace("=", "==")
+    source = source.replace("<==", "<=").replace(">==", ">=").replace("!==", "!=")
     try:
         with warnings.catch_warnings(action="ignore"):
             members = ast.parse(f"[{source}]", mode="eval").body
@@ -68,7 +68,7 @@ def _latex(node: ast.AST | None) -> str:
             return rf"{_number(value.imag)} \cdot i"
         case ast.Constant(int(value) | float(value)) if not isinstance(value, bool):
             return _number(value)
-        case ast.Name(name) if name in _NAMES or re.fullmatch(r"[a-zA-Z](?:_\d)?", name):
+        case ast.Name(name) if name in _NAMES or _is_symbol(name):
             return _NAMES.get(name, name)
         case ast.Attribute(ast.Name("math" | "np" | "sympy"), name) if name in _NAMES:
             return _NAMES[name]
@@ -104,7 +104,14 @@ def _latex(node: ast.AST | None) -> str:
 def _filled(template: str | None, arguments: list[ast.expr]) -> str:
     if template is None or template.count("#") != len(arguments):
         raise _NotPythonError
-    return re.sub(r"#(\d)", lambda place: _latex(arguments[int(place[1]) - 1]), template)
+    for place, argument in enumerate(arguments, 1):
+        template = template.replace(f"#{place}", _latex(argument))
+    return template
+
+
+def _is_symbol(name: str) -> bool:
+    letter, has_index, index = name.partition("_")
+    return len(letter) == 1 and letter.isascii() and (not has_index or (len(index) == 1 and index.isdecimal()))
 
 
 def _listed(members: list[ast.expr]) -> str:

@@ -1,28 +1,20 @@
-"""The one notion of "the same answer", for evidence, votes and graders."""
+"""Whether two answers mean the same, for votes and evidence."""
 
-import re
+from collections.abc import Sequence
+from typing import Literal
 
-from conductor.answers.algebra import Algebra, Finding
-from conductor.answers.decoration import unstyled
-from conductor.answers.notation import as_latex, has_prose
-from conductor.answers.numerals import in_digits
-from conductor.answers.quantities import Quantity, quantity
-from conductor.answers.sentences import bare, bare_value, is_hedge, named_value, stated_value
+from conductor.answers.algebra import Algebra
+from conductor.answers.answer import Answer
+from conductor.answers.notation import as_latex, in_plain_signs
+from conductor.answers.numbers import Number, Token
+from conductor.answers.parts import Part, aligned
+from conductor.answers.value import Value, value_of
 
-__all__ = ["Comparer", "bare_value"]
+Likeness = Literal["same", "near", "different"]
 
-_SAME: Finding = "correct", "it equals the target"
-_DIFFERENT: Finding = "wrong", "it differs from the target"
-_MATHEMATICS = re.compile(r"[\d\\=+*/^<>√π∞]|\w\(|\b(?:pi|oo|inf|infinity)\b|\b[a-zA-Z] ?- ?[a-zA-Z]\b|-[a-zA-Z]\b")
-_WORD_MARKS = re.compile(r"""[\s,;\[\](){}"“”]+|(?<!\w)'|'(?!\w)""")
-_LIST_MARK = re.compile(r"^[ \t]*+(?:\d+[.)]|[-*•]) +(?=[^\W\d]{2})", re.MULTILINE)
-_IN_BASE = re.compile(r"\(?([0-9A-Z]+(?:\.[0-9A-Z]+)?)\)?(?:_\{?(\d+)\}?| \(?(?:in )?base (\d+)\)?)")
-_DATE_OR_CODE = re.compile(r"\d+(?:[-:]\d+){2,}|\d+/\d+/\d{4}|\d+(?:\.\d+){2,}|0\d+-\d+|\d\d?:0\d")
-_PAIR = re.compile(r"-?\d+,\d\d?")  # 1,2 may be two roots as well as a decimal
-_PROGRAM = re.compile(r"^[ \t]*+(?:def|class|import|from|return|for|while) .*\n|```", re.MULTILINE)
-_OPERATORS = re.compile(r"\\(?:times|cdot|div|d?frac|left|right)|[×÷−·{}$]")
-_SUM = re.compile(r"(?!.*\d +\d)[-+*/() \d]+")
-_MOST_CHARACTERS = 5000
+_BRACKETS = {*"()[]{}"}
+_ARITHMETIC = {*"+-*/×÷()="}
+_LONGEST_FORMULA = 5000
 
 
 class Comparer:
@@ -31,118 +23,118 @@ class Comparer:
     def __init__(self) -> None:
         self._algebra = Algebra()
 
-    async def same(self, a: str, b: str) -> bool:
-        """Whether two answers state one value, of which either may be a rounding. False if that can't be told."""
-        first, second = sorted((a, b))
-        if _numbers_of_sum(first) != _numbers_of_sum(second):
-            return False
+    async def answers(self, one: Answer, other: Answer) -> Likeness:
+        """Part by part. Sentences agree only word for word, as one word can turn a meaning round."""
+        if not (one.is_comparable and other.is_comparable):
+            return "same" if one.kind == other.kind != "text" and one.text == other.text else "different"
+        whole = await self.values(one.statement, other.statement)
+        if whole == "same" or not (one.parts and other.parts) or (one.claim and other.claim):
+            return whole
+        mine, theirs = sorted((one.parts, other.parts), key=len, reverse=True)
+        if (counterparts := aligned(mine, theirs)) is None:  # one may list what the other numbers
+            return _token_by_token(
+                *([token for part in each for token in part.value.tokens] for each in (mine, theirs))
+            )
+        if len(mine) == 1 and not mine[0].may_be(theirs[0]):
+            return "different"
+        found = {await self.parts(*pair) for pair in zip(mine, counterparts, strict=True)}
+        return "different" if "different" in found else "near" if "near" in found else "same"
+
+    async def parts(self, one: Part, other: Part) -> Likeness:
+        return await self.values(one.text, other.text)
+
+    async def values(self, first: str, second: str) -> Likeness:
+        """Either may be a rounding of the other. What can't be told is different."""
+        one, other = map(value_of, sorted((first, second)))
+        if not (one.tokens and other.tokens):
+            return "different"
+        if one.quantity and other.quantity:
+            pair = [one.quantity.number], [other.quantity.number]
+            return _token_by_token(*pair) if one.quantity.fits(other.quantity) else "different"
+        if one.date or other.date:
+            return "same" if one.date == other.date else "different"
+        found = _token_by_token(*_without_lone_brackets(one.tokens, other.tokens))
+        if found == "same" or not _take_algebra(one, other):
+            return found
         try:
-            verdict, _ = await self._compare(first, second, as_peers=True)
+            verdict, _ = await self._algebra.compare(_latex(one), _latex(other), as_peers=True)
         except Exception:  # no answer is lost for the sake of a comparison
-            return False
-        return verdict == "correct"
-
-    async def agree(self, a: str, b: str) -> bool:
-        """As `same`, for two answers to one question. One may be the name that the other's sentence ends on."""
-        for sentence, other in ((a, b), (b, a)):
-            name = None if "\n" in sentence or re.search(r"\d", sentence) else named_value(sentence)
-            if name and _words(name) == _words(bare(other)):
-                return True
-        return await self.same(a, b)
-
-    async def compare(self, target: str, answer: str) -> Finding:
-        """The verdict on an answer, which must be as precise as the target."""
-        return await self._compare(target, answer, as_peers=False)
+            return found
+        return "same" if verdict == "correct" else found
 
     async def aclose(self) -> None:
         await self._algebra.aclose()
 
-    async def _compare(self, target: str, answer: str, as_peers: bool) -> Finding:
-        if target.strip() == answer.strip():
-            return _SAME if answer.strip() else _DIFFERENT
-        if _PROGRAM.search(target) or _PROGRAM.search(answer):  # in code, case and indentation matter
-            return _SAME if bare(target) == bare(answer) else _DIFFERENT
-        target, answer = _value(target), _value(answer)
-        if (same := _at_a_glance(target, answer, as_peers)) is not None:
-            return _SAME if same else _DIFFERENT
-        if max(len(target), len(answer)) > _MOST_CHARACTERS:
-            return "undecided", f"it is longer than {_MOST_CHARACTERS:,} characters"
-        if as_peers and any(has_prose(as_latex(text)) for text in (target, answer)):
-            return _DIFFERENT  # two texts don't agree just because they end on the same number
-        return await self._algebra.compare(target, answer, as_peers)
+
+def _token_by_token(mine: Sequence[Token], theirs: Sequence[Token]) -> Likeness:
+    if len(mine) != len(theirs):
+        return "different"
+    found: Likeness = "same"
+    for one, other in zip(mine, theirs, strict=True):
+        if not (isinstance(one, Number) and isinstance(other, Number)):
+            if one != other:
+                return "different"
+        elif not one.agrees_with(other):
+            if not one.is_near(other):
+                return "different"
+            found = "near"
+    return found
 
 
-def _numbers_of_sum(text: str) -> list[str] | None:
-    """Where an answer is a sum left unworked, as in "make 24", the sum is the answer and its value is not."""
-    sides = _OPERATORS.sub("*", text[:_MOST_CHARACTERS]).split("=")
-    sums = [sorted(re.findall(r"\d+", side)) for side in sides if _SUM.fullmatch(side.strip())]
-    longest = max(sums, key=len, default=[])
-    return longest if len(longest) > 2 else None
+def _without_lone_brackets(*sides: list[Token]) -> Sequence[list[Token]]:
+    """A printed list is its members. Where both have brackets, their shapes count."""
+    bare = [side[1:-1] if side[0] in _BRACKETS and not _BRACKETS & {*side[1:-1]} else side for side in sides]
+    return sides if all(side[0] in _BRACKETS for side in sides) else bare
 
 
-def _value(text: str) -> str:
-    text = _LIST_MARK.sub("", text) if "\n" in text else text
-    if (found := quantity(text)) and found.unit:
-        return text
-    value = stated_value(text) or bare(text)
-    return re.sub(r"\A\(([A-Za-z])\)\Z", r"\1", in_digits(value))  # an option's letter
-
-
-def _at_a_glance(target: str, answer: str, as_peers: bool) -> bool | None:
-    """None where it takes algebra."""
-    if not target or not answer or is_hedge(target) != is_hedge(answer):
+def _take_algebra(*values: Value) -> bool:
+    """Read as mathematics, words would be products, and a sum that is the answer would be its value."""
+    if any(len(each.text) > _LONGEST_FORMULA or "\n" in each.text or _has_prose(each) for each in values):
         return False
-    if _words(target) == _words(answer) and not re.search(r"[\d\\=+*/^<>]|\boo\b", target):
-        return True
-    if target.split() == answer.split():
-        return True
-    if _DATE_OR_CODE.fullmatch(target) or _DATE_OR_CODE.fullmatch(answer):
+    if any(":" in each.tokens and not each.text.startswith("{") for each in values):
         return False
-    if (in_base := _same_digits(target, answer)) is not None:
-        return in_base
-    wanted, stated = quantity(target), quantity(answer)
-    if wanted and stated:
-        if _same_quantity(wanted, stated, as_peers):
-            return True
-        return None if _PAIR.fullmatch(target) and _PAIR.fullmatch(answer) else False
-    if (in_order := _same_numbers(target, answer, as_peers)) is not None:
-        return in_order
-    if as_peers and (wanted or stated) and "\n" in target + answer:  # a whole output is not one number
+    if _left_unworked(values[0]) != _left_unworked(values[1]):
         return False
-    is_words = [not _MATHEMATICS.search(unstyled(text)) for text in (target, answer)]
-    if any(is_words) and (wanted or stated) and "e" not in (target, answer):
+    is_listed = [all(isinstance(token, Number) or token in _BRACKETS for token in each.tokens) for each in values]
+    if all(is_listed) and (
+        len(values[0].numbers) != len(values[1].numbers) or all(each.text[0] in _BRACKETS for each in values)
+    ):
         return False
-    may_be_product = len(target) == len(answer) == 2 and target == answer[::-1]  # xy and yx
-    return False if all(is_words) and not may_be_product else None
+    return not all(each.text.strip("()").isalpha() for each in values)
 
 
-def _words(text: str) -> list[str]:
-    return [word for word in _WORD_MARKS.split(unstyled(text).casefold()) if word]
+def _has_prose(value: Value) -> bool:
+    """But for a unit at the end."""
+    return not value.quantity and any(len(word) > 2 or not word.isascii() for word in Value(_bare(value)).words)
 
 
-def _same_digits(target: str, answer: str) -> bool | None:
-    """For numbers in another base. It may be left out, as the question names it, but it may not differ."""
-    matches = [_IN_BASE.fullmatch(unstyled(text)) if text[0] in "(0123456789" else None for text in (target, answer)]
-    if not any(matches):
+def _left_unworked(value: Value) -> list[str] | None:
+    """The numbers of a sum such as "make 24" asks for."""
+    signs = {"\\div", "\\frac", *_ARITHMETIC, *_BRACKETS}
+    if len(value.numbers) < 3 or not all(isinstance(each, Number) or each in signs for each in value.tokens):
         return None
-    digits = {match[1] if match else text for match, text in zip(matches, (target, answer), strict=True)}
-    return len(digits) == 1 and len({match[2] or match[3] for match in matches if match}) == 1
+    longest = max(value.text.split("="), key=len)
+    digits = "".join(each if each.isdecimal() else " " for each in longest).split()
+    return sorted(digits) if "," not in longest and len(digits) > 2 else None
 
 
-def _same_numbers(target: str, answer: str, as_peers: bool) -> bool | None:
-    """For lists of three or more plain numbers. Order counts between brackets, and algebra decides the rest."""
-    rows = [re.split(r"[,\s]+", text.strip("[]() ")) for text in (target, answer)]
-    if min(map(len, rows)) < 3 or not all(re.fullmatch(r"-?\d+(?:\.\d+)?", cell) for row in rows for cell in row):
-        return None
-    pairs = ((quantity(a), quantity(b)) for a, b in zip(*rows, strict=False) if a != b)
-    if len(rows[0]) == len(rows[1]) and all(a and b and _same_quantity(a, b, as_peers) for a, b in pairs):
-        return True
-    return False if all(text[0] in "[(" or "," not in text for text in (target, answer)) else None
+def _bare(value: Value) -> str:
+    """Without its unit."""
+    text = value.text.strip()
+    head, found, unit = text.replace("\\mbox", "\\text").rpartition("\\text{")
+    if (
+        found
+        and head.strip()
+        and unit.removesuffix("^2").removesuffix("^3").removesuffix("}").replace(" ", "").isalpha()
+    ):
+        return head
+    words = text.split(" ")
+    while len(words) > 1 and words[-1].casefold() in value.words and not words[0].isalpha():
+        words.pop()
+    return " ".join(words)
 
 
-def _same_quantity(wanted: Quantity, stated: Quantity, as_peers: bool) -> bool:
-    if wanted.has_other_unit(stated):
-        return False
-    if stated.number.equals(wanted.number):
-        return True
-    return as_peers and (wanted.is_rounded_from(stated) or stated.is_rounded_from(wanted))
+def _latex(value: Value) -> str:
+    if value.quantity and "," not in value.text:
+        return as_latex(in_plain_signs(value.quantity.number.written))
+    return as_latex(in_plain_signs(_bare(value)))

@@ -2,45 +2,75 @@
 
 import ast
 import math
-import re
 from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator
+from functools import lru_cache
 
-from conductor.answers.quantities import quantity
-from conductor.answers.sentences import bare_value, named_value
+from conductor.answers.numbers import numbers_in
+from conductor.answers.value import value_of
 from experts.text import parse_python
 
 # These change how a value is shown, and not what it is.
 _CONVERSIONS = {
     *("str", "repr", "int", "float", "round", "format", "list", "tuple", "print", "pprint", "display", "dumps"),
     *("join", "strip", "write", "Fraction", "Decimal", "Rational", "Integer", "Float", "S", "sympify", "latex"),
+    "submit",
 }
-_PRINTERS = {"print", "pprint", "display", "write"}
+_PRINTERS = {"print", "pprint", "display", "write", "submit"}
 _LITERAL_PARTS = (ast.List, ast.Tuple, ast.Set, ast.Dict, ast.JoinedStr, ast.FormattedValue, ast.Starred)
 _BRANCHES = (ast.If, ast.For, ast.While, ast.Try, ast.Match, ast.IfExp)
-_ASSIGNMENT = re.compile(r"([^\W\d]\w*) ?:?= ?(.+)")
+_FINDS_FILES = ("glob", "listdir", "scandir", "iterdir", "walk(")
+_LEAST_RETYPED = 3
 
 
 def is_typed_out(code: str, result: str) -> bool:
     """Whether the result's last line comes from constants in `code`, a program or the calculator's input."""
     if "".join(code.split()) == "".join(result.split()) or _is_lone_number(code):
         return True
-    tree = parse_python(code)
     try:
-        return tree is not None and _Program(tree).only_shows(result)
+        return (program := _read(code)) is not None and program.only_shows(result)
     except RecursionError:
         return False
 
 
+def types_out(code: str, value: str) -> bool:
+    """Whether `code` shows this value as a constant, whatever else it works out."""
+    try:
+        return (program := _read(code)) is not None and program.shows_constant(value)
+    except RecursionError:
+        return False
+
+
+def retypes(code: str, describe: Callable[[], str], task: str, files: Collection[str]) -> bool:
+    """Whether `code` holds data from the files' previews, and names none of the files."""
+    names = {name.rpartition("/")[2] for name in files}
+    if any(word in code for word in (*_FINDS_FILES, *names, *(n[:-3] for n in names if n.endswith(".py")))):
+        return False
+    previews = describe()
+    shown, given = ({each.value for each in numbers_in(text[:50_000])} for text in (previews.replace(",", " "), task))
+    numbers = {each.value for each in numbers_in(code[:50_000].replace(",", " "))} & shown - given - {0, 1, 2, 100}
+    texts = (node.value for node in ast.walk(parse_python(code) or ast.Pass()) if isinstance(node, ast.Constant))
+    words = {
+        text for text in texts if isinstance(text, str) and len(text) > 2 and text in previews and text not in task
+    }
+    return len(numbers) + len(words) >= _LEAST_RETYPED
+
+
+@lru_cache(maxsize=16)
+def _read(code: str) -> "_Program | None":
+    return _Program(tree) if (tree := parse_python(code)) else None
+
+
 def _is_lone_number(source: str) -> bool:
     """For the calculator: `1,234`, `$42`, `x = 42` and `x = 42; x`."""
-    lines = [line.strip(" `=") for line in re.split(r"[;\n]", source) if line.strip(" `")]
-    names = {match[1]: match[2] for line in lines if (match := _ASSIGNMENT.fullmatch(line))}
-    last = lines[-1] if lines else ""
-    last = match[2] if (match := _ASSIGNMENT.fullmatch(last)) else names.get(last, last)
-    found = quantity(last)
-    if found and (fraction := re.fullmatch(r"-?(\d{1,99}) ?/ ?(\d{1,99})", found.written)):
-        return found.number.values[0].denominator == int(fraction[2])  # 84/2 is a division
-    return bool(found and not found.unit.isalpha() and not re.search("[×*^]", found.written))
+    lines = [line.strip(" `=") for line in source.replace(";", "\n").split("\n") if line.strip(" `")]
+    names = {line.partition("=")[0].strip(" :"): line.partition("=")[2] for line in lines if "=" in line}
+    last = names.get(lines[-1].partition("=")[0].strip(" :"), lines[-1]) if lines else ""
+    if len(last) > 1000 or not (found := value_of(last.strip()).quantity):
+        return False
+    if found.number.places is None and "/" in (written := found.number.written):
+        return written.rpartition("/")[2].strip() == str(found.number.value.denominator)  # 84/2 is a division
+    return not any(map(str.isalpha, found.unit)) and not {*"×*^"} & {*last}
 
 
 class _Program:
@@ -56,39 +86,57 @@ class _Program:
         self._known: dict[str, bool] = {}
         for node in ast.walk(tree):
             self._note(node)
+        self._variables = set(self._sources)
         for call in [call for calls in self._calls.values() for call in calls]:
             self._note_changes(call)
         for function in self._functions.values():
             self._note_arguments(function)
 
     def only_shows(self, result: str) -> bool:
+        if not (expressions := self._shown()):
+            return False
+        if all(map(self._is_typed, expressions)):
+            return True
+        # Some of it was worked out, so what matters is where the result itself came from.
+        last_line = result.strip().rpartition("\n")[2]
+        if not (numbers := numbers_in(last_line[-1000:])):  # as a closing "Done"
+            return False
+        return any(self._shows(piece, numbers[-1].written) for piece in [*_pieces(expressions[-1])][-1:])
+
+    def shows_constant(self, value: str) -> bool:
+        return any(self._shows(piece, value) for expression in self._shown() for piece in _pieces(expression))
+
+    def _shown(self) -> list[ast.expr]:
         shown = [call for name in _PRINTERS for call in self._calls[name] if not _writes_a_file(call)]
         expressions: list[ast.expr] = sorted(shown, key=lambda call: (call.lineno, call.col_offset))
         if self._tree.body and isinstance(last := self._tree.body[-1], ast.Expr) and not self._is_procedure(last.value):
             expressions.append(last.value)
-        typed = [node for node in expressions if self._is_constant(node) and not self._is_chosen(node)]
-        if len(typed) == len(expressions):
-            return bool(typed)
-        # Some of it was worked out, so what matters is where the result itself came from.
-        value = bare_value(result)
-        if "\n" in result.strip() and not re.search(r"\d", value):  # a closing "Done"
-            return False
-        final = expressions[-1]
-        if final in typed:
-            return any(_states(constant, value) for constant in self._constants(final))
-        return self._ends_with_constant(final, value)
+        return expressions
 
-    def _ends_with_constant(self, node: ast.expr, value: str) -> bool:
-        """As in `print(f"For {2 * n} people: {answer}")`."""
-        parts: list[ast.expr] = [node]
-        while isinstance(last := parts[-1], ast.JoinedStr) or (isinstance(last, ast.Call) and _name(last) in _PRINTERS):
-            parts = last.values if isinstance(last, ast.JoinedStr) else last.args
-            parts = [part for part in parts if not (isinstance(part, ast.Constant) and part.value in (".", "!"))]
-            if not parts:
+    def _is_typed(self, node: ast.expr) -> bool:
+        return self._is_constant(node) and not self._is_chosen(node)
+
+    def _shows(self, piece: ast.expr, value: str) -> bool:
+        """A library's function that gives back the one constant that it was given has worked nothing out."""
+        while not self._is_constant(piece):
+            if isinstance(piece, ast.Name) and len(sources := self._sources[piece.id]) == 1 and sources[0]:
+                source, self._sources[piece.id] = sources[0], []  # for `x = f(x)`
+                try:
+                    return isinstance(source, ast.expr) and self._shows(source, value)
+                finally:
+                    self._sources[piece.id] = sources
+            if not isinstance(piece, ast.Call) or len(piece.args) != 1 or _name(piece) in self._functions:
                 return False
-        if not self._is_constant(last) or self._is_chosen(last):
-            return False
-        return any(_states(constant, value) for constant in self._constants(last))
+            if not isinstance(getattr(piece.func, "value", piece.func), ast.Name) or not self._is_scalar(piece.args[0]):
+                return False
+            if getattr(getattr(piece.func, "value", None), "id", "") in self._variables:
+                return False
+            piece = piece.args[0]
+        return not self._is_chosen(piece) and any(_states(constant, value) for constant in self._constants(piece))
+
+    def _is_scalar(self, node: ast.expr) -> bool:
+        """Not a list, whose greatest member is a result."""
+        return len(self._constants(node)) == 1
 
     def _note(self, node: ast.AST) -> None:
         match node:
@@ -186,7 +234,7 @@ class _Program:
         """`int("ff", 16)`, `Fraction(84, 2)` and `sympify("6*7")` do work."""
         texts = [node.value for node in call.args if isinstance(node, ast.Constant) and isinstance(node.value, str)]
         if _name(call) in ("S", "sympify"):
-            return any(not quantity(text) for text in texts)
+            return any(not value_of(text).quantity for text in texts)
         if _name(call) in ("Fraction", "Rational") and len(call.args) == 2:
             top, bottom = (getattr(node, "value", None) for node in call.args)
             return not (isinstance(top, int) and isinstance(bottom, int) and math.gcd(top, bottom) == 1)
@@ -221,16 +269,34 @@ class _Program:
         return found
 
 
-def _states(constant: object, value: str) -> bool:
-    if isinstance(constant, int) and constant.bit_length() > 10_000:
+def _pieces(shown: ast.expr) -> Iterator[ast.expr]:
+    """The values that it shows, in order. Wording counts only at the end, as in `print(n, "people need 42")`."""
+    match shown:
+        case ast.Call(_, arguments, keywords) if _name(shown) == "submit":
+            for each in (*arguments, *(keyword.value for keyword in keywords)):
+                yield from _pieces(each)
+        case ast.Dict(_, parts) | ast.Tuple(parts):
+            for each in parts:
+                yield from _pieces(each)
+        case ast.JoinedStr(parts) | ast.Call(_, parts) if isinstance(shown, ast.JoinedStr) or _name(shown) in _PRINTERS:
+            parts = [part for part in parts if not (isinstance(part, ast.Constant) and part.value in (".", "!"))]
+            for part in parts:
+                if part is parts[-1] or not (isinstance(part, ast.Constant) and isinstance(part.value, str)):
+                    yield from _pieces(part)
+        case ast.FormattedValue(value):
+            yield value
+        case _:
+            yield shown
+
+
+def _states(constant: object, text: str) -> bool:
+    if (isinstance(constant, int) and constant.bit_length() > 10_000) or len(text) > 10_000:
         return False
-    if named_value(str(constant)) == value:
-        return True
-    text = bare_value(str(constant))
-    typed, shown = quantity(text), quantity(value.removeprefix("-"))
-    if typed and shown:
-        return typed.number.equals(shown.number) or shown.is_rounded_from(typed) or text == value
-    return bool(text) and (text == value or (not isinstance(constant, str) and text in re.findall(r"[\d.]+", value)))
+    typed, shown = value_of(str(constant)), value_of(text.strip().removeprefix("-"))
+    if typed.numbers and shown.numbers:
+        is_alone = len(shown.numbers) == 1 and (shown.quantity or shown.words)
+        return typed.tokens == shown.tokens or bool(is_alone and shown.numbers[0].agrees_with(typed.numbers[-1]))
+    return bool(shown.tokens) and typed.tokens[-len(shown.tokens) :] == shown.tokens
 
 
 def _name(call: ast.Call) -> str:

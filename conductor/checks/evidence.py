@@ -1,26 +1,68 @@
 """Whether an answer is the output of something that was executed."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
-from conductor.answers.sameness import Comparer, bare_value
-from conductor.answers.sentences import named_value
-from conductor.answers.typed_out import is_typed_out
+from conductor.answers.answer import Answer, new_numbers
+from conductor.answers.numbers import numbers_in
+from conductor.answers.parts import Part
+from conductor.answers.printed import result_lines, values_in
+from conductor.answers.sameness import Comparer
+from conductor.answers.typed_out import is_typed_out, retypes, types_out
+from conductor.answers.value import value_of
+from conductor.session import Session
 from experts import Reply
 
 
-async def computed_by(answer: str, outputs: Sequence[Reply], comparer: Comparer) -> Reply | None:
-    """The latest output whose result, or the value on its last line, is the answer."""
-    for reply in reversed(outputs):
-        if not is_computed(reply):
-            continue
-        result = (reply.value or reply.output).strip()
-        whole = [] if reply.partial else [result]  # an output with a hole in it is no answer
-        name = named_value(result)
-        named = [name] if name and not is_typed_out(reply.code or "", name) else []
-        for reading in dict.fromkeys([bare_value(result), result.rpartition("\n")[2], *whole, *named]):
-            if await comparer.same(answer, reading):
+@dataclass(frozen=True)
+class Tracer:
+    comparer: Comparer
+    task: str = ""
+    """With all else that the user said."""
+    previews: Callable[[], str] = str
+    files: Sequence[str] = ()
+
+    @classmethod
+    def of(cls, session: Session) -> "Tracer":
+        request, workspace = session.request, session.workspace
+        return cls(session.comparer, f"{request.task}\n{request.background}", workspace.describe, [*workspace.base])
+
+    async def source(self, answer: Answer, outputs: Sequence[Reply]) -> Reply | None:
+        """The latest output that has all of the answer's values."""
+        for reply in reversed(outputs):
+            if is_computed(reply) and not self.is_retyped(reply) and await self._backs(reply, answer):
                 return reply
-    return None
+        return None
+
+    def is_retyped(self, reply: Reply) -> bool:
+        """Its data is the rows that the prompt showed, and not the file."""
+        return bool(reply.code and self.files) and retypes(reply.code or "", self.previews, self.task, self.files)
+
+    async def _backs(self, reply: Reply, answer: Answer) -> bool:
+        result, code = (reply.value or reply.output).strip(), reply.code or ""
+        if reply.submission:
+            result = reply.submission.text.strip()
+        if answer.text == result and not reply.partial:  # an output with a hole in it is no answer
+            parts = [part for part in answer.parts if reply.submission or part.value.numbers]  # not a closing "Done"
+            return not any(types_out(code, part.text) for part in parts or [Part(result)])
+        if not answer.is_comparable:
+            return False
+        lines = result_lines(result)[-1 if reply.partial else 0 :]
+        found = [value for line in reversed(lines) for value in values_in(line, code)]
+        found += [result] * (not reply.partial)
+        if await self._is_among(answer.statement, found, code):
+            return True
+        if answer.kind == "values":
+            return all([await self._is_among(part.text, found, code) for part in answer.parts])
+        printed = [number for line in lines for number in numbers_in(line) if not types_out(code, number.written)]
+        stated = new_numbers(value_of(answer.text if len(answer.text) < 400 else answer.claim), self.task)
+        return bool(stated) and all(any(map(number.agrees_with, printed)) for number in stated)
+
+    async def _is_among(self, text: str, found: Sequence[str], code: str) -> bool:
+        for value in dict.fromkeys(found):
+            if await self.comparer.values(text, value) == "same":
+                return not types_out(code, value)
+        return False
 
 
 def is_computed(reply: Reply) -> bool:

@@ -3,6 +3,7 @@
 from dataclasses import astuple
 from functools import partial
 
+from conductor.answers.answer import Answer
 from conductor.answers.code import defined_in, programs_in
 from conductor.answers.code_task import CodeTask
 from conductor.checks.cases import run_cases
@@ -14,20 +15,20 @@ from experts.text import fences, python_fences
 _MOST_SHOWN = 2
 
 
-def code_to_try(answer: str, task: CodeTask) -> str | None:
+def code_to_try(answer: Answer, task: CodeTask) -> str | None:
     """The Python in an answer. Where examples wait for it, whatever stands in its place, which then fails them."""
-    if not task.is_python:
+    if not task.is_python or answer.language not in ("", "python"):
         return None
-    code = "\n\n".join(programs_in(answer))
-    if task.has_examples and (code or python_fences(fences(answer)) or not fences(answer)):
-        return code or answer
-    is_formula = "\n" not in code and "print(" not in code  # `x + 1` parses too
-    return code if defined_in(code) or (task.wants_code and not is_formula) else None
+    text = answer.text
+    code = "\n\n".join(programs_in(text))
+    if task.wants_code and task.has_examples and (code or python_fences(fences(text)) or not fences(text)):
+        return code or text
+    return code if defined_in(code) or answer.kind == "code" else None
 
 
 async def try_code(session: Session, step: str, answer: str, code: str, task: CodeTask) -> AnswerChecked:
     """A pass from the source `trial` says only that nothing was found against it."""
-    checked = partial(AnswerChecked, step=step, answer=answer)
+    checked, task = partial(AnswerChecked, step=step, answer=answer), task.as_met_by(code)
     if task.samples and (tally := await run_cases(session, code, task.samples)).could_start:
         summary = _summary(tally.passed, len(task.samples))
         return checked(

@@ -21,7 +21,6 @@ _MOST_STARTS = 100
 # Not an indented or a keyed value, which may be a piece of broken JSON.
 _JSON_STARTS = re.compile(r"(?:^|[^\W\d]\**[:：]\** *|\bis )`?(?=[{\[])", re.MULTILINE)
 _NOTHING_MORE = re.compile(r"[\s`\"*.]*")
-_SENTENCE = re.compile(r"(?:[^\W\d]{2,},? ){4}")
 
 
 @dataclass(frozen=True)
@@ -30,11 +29,6 @@ class Fitted:
     """Bare JSON if it fits, and else the answer as it was given."""
     feedback: str = ""
     """What to tell the conductor, if it doesn't fit."""
-
-    @property
-    def is_prose(self) -> bool:
-        """It holds a sentence, which no second attempt would word alike."""
-        return bool(_SENTENCE.search(self.text))
 
 
 async def require_usable(schema: dict[str, Any]) -> None:
@@ -56,14 +50,6 @@ async def fit(session: Session, round_number: int, answer: str) -> Fitted:
     step = f"{round_number}.schema"
     session.journal.emit(AnswerChecked(step=step, source="schema", answer=answer, passed=False, reason=reason, code=""))
     return Fitted(answer, f"That answer doesn't fit the JSON schema:\n{reason}\nGive the final answer again, as JSON.")
-
-
-def only_value(answer: str) -> str:
-    """What a program would print of `{"total": 42}`. An answer that says more than one thing stays as it is."""
-    value = json.loads(answer)
-    if isinstance(value, dict) and len(value) == 1:
-        (value,) = value.values()
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def _reply(session: Session, round_number: int) -> str:

@@ -12,7 +12,7 @@ from conductor.records.journal import Listener, TextListener
 from conductor.records.run import EVIDENCE_MEANS, Run, Spend
 from conductor.terminal import end_line, progress_console, say, show, write
 from conductor.transcript import Heading, Part, ReplyBegins, ReplyEnds, Transcript
-from conductor.wording import describe_agreement, describe_attempt, is_disputed
+from conductor.wording import describe_agreement, describe_attempt, describe_dissent, is_disputed
 from experts import Reply
 from experts.text import shorten
 
@@ -116,6 +116,8 @@ class RunView:
             self._block(run.backing.code, "dim", depth=1)
         if run.agreement:
             self._write(describe_agreement(run.agreement), "bold red" if is_disputed(run.agreement) else "green")
+            for heading, text in describe_dissent(run.agreement):
+                self._titled(f"  {heading}", text, "yellow")
         if run.backing and run.stored:
             self._write(f"Rerun it with no model: conductor runs rerun {run.id}", "dim")
         if run.files:

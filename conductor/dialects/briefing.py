@@ -1,23 +1,17 @@
 """What a model is told of a task, in any dialect."""
 
 import json
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from conductor.answers.code_task import CodeTask, read_task
+from conductor.answers.numbers import numbers_in
 from conductor.dialects.prompts import prompt
 from conductor.records.run import Request
 from experts.models.images import is_image
 from experts.registry import Entry
 from experts.text import shorten
 from sandbox import Workspace
-
-_SOMETHING_TO_COMPUTE = re.compile(
-    r"[\d$=^+]|\bhow (?:many|much|long|far|old)\b|\b(?:calculat|comput|count|sort|alphabetical|sum\b|solve|revers)",
-    re.IGNORECASE,
-)
-_ASKS_FOR_WRITING = re.compile(r"\s*(?:please )?(?:write|compose|draft|translate|summari[sz]e|explain)\b[^$=]*", re.I)
 
 
 @dataclass(frozen=True)
@@ -35,7 +29,8 @@ class Briefing:
     wants_code: bool = False
     has_files: bool = False
     code: CodeTask = field(default_factory=CodeTask)
-    is_computable: bool = False
+    asked: str = ""
+    """The user's own words."""
 
     @property
     def runs_code(self) -> bool:
@@ -44,7 +39,7 @@ class Briefing:
     @property
     def is_tried_on_examples(self) -> bool:
         """Among files, code is more often a means than the answer."""
-        return self.code.has_examples and self.runs_code and not self.has_files
+        return self.code.wants_code and self.code.has_examples and self.runs_code and not self.has_files
 
     def system(self, text: str) -> str:
         return with_instructions(text, self.instructions)
@@ -80,10 +75,13 @@ def code_task(request: Request) -> CodeTask:
     return read_task(request.task) if request.answer_schema is None else CodeTask()
 
 
-def may_be_computed(task: str) -> bool:
-    """Urged to write a program for a poem, a fact or a greeting, a small model tries to."""
-    is_writing = _ASKS_FOR_WRITING.fullmatch(task) and "?" not in task
-    return bool(_SOMETHING_TO_COMPUTE.search(task)) and not is_writing
+def advice_for(task: str) -> str:
+    """The prompt that follows a task, by its shape. Urged to a program, a small model writes one even for a poem."""
+    figures = {number.value for number in numbers_in(task[:20_000])} or set(filter(str.isnumeric, task))
+    has_formula, is_question = any(sign in task for sign in "=^+\\"), "?" in task or "？" in task
+    if has_formula and not is_question:
+        return "prove_or_compute"
+    return "compute" if len(figures) > 2 or (is_question and (figures or has_formula)) else ""
 
 
 def listed(roster: Sequence[Entry]) -> str:

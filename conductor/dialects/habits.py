@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from conductor.answers.blocks import find_blocks
+from conductor.answers.code import statements
 from conductor.dialects.briefing import Briefing
 from conductor.dialects.tool_calls import from_json
 from conductor.dialects.turn import MOST_CALLS, Call
@@ -23,11 +24,10 @@ _INVENTED = re.compile(
     r"|```output|<(?:tool_response|output)>)",
     re.IGNORECASE | re.MULTILINE,
 )
-_ACTS = re.compile(r"\b(?:print|open)\(|^(?:import|from|def|class) ", re.MULTILINE)  # `ls -la` parses too
+_ACTS = re.compile(r"\b(?:print|submit|open)\(|^(?:import|from|def|class) ", re.MULTILINE)  # `ls -la` parses too
 _MISPLACED_MARKS = re.compile(
     r"```(?:python|py|tool_code)[ \t]*\n([^`]{1,20000}?)\n?```(?=[ \t]*$)", re.DOTALL | re.MULTILINE
 )
-_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 
 
 @dataclass(frozen=True)
@@ -66,8 +66,8 @@ def with_fences_mended(text: str) -> str:
 
 def before_invented_output(text: str) -> str:
     starts = [block.start for block in find_blocks(text) if block.kind == "invented"]
-    starts += [mark.start() for mark in (_INVENTED.search(text), re.search("```", text)) if mark]
-    return text[: min(starts, default=len(text))]
+    starts += [mark.start() for mark in [_INVENTED.search(text)] if mark]
+    return text[: min(starts, default=len(text))].partition("```")[0]
 
 
 def with_programs_joined(parts: list[Part]) -> list[Part]:
@@ -92,38 +92,11 @@ def with_programs_joined(parts: list[Part]) -> list[Part]:
 def _starts_over(first: str, second: str) -> bool:
     """After their imports, both begin with the same assignment."""
     openings = [
-        next((each for each in _statements(code) if not isinstance(each, ast.Import | ast.ImportFrom)), None)
+        next((each for each in statements(code) if not isinstance(each, ast.Import | ast.ImportFrom)), None)
         for code in (first, second)
     ]
     assignments = [ast.dump(opening) for opening in openings if isinstance(opening, ast.Assign)]
     return len(assignments) == 2 and assignments[0] == assignments[1]
-
-
-def defines_something(code: str) -> bool:
-    return any(isinstance(statement, _DEFINITIONS) for statement in _statements(code))
-
-
-def forgot_to_call(code: str) -> bool:
-    """A function that takes nothing can only have been meant to run."""
-    functions = [statement for statement in _statements(code) if isinstance(statement, ast.FunctionDef)]
-    return bool(functions) and not ast.unparse(functions[-1].args)
-
-
-def only_defines(code: str) -> bool:
-    """Running it would show nothing."""
-    acts = [
-        statement
-        for statement in _statements(code)
-        if not isinstance(statement, (*_DEFINITIONS, ast.Import, ast.ImportFrom))
-        and not (isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant))
-    ]
-    own = {statement.name for statement in _statements(code) if isinstance(statement, _DEFINITIONS)}
-    used = {node.id for statement in acts for node in ast.walk(statement) if isinstance(node, ast.Name)}
-    return bool(own) and not own & used and all(isinstance(act, ast.Assign | ast.AnnAssign) for act in acts)
-
-
-def _statements(code: str) -> list[ast.stmt]:
-    return tree.body if (tree := parse_python(code)) else []
 
 
 def _blocks(text: str) -> Iterator[Part]:

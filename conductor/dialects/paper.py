@@ -1,13 +1,14 @@
 """The paper's strict format: a call or an answer is a header and a block in triple quotes."""
 
-import re
 from collections.abc import Sequence
+from dataclasses import replace
 
+from conductor.answers.answer import stated_answer
 from conductor.answers.blocks import e_exp, e_ret, find_blocks, own_words, remark
 from conductor.dialects.briefing import listed
 from conductor.dialects.dialect import Asking, Dialect
 from conductor.dialects.prompts import prompt
-from conductor.dialects.turn import MOST_CALLS, Answer, Call, Exchange, Turn
+from conductor.dialects.turn import MOST_CALLS, Call, Exchange, Turn
 from experts.models import Completion, Message
 
 
@@ -32,7 +33,7 @@ class PaperDialect(Dialect):
             return super().asking(earlier, last_round)
         if last_round or (earlier and any(result.repeated for result in earlier[-1].results)):
             return Asking(pattern=ANSWER_PATTERN)
-        names = [re.sub(r"[.+]", r"[\g<0>]", entry.name) for entry in self.briefing.roster]
+        names = [entry.name.replace(".", "[.]").replace("+", "[+]") for entry in self.briefing.roster]
         call = f"Expert (?:{'|'.join([*names, 'Writer'])}):" + _block("<<task>>")
         return Asking(pattern=f"(?:{call})|(?:{ANSWER_PATTERN})" if earlier else call)
 
@@ -41,7 +42,9 @@ class PaperDialect(Dialect):
         said = remark(words)
         if not (calls := [Call(call.expert, call.instruction) for call in e_exp(words)]):
             answer = e_ret(words)
-            return Turn(words, answer=Answer(answer, said) if answer else None, remark=said)
+            return Turn(
+                words, answer=replace(stated_answer(answer, said), text=answer) if answer else None, remark=said
+            )
         if len(calls) > MOST_CALLS:
             words = words[: [block.end for block in find_blocks(words) if block.kind == "call"][MOST_CALLS - 1]]
         return Turn(words, calls[:MOST_CALLS], remark=said, calls_left_out=len(calls[MOST_CALLS:]))

@@ -4,31 +4,32 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
+from conductor.answers.answer import Answer, code_answer, marked_answer, unmarked_answer
 from conductor.answers.blocks import cleaned, own_words, words_up_to
 from conductor.answers.code import bound_in
 from conductor.answers.typed_out import is_typed_out
-from conductor.dialects.briefing import listed
-from conductor.dialects.dialect import Dialect
-from conductor.dialects.habits import (
-    Part,
-    before_invented_output,
+from conductor.answers.value import value_of
+from conductor.dialects.briefing import advice_for, listed
+from conductor.dialects.coding import (
     defines_something,
-    find_parts,
+    demonstrates,
     forgot_to_call,
+    is_named_in,
     only_defines,
-    with_fences_mended,
-    with_programs_joined,
+    reads_input,
+    solution_in,
 )
+from conductor.dialects.dialect import Dialect
+from conductor.dialects.habits import Part, before_invented_output, find_parts, with_fences_mended, with_programs_joined
 from conductor.dialects.prompts import prompt
-from conductor.dialects.prose import code_answer, marked_answer, unmarked_answer
 from conductor.dialects.tool_calls import as_call
-from conductor.dialects.turn import MOST_CALLS, Answer, Call, Exchange, Result, Turn
+from conductor.dialects.turn import MOST_CALLS, Call, Exchange, Result, Turn
 from experts import Reply
 from experts.models import Completion, Message
 from experts.text import fences, is_program
 
 _WORTH_A_REFERENCE = 1000  # characters. Shown a reference to a short text, a small model writes nothing else
-_READS_INPUT = re.compile(r"(?<![\w.])input\(|\bsys\.stdin\b")
+_BRIEF = 400
 _BROKEN_OFF = re.compile(
     r'(?::|\bExpert [\w ]{1,60})\Z|\bExpert [\w ]{1,60}:\s{0,8}"""|^```py|^<code>$|<tool_call>', re.M
 )
@@ -49,7 +50,10 @@ class TextDialect(Dialect):
         if briefing.is_tried_on_examples:
             approach = "code_plan" if briefing.approach == "plan" else "code"
             return ["standard_input", approach] if briefing.code.samples else [approach]
-        return [briefing.approach] if briefing.runs_code and briefing.is_computable and not briefing.wants_code else []
+        advice = "compute" if briefing.has_files else advice_for(briefing.asked)
+        if not briefing.runs_code or briefing.wants_code:
+            return []
+        return ["plan"] if briefing.approach == "plan" else [advice] if advice else []
 
     def system(self) -> str:
         others = [entry for entry in self.briefing.roster if entry is not self.briefing.interpreter]
@@ -68,7 +72,8 @@ class TextDialect(Dialect):
         if solution := self._solution(text, parts, earlier):
             return Turn(own_words(text), answer=solution, remark=solution.explanation)
         answer = self._answer(text, parts, earlier)
-        if calling := [part for part in parts if self._is_call(part)]:
+        is_final_code = answer and answer.kind == "code" and earlier and marked_answer(text) == answer
+        if calling := [part for part in parts if self._is_call(part) and not is_final_code]:
             made = calling[:MOST_CALLS]
             remark = own_words(text[: made[0].start]).rstrip("#*_> \n")
             return Turn(
@@ -80,7 +85,7 @@ class TextDialect(Dialect):
             )
         words = own_words(text)
         if not answer and words and not reply.looped and not _BROKEN_OFF.search(words):
-            answer = unmarked_answer(words)
+            answer = unmarked_answer(words, self.briefing.asked)
         return Turn(words, answer=answer, remark=answer.explanation if answer else words)
 
     def output(self, result: Result, room: int) -> str:
@@ -96,40 +101,52 @@ class TextDialect(Dialect):
         replies, interpreter = [result.reply for result in exchange.results], self.briefing.interpreter.name
         typed = all(each.expert == interpreter and _only_typed(each) for each in replies)
         is_guess = typed and not self.briefing.wants_code
-        return [prompt("after_typing") if is_guess else next_step(replies), *super().notes(exchange)]
+        is_shown_off = exchange.turn.answer and exchange.turn.answer.kind == "code" and all(r.ok for r in replies)
+        step = prompt("after_code") if is_shown_off else prompt("after_typing") if is_guess else next_step(replies)
+        if step == prompt("after_output") and replies[-1].expert == interpreter and not self.briefing.has_files:
+            step += f" {prompt('or_the_program')}"
+        return [step, *super().notes(exchange)]
 
     def _solution(self, text: str, parts: list[Part], earlier: Sequence[Exchange]) -> Answer | None:
         """Code that the gate will run on examples, so that running it now would only cost a round."""
-        task = self.briefing.code
-        if not self.briefing.is_tried_on_examples or any(part.kind == "call" for part in parts):
+        briefing, task = self.briefing, self.briefing.code
+        if not (task.has_examples and briefing.runs_code) or briefing.has_files or any(p.kind == "call" for p in parts):
             return None
-        if answer := code_answer(text, task):
+        if answer := solution_in(text, task):
             defines = defines_something(answer.text) or bound_in(answer.text) & set(task.names)
             return answer if defines or task.samples else None
         given = [each.turn.answer for each in earlier if each.turn.answer and not each.turn.calls]
-        stands_by_it = given and text and not fences(text) and not _BROKEN_OFF.search(text)
-        return Answer(given[-1].text, own_words(text)) if stands_by_it else None
+        stands_by_it = given and given[-1].kind == "code" and text and not fences(text) and not _BROKEN_OFF.search(text)
+        return replace(given[-1], explanation=own_words(text)) if stands_by_it else None
 
     def _answer(self, text: str, parts: list[Part], earlier: Sequence[Exchange]) -> Answer | None:
         """What the reply states, or else the code that it gives."""
-        answer = marked_answer(text)
-        if answer and (not self.briefing.wants_code or is_program(answer.text) or "<<" in answer.text):
+        briefing, answer = self.briefing, marked_answer(text, self.briefing.asked)
+        tried = None if fences(text) else _code_that_ran(earlier)
+        is_about_it = tried and answer and (answer.kind == "text" or is_named_in(tried, briefing.asked))
+        if answer and (not (briefing.wants_code or is_about_it) or answer.kind == "code" or "<<" in answer.text):
             return answer
         for part in reversed(parts):
-            code = part.call.instruction if part.call and part.kind == "program" else ""
-            # Among files, a program that defines nothing is more likely the means than the end.
-            is_asked_for = self.briefing.wants_code and (defines_something(code) or not self.briefing.has_files)
-            if code and (is_asked_for or only_defines(code)):
-                return Answer(code, f"{text[: part.start].strip()}\n\n{text[part.end :].strip()}".strip())
-        if self.briefing.wants_code and not fences(text) and (tried := _code_that_ran(earlier)):
-            return Answer(tried, own_words(text))  # having seen its code work, a model says only that it does
+            if part.call and part.kind == "program" and self._is_the_work(code := part.call.instruction):
+                return code_answer(code, f"{text[: part.start].strip()}\n\n{text[part.end :].strip()}".strip())
+        if tried:
+            return code_answer(tried, own_words(text))  # having seen its code work, a model says only that it does
+        if not (answer or briefing.has_files or fences(text)) and (script := _script_that_works(text, earlier)):
+            return code_answer(script, own_words(text))
         return answer
+
+    def _is_the_work(self, code: str) -> bool:
+        """Among files, a program is more likely the means than the end."""
+        briefing = self.briefing
+        if only_defines(code) or (briefing.wants_code and (defines_something(code) or not briefing.has_files)):
+            return True
+        return not briefing.has_files and (reads_input(code) or demonstrates(code, briefing.asked))
 
     def _is_call(self, part: Part) -> bool:
         if part.call is None or part.kind == "call":
             return part.call is not None
         code = part.call.instruction
-        if self.briefing.wants_code and _READS_INPUT.search(code):
+        if reads_input(code) and (self.briefing.wants_code or advice_for(self.briefing.asked) != "compute"):
             return False
         return not only_defines(code) or (forgot_to_call(code) and not self.briefing.wants_code)
 
@@ -146,7 +163,12 @@ def _only_typed(reply: Reply) -> bool:
 def _said_beside_calls(before: str, after: str) -> str:
     after = before_invented_output(after)
     stated = marked_answer(after)
-    return f"{'' if before.endswith(':') else before}\n\n{stated.explanation if stated else after}".strip()
+    return f"{before if is_working(before) else ''}\n\n{stated.explanation if stated else after}".strip()
+
+
+def is_working(remark: str) -> bool:
+    """One line before a call only announces it."""
+    return "\n" in remark.strip() or "=" in remark
 
 
 def _call(part: Part) -> Call:
@@ -159,9 +181,21 @@ def _call(part: Part) -> Call:
 
 def _code_that_ran(earlier: Sequence[Exchange]) -> str | None:
     for exchange in reversed(earlier):
-        if exchange.turn.answer and exchange.results and all(result.reply.ok for result in exchange.results):
-            return exchange.turn.answer.text
+        answer = exchange.turn.answer
+        if answer and answer.kind == "code" and exchange.results and all(each.reply.ok for each in exchange.results):
+            return answer.text
     return None
+
+
+def _script_that_works(text: str, earlier: Sequence[Exchange]) -> str | None:
+    """The last program, if the model's brief closing words report nothing of what it printed."""
+    if not (earlier and len(earlier[-1].results) == 1 and 0 < len(text) < _BRIEF) or _BROKEN_OFF.search(text):
+        return None
+    reply, said = earlier[-1].results[0].reply, value_of(text)
+    only_printed = reply.ok and reply.code and reply.value == reply.output.strip()
+    if not only_printed or said.numbers or {*said.words} & {*value_of(reply.output[:_BRIEF]).words}:
+        return None
+    return reply.code if is_program(reply.code or "") and reply.output.strip() not in ("True", "False") else None
 
 
 def _written_out(call: Call) -> str:

@@ -11,7 +11,7 @@ from experts.names import name_key
 from experts.registry import Entry
 
 _PERSONA = "ask_expert"
-_RUNS_CODE = re.compile(r"python|interpreter|code|jupyter", re.IGNORECASE)
+_RUNS_CODE = ("python", "interpreter", "code", "jupyter")
 
 
 def tools_for(briefing: Briefing) -> list[Tool]:
@@ -28,7 +28,7 @@ def as_call(name: str, arguments: object, briefing: Briefing) -> Call:
     entries = _by_tool_name(briefing)
     by_key = {name_key(entry.name): entry for entry in entries.values()}
     entry = entries.get(name) or by_key.get(name_key(name))
-    entry = entry or (briefing.interpreter if _RUNS_CODE.search(name) else None)
+    entry = entry or (briefing.interpreter if any(word in name.lower() for word in _RUNS_CODE) else None)
     expert = entry.name if entry else " ".join(name.split())[:60] or "Tool"
     try:
         given = json.loads(arguments, strict=False) if isinstance(arguments, str) else arguments

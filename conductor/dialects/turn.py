@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from conductor.answers.answer import Answer
 from experts import Reply
 from experts.models import ToolCall
 
@@ -16,14 +17,6 @@ class Call:
     instruction: str
     problem: str | None = None
     """Why it can't be made, for the conductor to read."""
-
-
-@dataclass(frozen=True)
-class Answer:
-    text: str
-    explanation: str = ""
-    is_prose: bool = False
-    """The reply marked no answer, so this is all of it."""
 
 
 @dataclass(frozen=True)

@@ -24,12 +24,13 @@ from conductor.inputs import open_workspace, readable, require_text
 from conductor.records.events import ModelCalled
 from conductor.records.journal import Journal, Listener, TextListener
 from conductor.records.redaction import redact
-from conductor.records.run import Budget, Outcome, Request, Run
+from conductor.records.run import Budget, Request, Run
 from conductor.records.run_files import WORKSPACE, copy_notes
 from conductor.records.store import RunStore, StoredRun, StoreError
 from conductor.session import Session
 from conductor.session.context import consult
 from conductor.session.interpreters import Interpreters
+from conductor.session.outcome import Outcome
 from conductor.settings import Settings
 from experts import Reply
 from experts.models import Model, ModelError

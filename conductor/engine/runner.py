@@ -11,9 +11,10 @@ from pathlib import Path
 from conductor.changes.diff import is_editing, shown_diff
 from conductor.errors import UnreachableError, unreachable
 from conductor.records.events import CodeExecuted, ExpertCalled, Notice, RoundStarted, RunStarted
-from conductor.records.run import Outcome, Request, Run
+from conductor.records.run import Request, Run
 from conductor.records.run_files import SAVED
 from conductor.session import Session
+from conductor.session.outcome import Outcome
 from conductor.strategies import STRATEGIES
 from conductor.strategies.attempts import Attempts
 from conductor.strategies.strategy import Strategy
@@ -135,7 +136,8 @@ async def _record(session: Session, outcome: Outcome, delivered: _Delivered) -> 
         strategy=request.strategy or "conductor",
         model=session.get_model().name,
         status=outcome.status,
-        answer=outcome.answer,
+        answer=outcome.text,
+        values=outcome.answer.values if outcome.answer else {},
         evidence=outcome.evidence,
         backing=outcome.backing,
         reason=outcome.reason and journal.redact(outcome.reason),
@@ -146,7 +148,7 @@ async def _record(session: Session, outcome: Outcome, delivered: _Delivered) -> 
         backend=backends[-1] if backends else None,
         seconds=time.monotonic() - session.started,
         stored=journal.is_stored,
-        explanation=outcome.explanation,
+        explanation=(outcome.answer.explanation if outcome.answer else outcome.explanation) or None,
         agreement=outcome.agreement,
         diff=delivered.diff or None,
         total_diff=delivered.total_diff or None,

@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 
-from conductor.answers.blocks import is_no_solution
+from conductor.answers.answer import is_no_solution
 from conductor.errors import InputError
 from conductor.evals.graders import Grader, extract_answer
 from conductor.evals.results import Row

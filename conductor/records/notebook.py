@@ -23,6 +23,10 @@ _METADATA = {
     "language_info": {"name": "python"},
 }
 _VERSIONS = ".versions"
+_SUBMIT = """\
+def submit(*values, **named):
+    # In the run, this handed in the answer.
+    print(*values, *(f"{name}: {value}" for name, value in named.items()), sep="\\n")"""
 _PUT_FILES = f"""\
 import pathlib
 
@@ -63,6 +67,10 @@ def _cells(stored: StoredRun, workspace: Workspace, folder: Path | None) -> Iter
     gaps = {step.id: _changes(workspace, before.left, step.found) for before, step in pairwise(kept)}
     if roots := workspace.state.attached.import_roots():
         yield _code(f"import sys\nsys.path[:0] = {roots!r}", may_fail=False)
+    if any("submit(" in event.code for event in stored.events if isinstance(event, CodeExecuted)) or any(
+        "submit(" in step.code for step in kept
+    ):
+        yield _code(_SUBMIT, may_fail=False)
     if folder and any(gaps.values()):
         yield _code(_PUT_FILES, may_fail=False)
     if earlier := [step for step in kept if not step.key.startswith(stored.summary.id)]:

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 from uuid import uuid4
 
-from pydantic import BaseModel, ConfigDict, Field, computed_field
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, computed_field
 
 Strategy = Literal[
     "conductor",
@@ -109,33 +108,35 @@ class Backing(BaseModel):
     summary: str = Field(default="", description="What the answer passed or failed, in a sentence.")
 
 
+class Near(BaseModel):
+    """Attempts whose numbers are within 1% of the answer's, and neither equal to them nor rounded from them."""
+
+    attempts: int = Field(description="How many there are.")
+    lowest: str = Field(description="Of their answers and the run's.")
+    highest: str
+
+
+class Rival(BaseModel):
+    """An answer that some attempts gave, and the run didn't."""
+
+    answer: str | None = Field(description="None where they found no solution.")
+    attempts: list[int] = Field(description="Which attempts gave it.")
+    evidence: Evidence | None
+    backing: Backing | None
+
+
 class Agreement(BaseModel):
     """How the run's independent attempts compare."""
 
     attempts: int = Field(description="How many were made.")
-    agreeing: int = Field(description="How many of them reached the run's answer.")
+    agreeing: int = Field(description="How many of them reached the run's answer, or its least agreed part.")
+    winner: int | None = Field(default=None, description="The attempt whose work and files are the run's.")
+    parts: dict[str, int] = Field(default={}, description="How many reached each of several values.")
+    near: Near | None = None
+    rivals: list[Rival] = Field(default=[], description="The best backed comes first.")
 
     def __str__(self) -> str:
         return f"{self.agreeing} of {self.attempts} independent attempts reached this answer"
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """How a strategy ended."""
-
-    status: Status
-    answer: str | None = None
-    evidence: Evidence | None = None
-    backing: Backing | None = None
-    reason: str | None = None
-    explanation: str | None = None
-    agreement: Agreement | None = None
-    is_prose: bool = False
-    """The answer states no one value, so there is nothing to vote on."""
-    score: int | None = None
-    """How many cases it passed, where its check counts them."""
-    tested: str | None = None
-    """The step of the check whose snapshot is the result."""
 
 
 class Run(BaseModel):
@@ -146,7 +147,8 @@ class Run(BaseModel):
     strategy: Strategy
     model: str
     status: Status
-    answer: str | None = None
+    answer: str | None = Field(default=None, description="For people.")
+    values: dict[str, JsonValue] = Field(default={}, description="Its values by name. A lone one is `answer`.")
     evidence: Evidence | None = Field(default=None, description="None where there is no answer.")
     backing: Backing | None = None
     reason: str | None = Field(default=None, description="Why it ended with no acceptable answer.")

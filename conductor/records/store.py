@@ -67,6 +67,8 @@ class StoredRun(BaseModel):
     @property
     def winner(self) -> int:
         """The attempt whose answer was given."""
+        if self.run and self.run.agreement and self.run.agreement.winner:
+            return self.run.agreement.winner
         given = (self.run.answer, self.run.evidence) if self.run else None
         finished = (event for event in self.events if isinstance(event, AttemptFinished))
         return next((event.attempt for event in finished if (event.answer, event.evidence) == given), 1)

@@ -18,7 +18,7 @@ from conductor.server.content import with_extras
 from conductor.server.conversation import Conversation
 from conductor.server.forms import Form
 from conductor.server.live import LiveRun
-from conductor.server.narration import Narrator, conclusion
+from conductor.server.narration import Narrator, conclusion, in_full
 from conductor.server.passthrough import ContentFilter
 from conductor.server.refusals import Refusal
 from conductor.server.schemas import RunState, Task
@@ -153,7 +153,7 @@ async def _conducted(
             yield None
     await result_of(live.task)
     run = live.state()
-    text = conclusion(run)
+    text = in_full(run) if form is None else conclusion(run)
     if form is None:
         text = text[: min((text.index(stop) for stop in question.stops if stop in text), default=len(text))]
         shown = service.config.evidence_in_content if asking.evidence_in_content is None else asking.evidence_in_content

@@ -3,12 +3,14 @@
 import re
 from collections.abc import Iterable, Iterator
 
+from conductor.answers.answer import new_numbers
+from conductor.answers.value import value_of
 from conductor.records import events
 from conductor.records.run import EVIDENCE_MEANS, Run
 from conductor.server.privacy import PublicEvent, discreet, public_reply
 from conductor.transcript import Heading, Part, ReplyBegins, ReplyEnds, Transcript
-from conductor.wording import describe_agreement, describe_attempt, is_disputed
-from experts.text import shorten
+from conductor.wording import describe_agreement, describe_attempt, describe_dissent, is_disputed
+from experts.text import is_program, shorten
 
 _STEP_CHARACTERS = 2000
 _BACKING_CHARACTERS = 8000
@@ -103,7 +105,7 @@ def _plain(words: str) -> str:
 
 
 def explanation(run: Run) -> str:
-    return f"Explanation:\n{fenced(run.explanation, _BACKING_CHARACTERS)}" if run.explanation else ""
+    return f"Explanation:\n{fenced(run.explanation, len(run.explanation))}" if run.explanation else ""
 
 
 def changes(run: Run) -> str:
@@ -116,11 +118,21 @@ def evidence(run: Run) -> str:
     if run.agreement:
         sentence = f"{describe_agreement(run.agreement)}."
         said += f"**{sentence}**\n\n" if is_disputed(run.agreement) else f"{sentence}\n\n"
+        said += "".join(f"{heading}:\n{fenced(text)}" for heading, text in describe_dissent(run.agreement))
     if backing := run.backing:
         said += f"{_plain(backing.summary)}\n\n" if backing.summary else ""
         said += f"What was executed ({backing.source}):\n{fenced(backing.code, _BACKING_CHARACTERS)}"
         said += f"Its output:\n{fenced(backing.output)}" if backing.output else ""
     return said
+
+
+def in_full(run: Run) -> str:
+    """For a chat. A closing sentence is not the whole of what was argued, so the argument comes with it."""
+    if not (run.ok and run.answer and run.explanation) or run.diff or is_program(run.answer):
+        return conclusion(run)
+    value = value_of(run.answer)
+    only_restates = run.evidence == "claimed" and value.numbers and not new_numbers(value, run.task)
+    return f"{run.explanation}\n\n{run.answer}" if only_restates or not run.values else run.answer
 
 
 def conclusion(run: Run) -> str:

@@ -12,7 +12,7 @@ from conductor.engine import Accepted, Engine
 from conductor.errors import InputError
 from conductor.records.events import Event, RunFinished, RunStarted
 from conductor.records.journal import Journal, Listener, TextListener
-from conductor.records.run import Budget, Outcome, Request, Run
+from conductor.records.run import Budget, Request, Run
 from conductor.records.store import StoredRun, UnknownRunError
 from conductor.server import uploads
 from conductor.server.admission import Admission
@@ -23,6 +23,7 @@ from conductor.server.metrics import Metrics
 from conductor.server.refusals import Refusal, as_refusal
 from conductor.server.runs import UNSTORED_FILES, Runs
 from conductor.server.schemas import RunLimits, Task
+from conductor.session.outcome import Outcome
 from sandbox.turns import Turns, caller
 
 _MOST_ATTEMPTS_UNLESS_SET = 5

@@ -26,7 +26,10 @@ async def consult(session: Session, step: str, entry: Entry, instruction: str, k
     reply = known or await session.registry.consult(
         entry, instruction, context, lambda made: session.workspace.add(made)
     )
-    reply = Reply(**{name: session.journal.redact(part) if isinstance(part, str) else part for name, part in reply})
+    redact = session.journal.redact
+    reply = Reply(**{name: redact(part) if isinstance(part, str) else part for name, part in reply})
+    if reply.submission:
+        reply.submission = reply.submission.model_validate_json(redact(reply.submission.model_dump_json()))
     session.journal.emit(ExpertReplied(step=step, reply=reply, seconds=time.monotonic() - began))
     return reply
 

@@ -10,9 +10,10 @@ from pathlib import Path
 from conductor.answers.sameness import Comparer
 from conductor.records.events import AnswerChecked, CodeExecuted, ModelCalled
 from conductor.records.journal import Journal
-from conductor.records.run import Budget, Outcome, Request, Spend
+from conductor.records.run import Budget, Request, Spend
 from conductor.session.blind_spots import ContextWatch, blind_spots, characters
 from conductor.session.interpreters import Interpreters
+from conductor.session.outcome import Outcome
 from conductor.session.spending import Spending
 from conductor.settings import Settings
 from experts import ExpertError

@@ -9,12 +9,12 @@ from conductor.strategies.loop import conduct
 from conductor.strategies.strategy import Method, Strategy
 
 
-def _alone(description: str, prompt: str, reasons: bool = False) -> Method:
+def _alone(description: str, prompt: str, reasons: str = "") -> Method:
     return Method(description, partial(answer_alone, system=prompt, reasons=reasons), executes=False)
 
 
 _PROGRAM = Method("by computing", conduct)
-_REASONING = _alone("by reasoning", "cot", reasons=True)
+_REASONING = _alone("by reasoning", "cot", reasons="think_first")
 _PLANNED_PROGRAM = Method("by planning, then computing", partial(conduct, approach="plan"))
 _CODE = Method("by writing code", conduct)
 _PLANNED_CODE = Method("by working through an example first", partial(conduct, approach="plan"))
@@ -26,7 +26,7 @@ STRATEGIES = {
         references=True,
         repairs=True,
         shortcuts=True,
-        most_attempts=4,
+        most_attempts=3,
         keeps_variables=True,
         code_methods=(_CODE, _PLANNED_CODE, _CODE, _PLANNED_CODE, _CODE),
         tries_code=True,
@@ -41,6 +41,6 @@ STRATEGIES = {
     "cot": Strategy((_REASONING,)),
     "expert-static": Strategy((_alone("as an expert", "expert-static"),)),
     "expert-dynamic": Strategy((Method("as the ideal expert", answer_as_ideal_expert, executes=False),)),
-    "multipersona": Strategy((_alone("as several people", "multipersona", reasons=True),)),
+    "multipersona": Strategy((_alone("as several people", "multipersona", reasons="think_first"),)),
     "python": Strategy((Method("with an interpreter", answer_with_interpreter),)),
 }

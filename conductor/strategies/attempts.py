@@ -1,32 +1,28 @@
 """Fresh eyes by execution: solves a task in independent attempts, and takes the answer that they agree on."""
 
 import asyncio
-import re
 import shutil
 from contextlib import suppress
 from dataclasses import replace
 
 from conductor.checks import UserChecks
-from conductor.checks.behaviour import Behaviours
 from conductor.dialects.briefing import code_task
 from conductor.dialects.prompts import prompt
 from conductor.records.events import AttemptFinished, Notice
-from conductor.records.run import Outcome
 from conductor.records.run_files import ATTEMPTS, FIRST_NOTES, WORKSPACE, copy_notes
 from conductor.session import CutOffError, Session
+from conductor.session.outcome import Outcome
+from conductor.strategies.comparing import Comparing
 from conductor.strategies.conversation import is_guided
 from conductor.strategies.progress import StuckError
 from conductor.strategies.strategy import Method, Strategy
 from conductor.strategies.vote import Vote
 from experts.models import ContextOverflowError, ModelError
 from experts.protocol import StopRun
-from experts.text import is_program
 from sandbox import SandboxError, Workspace
 
 _VARIED_TEMPERATURE = 0.7
-_MOST_WORDS = 12  # a longer answer that nothing computed is a text, and two texts never match
-_MOST_FAILED_ROUNDS = 3  # for a second opinion, which is not worth a long wait
-_NUMBERS = re.compile(r"\d+")
+_MOST_FAILED_ROUNDS = 2  # where another attempt can follow, as a fresh start does better than a third repair
 
 
 class Attempts:
@@ -42,9 +38,10 @@ class Attempts:
             methods, gives_way = strategy.code_methods, bool(has_several) and not is_guided(run)
             strategy = replace(strategy, methods=methods, most_attempts=len(methods), gives_way=gives_way)
         self._strategy = strategy
-        self._vote = Vote(Behaviours(run, task).same if self._compares_code else run.comparer.agree)
         keeps = strategy.keeps_variables and run.settings.keep_variables
         self._sessions = {1: replace(run, repairs=strategy.repairs, keeps_variables=keeps)}
+        comparing = Comparing(run, self._sessions, strategy.tries_code and task.is_python and not self._is_checked)
+        self._vote = Vote(comparing, run.comparer, run.request.task)
         self._is_over = False
         # What can't run code can't read the files, nor mend what a check rejects.
         needs_code = self._is_checked or self._compares_code or bool(run.workspace.files())
@@ -58,10 +55,7 @@ class Attempts:
         finally:
             chosen, self._run.best = self._leader() or (1, self._nearest_miss())
             await self._run.interpreters.aclose(self._sessions[chosen].workspace)
-        best = self._run.best
-        if best.evidence == "claimed" and best.backing and best.backing.source == "examples":
-            self._run.journal.warn(f"The model holds that an example in the task is wrong:\n{best.backing.output}")
-        return best
+        return self._run.best
 
     async def keep_winners_files(self) -> None:
         """They become the run's, and the others' go. A run that can still be resumed needs them all."""
@@ -93,14 +87,19 @@ class Attempts:
             return 0
         if asked:
             return min(1, asked - made) if self._is_checked else self._vote.needed(asked - made)
-        wants_more = self._run.request.self_check and not (self._is_checked or is_guided(self._run))
-        return int(not made or bool(wants_more and made < self._strategy.most_attempts and not self._vote.has_pair))
+        has_room = made < self._strategy.most_attempts
+        return int(not made or (self._wants_second_opinions() and has_room and not self._vote.is_settled))
+
+    def _wants_second_opinions(self) -> bool:
+        is_possible = self._strategy.most_attempts > 1 and not (self._is_checked or is_guided(self._run))
+        return bool(self._run.request.self_check) and is_possible
 
     def _cannot_help(self) -> bool:
         first, outcome = self._sessions[1], self._sessions[1].best
         if first.has_side_effects:
             return True
-        if self._compares_code and self._run.request.attempts:
+        is_code = self._compares_code or (outcome.answer and outcome.answer.kind == "code" and not self._is_checked)
+        if is_code and self._strategy.tries_code and self._run.request.attempts:
             return False  # a few examples pass much code that is wrong, so it is put to the vote all the same
         if any(each.best.evidence == "checked" or _only_ran(each.best) for each in self._sessions.values()):
             return True
@@ -108,18 +107,17 @@ class Attempts:
             return False
         if first.workspace.made() and not self._run.request.attempts:
             return True  # its files are part of its answer, and another's would replace them
-        if outcome.backing:
+        if outcome.backing and outcome.answer.is_comparable:
             return outcome.evidence == "computed" and self._is_the_task_itself(
                 outcome.backing.source, outcome.backing.code
             )
-        is_code = "\n" in outcome.answer and is_program(outcome.answer)
-        is_text = outcome.is_prose or len(re.findall(r"(?<![\\\w])[^\W\d]{2,}", outcome.answer)) > _MOST_WORDS
-        return is_code or is_text
+        return outcome.answer.is_argument or not outcome.answer.is_comparable
 
     def _is_the_task_itself(self, expert: str, code: str) -> bool:
         """An exact expert was given the task's sum as it is written, with none of its numbers left out."""
         task = self._run.request.task
-        as_written = "".join(code.split()) in "".join(task.split()) and _NUMBERS.findall(code) == _NUMBERS.findall(task)
+        digits = ["".join(filter(str.isdecimal, text)) for text in (code, task)]
+        as_written = "".join(code.split()) in "".join(task.split()) and digits[0] == digits[1]
         return as_written and self._run.registry.find(expert).traits.exact
 
     async def _make(self, count: int) -> None:
@@ -136,6 +134,8 @@ class Attempts:
                     return
                 if numbers[-1] > 1:
                     self._announce(number)
+                if not self._next_count():
+                    return  # those that are still running can't change it
         finally:
             for task in tasks.values():
                 task.cancel()
@@ -148,8 +148,9 @@ class Attempts:
             if number > 1:
                 session = self._sessions[number] = await self._later_session(number)
                 strategy = replace(strategy, admits=lambda entry: entry.traits.pure and self._strategy.admits(entry))
-                if not self._is_checked:
-                    strategy = replace(strategy, most_failed_rounds=_MOST_FAILED_ROUNDS)
+            has_files = bool(self._run.workspace.base)  # whose contents a failure or two may only be finding out
+            if not self._is_checked and (number > 1 or (self._wants_second_opinions() and not has_files)):
+                strategy = replace(strategy, most_failed_rounds=_MOST_FAILED_ROUNDS + has_files)
             session.best = await self._method(number).solve(session, strategy)
             with suppress(SandboxError):  # the answer stands, and the next step will say why
                 await session.finish_files()
@@ -197,9 +198,8 @@ class Attempts:
 
     def _announce(self, number: int) -> None:
         outcome = self._sessions[number].best
-        answer, evidence = (
-            (None, None) if outcome.is_prose and outcome.status != "answered" else (outcome.answer, outcome.evidence)
-        )
+        is_rambling = outcome.status != "answered" and outcome.evidence == "claimed"
+        answer, evidence = (None, None) if is_rambling else (outcome.text, outcome.evidence)
         event = AttemptFinished(method=self._method(number).description, answer=answer, evidence=evidence)
         self._run.journal.for_attempt(number).emit(event)
 

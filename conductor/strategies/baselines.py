@@ -2,18 +2,20 @@
 
 from dataclasses import replace
 
+from conductor.answers.answer import Answer, code_answer, marked_answer, unmarked_answer
+from conductor.answers.code import code_in
 from conductor.answers.code_task import CodeTask
 from conductor.checks.gate import Gate
 from conductor.dialects.briefing import code_task, with_instructions
+from conductor.dialects.coding import demonstrates, only_defines, solution_in, words_around
 from conductor.dialects.paper import ANSWER_PATTERN
 from conductor.dialects.prompts import LAST_ROUND_NOTICE, prompt
-from conductor.dialects.prose import code_answer, marked_answer, unmarked_answer
 from conductor.dialects.text import TextDialect, next_step
-from conductor.dialects.turn import Answer
 from conductor.records.events import ConductorReplied, RoundStarted
-from conductor.records.run import Outcome
+from conductor.records.run import Request
 from conductor.session import Session
 from conductor.session.context import consult
+from conductor.session.outcome import Outcome
 from conductor.strategies.conversation import CONDUCTOR, briefing_for, is_guided, task_for
 from conductor.strategies.progress import StuckError
 from conductor.strategies.strategy import Strategy
@@ -26,15 +28,15 @@ _THOUGHTS = r"(?:[^>\n][^\n]{0,200}\n{1,2}){1,8}"
 
 
 async def answer_alone(
-    session: Session, strategy: Strategy, *, system: str, reasons: bool = False, identity: str = ""
+    session: Session, strategy: Strategy, *, system: str, reasons: str = "", identity: str = ""
 ) -> Outcome:
-    """`system` names its prompt."""
+    """`system` names its prompt, and `reasons` the one that asks for working."""
     pattern = _THOUGHTS + ANSWER_PATTERN if reasons else ANSWER_PATTERN
     messages = _opening(session, system, identity=identity)
     if reasons:  # after the task, or one that asks for the answer alone would have the last word
-        messages[-1] = Message("user", f"{messages[-1].content}\n\n{prompt('think_first')}")
+        messages[-1] = Message("user", f"{messages[-1].content}\n\n{prompt(reasons)}")
     reply = await _speak(session, 1, messages, pattern)
-    answer = code_answer(reply.text, code_task(session.request)) or marked_answer(reply.text)
+    answer = _answer_in(reply.text, session.request)
     session.journal.emit(ConductorReplied(round=1, text=reply.text, remark=answer.explanation if answer else ""))
     return await _conclude(session, strategy, 1, reply, answer, [])
 
@@ -66,6 +68,16 @@ async def answer_with_interpreter(session: Session, strategy: Strategy) -> Outco
     raise StopRun(f"No answer came within the limit of {session.budget.max_rounds} rounds.")
 
 
+def _answer_in(text: str, request: Request) -> Answer | None:
+    if solution := solution_in(text, code_task(request)):
+        return solution
+    marked, code = marked_answer(text, request.task), code_in(text)
+    is_the_work = code and (only_defines(code) or demonstrates(code, request.task))
+    if code and is_the_work and not (marked and marked.kind in ("values", "code")):
+        return code_answer(code, words_around(text, code))
+    return marked
+
+
 def _opening(session: Session, name: str, **values: str) -> list[Message]:
     answer_format = prompt("guided_answer_format" if is_guided(session) else "answer_format")
     system = with_instructions(prompt(name, answer_format=answer_format, **values), session.request.instructions)
@@ -85,5 +97,6 @@ async def _conclude(
         raise StuckError("The model's reply was empty.")
     if reply.looped and not answer:
         raise StuckError("The model was repeating itself, and gave no answer.")
-    verdict = await Gate(session, strategy.references).judge(number, answer or unmarked_answer(reply.text), outputs)
+    answer = answer or unmarked_answer(reply.text, session.request.task)
+    verdict = await Gate(session, strategy.references).judge(number, answer, outputs)
     return verdict.accepted or replace(verdict.refuted or session.best, reason="Its one answer was rejected.")

@@ -1,9 +1,7 @@
 """Asks the conductor for its next turn, in the run's dialect and within the model's context."""
 
-import re
-
 from conductor.dialects import DIALECTS, Dialect
-from conductor.dialects.briefing import Briefing, brief, code_task, may_be_computed
+from conductor.dialects.briefing import Briefing, brief, code_task
 from conductor.dialects.dialect import Asking
 from conductor.dialects.paper import PaperDialect
 from conductor.dialects.turn import Turn
@@ -15,7 +13,10 @@ from conductor.strategies.strategy import Strategy
 from experts.models import Completion, ContextOverflowError
 
 CONDUCTOR = "Conductor"
-_DATA = re.compile(r"\.(?:[ct]sv|xls[xm]?|ods|parquet|jsonl?|db|sqlite3?|np[yz]|png|jpe?g|gif|webp|svg|pdf)$", re.I)
+_DATA = (
+    *(".csv", ".tsv", ".xls", ".xlsx", ".xlsm", ".ods", ".parquet", ".json", ".jsonl", ".db", ".sqlite", ".sqlite3"),
+    *(".npy", ".npz", ".png", ".jpg", ".jpeg", ".gif", ".webp", ".svg", ".pdf"),
+)
 
 
 class Conversation:
@@ -75,7 +76,7 @@ async def briefing_for(session: Session, strategy: Strategy, approach: str = "co
         wants_code=code.wants_code or (has_tests and request.answer_schema is None),
         has_files=has_files,
         code=code,
-        is_computable=has_files or may_be_computed(request.task),
+        asked=request.task,
     )
 
 
@@ -87,7 +88,8 @@ def task_for(session: Session) -> str:
 def _has_source(session: Session) -> bool:
     """A table or a picture is for Python to read, so the experts for a project are not offered."""
     request = session.request
-    return bool(request.tests or request.test_command or not all(map(_DATA.search, session.workspace.files())))
+    is_all_data = all(name.lower().endswith(_DATA) for name in session.workspace.files())
+    return bool(request.tests or request.test_command or not is_all_data)
 
 
 def is_guided(session: Session) -> bool:

@@ -2,8 +2,8 @@
 
 from conductor.checks.gate import Gate
 from conductor.dialects.prompts import LAST_ROUND_NOTICE
-from conductor.records.run import Outcome
 from conductor.session import Session
+from conductor.session.outcome import Outcome
 from conductor.strategies.conversation import Conversation, briefing_for
 from conductor.strategies.dispatch import Dispatcher
 from conductor.strategies.progress import Progress

@@ -2,20 +2,21 @@
 
 from dataclasses import replace
 
-from conductor.answers.sameness import bare_value
-from conductor.checks.evidence import computed_by, is_computed
-from conductor.dialects.prose import closing_value
-from conductor.dialects.turn import Answer, Exchange
+from conductor.answers.answer import Answer, stated_answer, submitted_answer
+from conductor.answers.printed import values_in
+from conductor.checks.evidence import Tracer, is_computed
+from conductor.dialects.prompts import prompt
+from conductor.dialects.text import is_working
+from conductor.dialects.turn import Exchange, Turn
 from conductor.records.events import Notice
-from conductor.records.run import Outcome
 from conductor.session import Session
+from conductor.session.outcome import Outcome
 from conductor.strategies.history import History
 from conductor.strategies.strategy import Strategy
 from experts.protocol import StopRun
 
 _MOST_REMINDERS = 2
 _MOST_IDLE_ROUNDS = 2
-_ONE_RESULT = 400  # characters: a longer reply says more than a result
 
 
 class StuckError(StopRun):
@@ -32,6 +33,7 @@ class Progress:
         self._idle_rounds = 0
         self._reminders = 0
         self._failed_rounds = 0
+        self._was_sent_to_the_files = False
 
     async def answer(self) -> Answer | None:
         """What the latest round puts forward as the answer. Ask once a round."""
@@ -45,14 +47,22 @@ class Progress:
         events = self._what_happened(latest)
         self._idle_rounds = self._idle_rounds + 1 if events <= self._seen else 0
         self._seen |= events
+        replies = [result.reply for result in latest.results]
+        if replies and not self._was_sent_to_the_files and Tracer.of(self._session).is_retyped(replies[-1]):
+            self._was_sent_to_the_files = True
+            self._history.add_note(prompt("retyped"))
+            return None
+        is_demonstration = answer and answer.kind == "code"
+        if (submissions := [reply.submission for reply in replies if reply.submission]) and not is_demonstration:
+            return self._explained(submitted_answer(submissions[-1]))
         if answer and (not turn.calls or await self._stands(answer, latest)):
-            return self._explained(await self._bare(answer) if answer.is_prose else answer)
+            return self._explained(answer)
         return self._last_resort() if self._idle_rounds >= _MOST_IDLE_ROUNDS else None
 
     def require_some(self) -> None:
         words, best = self._history.exchanges[-1].turn.words, self._session.best
         if self._reminders and words and best.evidence in (None, "claimed"):
-            self._session.best = Outcome("exhausted", words, "claimed", is_prose=True)  # better than nothing
+            self._session.best = Outcome("exhausted", Answer("text", words), "claimed")  # better than nothing
         if self._reminders > _MOST_REMINDERS:
             raise StuckError(f"The model gave neither a call nor a final answer, {self._reminders} times in a row.")
         if self._strategy.gives_way and best.score is not None and not self._history.exchanges[-1].results:
@@ -82,33 +92,30 @@ class Progress:
         if all(result.repeated and result.reply.ok for result in exchange.results):
             return True
         all_went_well = all(reply.ok for reply in replies)
-        return all_went_well and bool(await computed_by(answer.text, replies[-1:], self._session.comparer))
-
-    async def _bare(self, prose: Answer) -> Answer:
-        """A sentence that only reports a computed result is that result, explained."""
-        value = closing_value(prose.text) or (prose.text if len(prose.text) < _ONE_RESULT else None)
-        is_result = value and await computed_by(value, self._history.outputs(), self._session.comparer)
-        return Answer(value, prose.text if value != prose.text else "") if value and is_result else prose
+        return all_went_well and bool(await Tracer.of(self._session).source(answer, replies[-1:]))
 
     def _explained(self, answer: Answer) -> Answer:
-        """A model often says its working before its calls. Prose may also refer to the code of those calls."""
+        """A model often says its working before its last calls. A text with no value may refer to their code."""
         turns = [each.turn for each in self._history.exchanges if each.results]
-        said = [turn.words if answer.is_prose else turn.remark for turn in turns]
-        working = "\n\n".join(dict.fromkeys(text for text in said if text and not _only_introduces(text)))
-        return answer if answer.explanation else replace(answer, explanation=working)
+        if answer.explanation or not turns:
+            return answer
+        if answer.kind == "text" and not answer.claim:
+            return replace(answer, explanation="\n\n".join(dict.fromkeys(map(_after_its_announcement, turns))))
+        return replace(answer, explanation=turns[-1].remark if is_working(turns[-1].remark) else "")
 
     def _last_resort(self) -> Answer | None:
         """The one value that was last computed, or else the last answer that was written beside a call."""
         exchanges = self._history.exchanges
-        results = [(reply.value or reply.output).strip() for reply in self._history.outputs() if is_computed(reply)]
         answers = [each.turn.answer for each in exchanges if each.turn.calls and each.turn.answer]
-        answers += [Answer(bare_value(result)) for result in results[-1:] if "\n" not in result]
+        for reply in [reply for reply in self._history.outputs() if is_computed(reply)][-1:]:
+            if (result := (reply.value or reply.output).strip()) and "\n" not in result:
+                values = values_in(result, reply.code or "")
+                answers.append(stated_answer(values[0] if 0 < len(values) < 4 else result))
         if not answers or self._session.best.evidence == "refuted":
             return None
         self._session.journal.emit(Notice(message="The model was going round in circles, so its best result is taken."))
         return answers[-1]
 
 
-def _only_introduces(remark: str) -> bool:
-    """As "Here is a program:" does."""
-    return remark.endswith(":") and "\n" not in remark and ". " not in remark
+def _after_its_announcement(turn: Turn) -> str:
+    return turn.words if is_working(turn.remark) else turn.words.removeprefix(turn.remark).strip()

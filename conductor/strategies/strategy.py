@@ -6,8 +6,8 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from conductor.dialects import Dialect
-from conductor.records.run import Outcome
 from conductor.session import Session
+from conductor.session.outcome import Outcome
 from experts.persona import Persona
 from experts.registry import Entry, Registry
 

@@ -15,7 +15,17 @@ from .on_host import HostJail
 _PR_SET_NO_NEW_PRIVS = 38
 _CAPABILITIES_VERSION = 0x20080522
 _DEVICES = ["/dev/zero", "/dev/random", "/dev/urandom"]
-_RUNNER_MODULES = ("frames", "figures", "script", "ending", "pickling", "variables", "runner", "confined_runner")
+_RUNNER_MODULES = (
+    "frames",
+    "figures",
+    "script",
+    "ending",
+    "pickling",
+    "variables",
+    "submitting",
+    "runner",
+    "confined_runner",
+)
 _DENIED = [
     *(f"{prefix}{verb}xattr" for prefix in ("", "l", "f") for verb in ("set", "remove")),
     *("setpriority", "ioprio_set", "sched_setaffinity", "sched_setattr", "sched_setparam", "sched_setscheduler"),

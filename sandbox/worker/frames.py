@@ -11,11 +11,13 @@ from collections.abc import Callable
 JOB = b"J"
 INPUT = b"I"
 RUN = b"R"
+RETURN = b"T"  # JSON: the result of a CALL, or its error
 # To the host.
 HELLO = b"H"
 STARTED = b"S"
 STDOUT = b"O"
 STDERR = b"E"
+CALL = b"C"  # JSON: a name and its arguments. The program waits
 RESULT = b"Z"
 FAILED = b"!"
 # After a step's result: each new part of its variables as a FILE, then these.
@@ -33,6 +35,7 @@ CHUNK = 256 * 1024
 """The longest payload that the host accepts."""
 
 _HEADER = struct.Struct(">cI")
+HEADER_BYTES = _HEADER.size
 
 
 class ProtocolError(Exception):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import builtins
 import gc
 import json
 import os
@@ -16,9 +17,10 @@ from . import frames
 from .ending import finish, settle
 from .figures import Figures
 from .script import Compiler, Script, compile_plainly
+from .submitting import make_submit
 from .variables import Variables, receive
 
-# The job can write to the control socket too, so these are single bytes, which can't leave the supervisor waiting.
+# The job can write to the control socket too, so the supervisor never waits on it. Beside these, it carries calls.
 LOADED = b"L"
 STARTED = b"S"
 ANY_OUTPUT = b"?"  # since the step began, or since this was last asked
@@ -44,6 +46,15 @@ def main(environment: dict[str, str], compiler: Compiler = compile_plainly) -> N
     def has_printed() -> bool:
         return not tell(ANY_OUTPUT) or os.read(control, 1) != b"n"
 
+    def call(name: str, arguments: object) -> object:
+        if not tell(frames.encode_json(frames.CALL, {"name": name, "arguments": arguments})):
+            raise RuntimeError(f"Only the program's own process can call {name}.")
+        reply = json.loads(frames.read_frame(lambda size: os.read(control, size))[1])
+        if "error" in reply:
+            raise ValueError(reply["error"])
+        return reply["result"]
+
+    vars(builtins)["submit"] = make_submit(call, lambda: script.submits_again(sys._getframe(2)))
     gc.freeze()
     job = _await_job(control)
     if job["has_input"]:

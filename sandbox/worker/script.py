@@ -9,7 +9,7 @@ import os
 import sys
 from collections.abc import Callable
 from importlib.machinery import ModuleSpec
-from types import CodeType, TracebackType
+from types import CodeType, FrameType, TracebackType
 from typing import Any
 
 _MODULE = "__script__"
@@ -27,6 +27,7 @@ class Script:
         self.folder, self._scratch = os.getcwd(), os.environ["TMPDIR"]
         self._roots = [self.folder, *(f"{self.folder}/{root}" for root in import_roots)]
         self.steps = 0
+        self._submits: list[range] = []
         self.lasting: dict[str, str] = {}
         """The file name of each source whose functions may yet be in a traceback."""
         self.imports: dict[str, set[str]] = {}
@@ -47,6 +48,8 @@ class Script:
         assert isinstance(tree, ast.Module)
         if "import" in source:
             self._note_imports(tree)
+        _name_parts([each.value for each in tree.body if isinstance(each, ast.Expr) and _is_submit(each)])
+        self._submits = [range(each.lineno, (each.end_lineno or 0) + 1) for each in tree.body if _is_submit(each)]
         last = tree.body[-1] if tree.body else None
         ending: list[ast.stmt] = []
         if isinstance(last, ast.Expr):
@@ -58,6 +61,10 @@ class Script:
         exec(body, self.namespace)
         if isinstance(last, ast.Expr):
             self._show(end, last.value)
+
+    def submits_again(self, caller: FrameType) -> bool:
+        """Whether this is one of several `submit` statements at the top level, which hand in a part each."""
+        return caller.f_code.co_name == "<module>" and any(caller.f_lineno in lines for lines in self._submits[:-1])
 
     def recall(self, steps: int, lasting: dict[str, str], imports: dict[str, set[str]]) -> None:
         """Go on from the steps of another process."""
@@ -142,6 +149,20 @@ class Script:
             return
         if not (printed_before and _is_by_product(expression, value)):
             print(repr(value))
+
+
+def _is_submit(statement: ast.stmt) -> bool:
+    called = getattr(statement.value, "func", None) if isinstance(statement, ast.Expr) else None
+    return getattr(called, "id", "") == "submit"
+
+
+def _name_parts(calls: list[Any]) -> None:
+    """`submit(area, fence)` is `submit(area=area, fence=fence)`. Letters, as of a point, stay in order instead."""
+    given = [argument for call in calls for argument in call.args]
+    names = {each.id for each in given if isinstance(each, ast.Name) and len(each.id) > 2}
+    if len(names) == len(given) > 1 and not any(call.keywords for call in calls):
+        for call in calls:
+            call.args, call.keywords = [], [ast.copy_location(ast.keyword(each.id, each), each) for each in call.args]
 
 
 def _show_in_tracebacks(source: str, filename: str) -> None:

@@ -53,6 +53,7 @@ class Watch:
         self._memory_error = False
         self._reported: int | None = None
         self._told_size = 0
+        self._unread = b""
         process.control.setblocking(False)
 
     def until_end(self) -> dict[str, Any]:
@@ -100,6 +101,32 @@ class Watch:
             data = b""
         if not data:
             self._control.clear()
+        self._unread += data
+        while True:
+            messages, calls, rest = self._unread.partition(frames.CALL)
+            # An exit code may be that same byte.
+            self._heed(self._unread if runner.EXITED in messages else messages)
+            self._unread = b"" if runner.EXITED in messages else calls + rest
+            size = frames.HEADER_BYTES + int.from_bytes(rest[: frames.HEADER_BYTES - 1], "big")
+            if self._unread and size > frames.CHUNK:
+                self._unread = rest
+            elif len(self._unread) < size:
+                return
+            else:
+                self._relay(self._unread[:size])
+                self._unread = self._unread[size:]
+
+    def _relay(self, call: bytes) -> None:
+        """The job's clock stops while the host answers."""
+        began = time.monotonic()
+        frames.write_all(1, call)
+        reply = frames.encode(*frames.read_frame(lambda size: os.read(0, size)))
+        with suppress(OSError):
+            self._process.control.send(reply)
+        if self._deadline is not None:
+            self._deadline += time.monotonic() - began
+
+    def _heed(self, data: bytes) -> None:
         messages, exited, code = data.partition(runner.EXITED)
         if runner.STARTED in messages and self._deadline is None:
             self._deadline = time.monotonic() + self._timeout

@@ -62,7 +62,7 @@ def test_a_stream_has_the_pieces_only_if_asked():
 def test_attempts_are_asked_for_by_the_task():
     with Conductor(ScriptedModel(lambda messages: final("42")), sandbox="local", self_check=False, pool_size=0) as c:
         assert c.solve("A task.").agreement is None
-        assert dict(c.solve("A task.", attempts=2).agreement) == {"attempts": 2, "agreeing": 2}
+        assert c.solve("A task.", attempts=2).agreement.agreeing == 2
 
 
 def test_leaving_a_stream_cancels_the_run(home):

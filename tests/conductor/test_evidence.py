@@ -2,8 +2,9 @@ import asyncio
 
 import pytest
 
+from conductor.answers.answer import stated_answer
 from conductor.answers.sameness import Comparer
-from conductor.checks.evidence import computed_by, is_computed
+from conductor.checks.evidence import Tracer, is_computed
 from experts import Reply
 
 
@@ -14,7 +15,7 @@ def ran(code, printed, ok=True):
 @pytest.fixture(scope="module")
 def source_of():
     comparer = Comparer()
-    yield lambda answer, *replies: asyncio.run(computed_by(answer, replies, comparer))
+    yield lambda answer, *replies: asyncio.run(Tracer(comparer).source(stated_answer(answer), replies))
     asyncio.run(comparer.aclose())
 
 
@@ -46,6 +47,8 @@ def source_of():
         ("from fractions import Fraction\nprint(Fraction(3, 4))", "3/4"),
         ("x = 6 * 8\nif x > 0:\n    print(x)\nprint('The answer is 42')", "48\nThe answer is 42"),
         ("x = 2.666\nprint(round(x, 2))", "2.67"),
+        ("import sympy\nprint(sympy.simplify(42))", "42"),
+        ("from sympy import nsimplify\nx = nsimplify(42)\nprint('It is', x)", "It is 42"),
         ("1 / 3", "1/3"),
         ("x = 42", "42"),
         ("x = 42; x", "42"),
@@ -81,6 +84,12 @@ def test_what_was_typed_out_is_not_computed(source_of, code, printed):
         ("print('Sum:', sum(primes))", "Sum: 1060", r"\boxed{1060}"),
         ("print(100 * 2**0.5)", "141.4213562373095", "141.42"),
         ("print(400 * 3)", "1200", "1200 m"),
+        ("print(max([3, 42]))", "42", "42"),
+        ("print(f'Nach {n} Jahren sind es {x:.2f} Euro.')", "Nach 3 Jahren sind es 2868.81 Euro.", "2.868,81 €"),
+        ("print(f'一共{n}个')", "一共25个", "25"),
+        ("print('She makes $%d every day.' % n)", "She makes $18 every day.", "18"),
+        ("print('Area:', a * b)\nprint('Fence:', 2 * a + 2 * b)", "Area: 12\nFence: 14", "(a) 12\n(b) 14"),
+        ("print(6 * 7)", "42", "They have 42 in all."),
         ("print(f'The best region is {sales.idxmax()}')", "The best region is West", "West"),
         ("print(sales)\nprint(f'The best was {sales.idxmax()}.')", "a 1\nThe best was New York.", "**New York**"),
     ],
@@ -96,12 +105,17 @@ def test_what_was_worked_out_is_computed(source_of, code, printed, answer):
         ("print(sales.sum())\nprint('The best is West.')", "12\nThe best is West."),
         ("print(f'Of {len(sales)} the best is West')", "Of 4 the best is West"),
         ("best = 'West'\nprint(f'Of {len(sales)} the best is {best}.')", "Of 4 the best is West."),
-        ("print(f'It is not true that the best is {sales.idxmin()}')", "It is not true that the best is West"),
-        ("print(f'{sales.idxmin()} is behind {sales.idxmax()}')", "East is behind West"),
     ],
 )
-def test_a_name_that_was_typed_or_only_mentioned_is_not_computed(source_of, code, printed):
+def test_a_name_that_was_typed_is_not_computed(source_of, code, printed):
     assert not source_of("West", ran(code, printed))
+
+
+def test_every_part_and_every_number_must_have_been_computed(source_of):
+    reply = ran("print('Area:', a * b)\nprint('Fence:', 14)\nprint('Gates:', a - b)", "Area: 12\nFence: 14\nGates: 1")
+    assert source_of("area: 12\ngates: 1", reply)
+    for answer in ("area: 12\nfence: 14", "area: 12\ngates: 2", "The area is 12, and it costs 99."):
+        assert not source_of(answer, reply)
 
 
 def test_the_latest_output_that_gives_the_answer_is_its_source(source_of):

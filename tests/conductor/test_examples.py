@@ -47,11 +47,11 @@ def test_the_code_that_passes_most_is_kept_and_is_no_success():
     assert (run.evidence, run.ok, run.answer.endswith("sum(numbers)")) == ("refuted", False, True)
 
 
-def test_a_wrong_example_does_not_cost_a_right_answer():
-    solved = Solved(RIGHT, "The second example is wrong: 1 + 9 is 10.", task=TASK.replace("10", "11"))
-    run = solved.run
-    assert (run.ok, run.evidence, "n * n" in run.answer) == (True, "claimed", True)
-    assert "Expected: 11" in solved.of("notice")[-1].message
+@pytest.mark.parametrize("words", ["The second example is wrong: 1 + 9 is 10.", "None of the examples are wrong."])
+def test_a_models_word_never_lifts_a_failed_example(words):
+    run = Solved(RIGHT, words, task=TASK.replace("10", "11"), max_rounds=2).run
+    assert (run.ok, run.evidence, "n * n" in run.answer) == (False, "refuted", True)
+    assert "Expected: 11" in run.backing.output
 
 
 def test_an_unreadable_example_is_passed_over():

@@ -2,7 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from conductor.answers.blocks import Call, e_exp, e_ret, is_no_solution, own_words, remark
+from conductor.answers.answer import is_no_solution
+from conductor.answers.blocks import Call, e_exp, e_ret, own_words, remark
 from experts.tmid import t_mid
 from tests.endpoint import call, final
 

@@ -1,7 +1,7 @@
 """What the graders take from a model's message."""
 
 from conductor.answers.blocks import cleaned
-from conductor.answers.reading import read_answer
+from conductor.evals.reading.replies import read_answer
 
 
 def extract_answer(output: str) -> str:

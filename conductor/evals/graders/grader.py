@@ -9,9 +9,6 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import TypeVar
 
-from conductor.answers.reading import marked_passage
-from conductor.answers.sameness import Comparer
-from conductor.answers.sentences import is_hedge
 from conductor.errors import InputError, needs_extra
 from conductor.evals.graders.auto import AUTO, suited_to
 from conductor.evals.graders.choice import grade_choice
@@ -23,6 +20,9 @@ from conductor.evals.graders.number import grade_number, grade_whole_number, tar
 from conductor.evals.graders.parts import grade_parts, parts_of
 from conductor.evals.graders.puzzle import grade_puzzle
 from conductor.evals.graders.text import grade_exact, grade_soft
+from conductor.evals.reading.equality import Equality
+from conductor.evals.reading.replies import marked_passage
+from conductor.evals.reading.sentences import is_hedge
 from sandbox import Sandbox
 
 GRADERS = ("exact", "soft", "number", "math", "choice", "parts", "game24", "checkmate", "puzzle", "sonnet", "code")
@@ -48,7 +48,7 @@ class Grader:
         self._opening = asyncio.Lock()
         # More at once would spend each program's time limit waiting for a core.
         self._cores = asyncio.Semaphore(os.cpu_count() or 1)
-        self._comparer = Comparer()
+        self._comparer = Equality()
 
     async def grade(self, *, input: str, target: str | None, output: str) -> Grade:
         """Grades a model's whole last message, or a bare answer. A failure is the verdict `error`, never raised."""

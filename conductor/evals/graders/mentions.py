@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Literal
 
-from conductor.answers.numerals import Numeral, lone_numeral, numerals
 from conductor.evals.graders.calendar import Moment, dates, times
 from conductor.evals.graders.number import is_stated
 from conductor.evals.graders.text import UNSPACED
+from conductor.evals.reading.numerals import Numeral, lone_numeral, numerals
 
 Kind = Literal["number", "date", "time", "word", "formula"]
 

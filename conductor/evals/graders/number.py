@@ -2,9 +2,10 @@
 
 import re
 
-from conductor.answers.decoration import unbolded, undecorated
-from conductor.answers.numerals import Numeral, in_digits, lone_numeral, numerals, plain
+from conductor.answers.decoration import undecorated
 from conductor.evals.graders.grade import Finding
+from conductor.evals.reading.notation import unbolded
+from conductor.evals.reading.numerals import Numeral, in_digits, lone_numeral, numerals, plain
 
 # Common words of the languages that write 1.250,5.
 _DECIMAL_COMMA = re.compile(

@@ -5,13 +5,14 @@ import re
 from bisect import bisect
 from dataclasses import dataclass
 
-from conductor.answers.decoration import unbolded, unboxed
-from conductor.answers.numerals import in_digits, plain
+from conductor.answers.decoration import unboxed
 from conductor.evals.graders.grade import Finding, UngradableError
 from conductor.evals.graders.mentions import Kind, Mention, is_put_forward, kind_of, mentions, places_of
 from conductor.evals.graders.number import writes_decimal_commas
 from conductor.evals.graders.rivals import rival_of
 from conductor.evals.graders.text import LIST_MARK
+from conductor.evals.reading.notation import unbolded
+from conductor.evals.reading.numerals import in_digits, plain
 
 _LAYOUT = re.compile(r"\\\\|\\(?:begin|end)\{\w+\*?\}")
 _CLAUSE_END = re.compile(r"[,.] |[;、。\n]| (?:and|und|et|y) |和")

@@ -2,8 +2,8 @@
 
 import re
 
-from conductor.answers.numerals import Numeral
 from conductor.evals.graders.mentions import Mention, mentions, places_of
+from conductor.evals.reading.numerals import Numeral
 
 _OR = re.compile(r"\b(?:or|oder|ou|o)\b|或|还是", re.IGNORECASE)
 _ASIDE = re.compile(r"\([^()]*\)")

@@ -3,10 +3,11 @@
 import re
 import unicodedata
 
-from conductor.answers.decoration import unbolded, undecorated
-from conductor.answers.numerals import lone_numeral, numerals, plain
+from conductor.answers.decoration import undecorated
 from conductor.evals.graders.grade import Finding, UngradableError
 from conductor.evals.graders.number import is_stated
+from conductor.evals.reading.notation import unbolded
+from conductor.evals.reading.numerals import lone_numeral, numerals, plain
 
 LIST_MARK = re.compile(r"^[ \t]*(?:\d+[.)]|[-*•]) +", re.MULTILINE)
 _PUNCTUATION = re.compile(r"""[,;"“”`。、]|[.:](?!\d)|(?<!\d):|(?<!\w)'|'(?!\w)|(?<=[^\W\d]|\*)[!?]+|\*\*(?![\d(])""")

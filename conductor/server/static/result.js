@@ -23,10 +23,11 @@ export function result(run, backingPlace, waysOn) {
       h("div.bar", h("h3.label", heading), run.ok && copyButton(() => run.answer, "Copy the answer")),
       run.reason && h("p.reason", run.reason),
       run.answer && !isDiff && (run.ok
-        ? h(`div.answer.${isShort ? "short" : "long"}`, answer(run.answer))
+        ? values(run) || h(`div.answer.${isShort ? "short" : "long"}`, answer(run.answer))
         : labelled(run.evidence === "refuted" ? "The rejected answer" : "The last answer", answer(run.answer))),
       run.evidence && h("p.evidence", badge(run.evidence), h("span", run.backing?.summary || `${sentence(run.evidence_means)}.`)),
       run.agreement && agreement(run),
+      run.agreement && dissent(run),
       waysOn,
     ),
     h("div.support",
@@ -73,6 +74,29 @@ function agreement({ agreement: { attempts, agreeing }, disputed }) {
   if (disputed) return h("p.agreement.note.bad", h("b", "Warning: "), agreeing ? `only ${said}` : said);
   const isUnanimous = agreeing === attempts;
   return h("p.agreement", h(`span.badge.${isUnanimous ? "good" : "warn"}`, isUnanimous ? "agreed" : "majority"), h("span", said));
+}
+
+/** Several values, as the answer words them: it has their units, and every digit. */
+function values({ values: named, answer: text, agreement: votes }) {
+  const names = Object.keys(named ?? {});
+  const lines = text.split("\n");
+  if (names.length < 2 || lines.length !== names.length || !lines.every((line, at) => line.startsWith(`${names[at]}: `))) return null;
+  return h("dl.answer.values", names.flatMap((name, at) => [
+    h("dt", name),
+    h("dd", answer(lines[at].slice(name.length + 2)), votes?.parts[name] && h("small", `${votes.parts[name]} of ${votes.attempts} attempts`)),
+  ]));
+}
+
+function dissent({ agreement: { near, rivals }, disputed }) {
+  const shown = rivals.map(({ answer: text, attempts, evidence, backing: behind }) => h("li",
+    h("p.evidence", evidence && badge(evidence), h("span", `Attempt ${attempts.join(" and ")}`)),
+    answer(text ?? "No solution"),
+    evidence === "computed" && folded("Its code", code(behind.code)),
+  ));
+  return [
+    near && h("p.near", `Within 1% of it: ${near.attempts} more, from ${near.lowest} to ${near.highest}.`),
+    shown.length > 0 && (disputed ? labelled : folded)("Other answers", h("ul.rivals", shown)),
+  ];
 }
 
 const sentence = (text) => text[0].toUpperCase() + text.slice(1);

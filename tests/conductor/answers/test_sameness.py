@@ -3,10 +3,28 @@ import asyncio
 import psutil
 import pytest
 
-from conductor.answers.sameness import Comparer, bare_value
+from conductor.answers.answer import stated_answer
+from conductor.answers.sameness import Comparer
+from conductor.evals.reading.equality import Equality
 
 QUICKLY_SAME = [
-    ("Bo must sell 12 cakes on the 3rd day", "12"),
+    ("2.868,81 €", "2868.81"),
+    ("2 868,81 euros", "€2,868.81"),
+    ("41 manzanas", "41"),
+    ("25个", "２５"),
+    ("2.4 million", "240万"),
+    ("৫", "5"),
+    ("164.6", "164.64"),
+    ("141.4213562373095", "141"),
+    ("2 3/4", "11/4"),
+    ("February 17, 2026", "2026-02-17"),
+    ("17.02.2026", "17 de febrero de 2026"),
+    ("07:35", "7:35"),
+    ("It fell by 12%.", "it fell by 12 %"),
+    ("Total: 18", "18"),
+    ("Tom: 685.51\nPriya: 872.46", "priya_rent = 872.4638, tom_rent = 685.5072"),
+    ("area: 333.7\nperimeter: 75.4", "333.7, 75.4"),
+    ("(a) 3\n(b) 5", "x: 3\ny: 5"),
     ("18.0", "$18"),
     ("17.999999999999996", "18"),
     ("0.3333333333333333", r"\frac{1}{3}"),
@@ -23,7 +41,6 @@ QUICKLY_SAME = [
     ("25%", "0.25"),
     ("1060", r"\boxed{1060}"),
     ("10080", r"10,\!080"),
-    ("She makes $18 every day.", "18"),
     ("['a', 'b']", "a, b"),
     ("a b", "a, b"),
     ("['barn', \"o'neil\", 'r&d']", "barn o'neil r&d"),
@@ -37,11 +54,18 @@ QUICKLY_SAME = [
 QUICKLY_DIFFERENT = [
     ("(10 - 4) * 5 - 6", "24"),
     ("(10 - 4) * 5 - 6", r"(10 - 6) \times (5 + 1) = 24"),
-    ("141.42", "141"),
-    ("141.4213562373095", "141"),
+    ("It fell by 12%", "It rose by 12%"),
+    ("12% up", "12% down"),
+    ("Alice wins by 3 points", "Bob wins by 3 points"),
+    ("Loss: 200", "Profit: 200"),
+    ("Every integer except 0", "0"),
+    ("Es sind nicht 5", "5"),
+    ("Tom: 1\nPriya: 2", "Priya: 1\nTom: 2"),
+    ("(a) 3\n(b) 5", "5"),
+    ("1.234", "1234"),
+    ("2024-11-12", "2024-12-11"),
     ("141.4213562373095", "141.43"),
     ("0.3333333333333333", "0.3"),
-    ("12.5", "12.46"),
     ("18.0", "18.04"),
     ("5", "-5"),
     ("0.25%", "25%"),
@@ -96,7 +120,7 @@ SAME = [
 ]
 DIFFERENT = [
     (r"4\sqrt{2}", "4"),
-    (r"100\sqrt{2}", "141"),
+    (r"100\sqrt{2}", "140"),
     ("2t", "2"),
     ("3 squared", "3"),
     ("(1, 2)", "(2, 1)"),
@@ -114,10 +138,14 @@ DIFFERENT = [
 ]
 
 
+async def same(comparer, a, b):
+    return await comparer.answers(stated_answer(a), stated_answer(b)) == "same"
+
+
 @pytest.fixture(scope="module")
 def both_ways():
     comparer = Comparer()
-    yield lambda a, b: [asyncio.run(comparer.same(*pair)) for pair in ((a, b), (b, a))]
+    yield lambda a, b: [asyncio.run(same(comparer, *pair)) for pair in ((a, b), (b, a))]
     asyncio.run(comparer.aclose())
 
 
@@ -125,7 +153,7 @@ def both_ways():
 @pytest.mark.parametrize(("a", "b"), QUICKLY_SAME + QUICKLY_DIFFERENT)
 async def test_common_cases_need_no_process(a, b):
     before, comparer = set(psutil.Process().children()), Comparer()
-    found = [await comparer.same(a, b), await comparer.same(b, a)]
+    found = [await same(comparer, a, b), await same(comparer, b, a)]
     started = set(psutil.Process().children()) - before
     await comparer.aclose()
     assert (found, started) == ([(a, b) in QUICKLY_SAME] * 2, set())
@@ -139,39 +167,20 @@ def test_formulas(both_ways, a, b):
 @pytest.mark.anyio
 async def test_a_grader_is_stricter_about_rounding():
     comparer = Comparer()
-    assert await comparer.same("1/3", "0.33")
-    assert (await comparer.compare("1/3", "0.33"))[0] == "wrong"
+    assert await same(comparer, "1/3", "0.33")
+    assert (await Equality().compare("1/3", "0.33"))[0] == "wrong"
     await comparer.aclose()
 
 
 @pytest.mark.anyio
 async def test_what_cannot_be_compared_is_not_the_same():
     comparer = Comparer()
-    assert not await comparer.same("x + " * 2000 + "1", "1 + x")
+    assert not await same(comparer, "x + " * 2000 + "1", "1 + x")
     await comparer.aclose()
-    assert not await comparer.same("sqrt(4)", "2")
+    assert not await same(comparer, "sqrt(4)", "2")
 
 
-@pytest.mark.parametrize(
-    ("printed", "value"),
-    [
-        ("Sum: 1060", "1060"),
-        ("x: 5", "5"),
-        ("Total = 5 + 3 = 8", "8"),
-        ("step 1\nx = 3/4\n", "3/4"),
-        ("The total is 18.0 dollars.", "18.0"),
-        ("Total cost: $1,250.50", "1,250.50"),
-        ("Profit after 3 years: 70000", "70000"),
-        ("The sum of the primes below 100 is 1060", "1060"),
-        ("She makes $18 every day.", "18"),
-        ("Sorted words: ant bee", "ant bee"),
-        ("Roots: [-2, 1]", "[-2, 1]"),
-        ("The area is 25*sqrt(3)/4", "25*sqrt(3)/4"),
-        *((line, line) for line in ["x = 2 or x = 3", "{'a': 1}", "ant bee", "12:30", "7 is not even", "x <= 2", ""]),
-        ("The price of 3 pens and 2 pads is $9.50", "9.50"),
-        ("x is 1 and y is 2", "x is 1 and y is 2"),
-        *((line, line) for line in ["Ann has 3 and Bob has 5", "(8 - 4) * 6 = 24"]),
-    ],
-)
-def test_the_value_that_an_output_states(printed, value):
-    assert bare_value(printed) == value
+@pytest.mark.anyio
+@pytest.mark.parametrize(("b", "likeness"), [("165.01", "near"), ("164.64 €", "near"), ("168", "different")])
+async def test_values_that_are_near_are_not_the_same(b, likeness):
+    assert await Comparer().values("164.81", b) == likeness

@@ -76,9 +76,9 @@ def test_prose_with_no_call_is_the_answer(prose):
     assert read(prose).answer.text == prose
 
 
-def test_a_sentence_that_reports_a_result_is_that_result():
+def test_a_sentence_that_reports_a_result_is_computed_and_stays_whole():
     run = Solved(fenced(CODE), "The sum is 28.").run
-    assert (run.answer, run.explanation, run.evidence) == ("28", "The sum is 28.", "computed")
+    assert (run.answer, run.evidence) == ("The sum is 28.", "computed")
 
 
 @pytest.mark.parametrize(
@@ -100,7 +100,7 @@ def test_a_fence_that_only_defines_is_the_answer(code):
     assert (turn.calls, turn.answer.text, turn.answer.explanation) == ((), code, "Here it is:\n\nIt doubles.")
 
 
-@pytest.mark.parametrize("then", ["It works.", "Final answer: 6", "again"])
+@pytest.mark.parametrize("then", ["It works.", "Ya funciona.", "again"])
 def test_code_that_was_asked_for_is_the_answer_once_it_has_run(then):
     code = f"{FUNCTION}\nprint(double(3))"
     run = Solved(fenced(code), fenced(code) if then == "again" else then, task="Write a function that doubles.").run
@@ -194,22 +194,25 @@ def test_an_untagged_fence_that_only_happens_to_parse_is_not_run(body):
 @pytest.mark.parametrize(
     ("reply", "answer"),
     [
-        ("So she makes 9 * 2 = $18 every day at the market.", "18"),
-        ("She sells 16 - 7 = 9 eggs. That makes **$18** a day.", "18"),
-        ("The answer is 18 dollars, since 9*2 = 18.", "18 dollars"),
+        ("So she makes 9 * 2 = $18 every day.", "So she makes 9 * 2 = $18 every day."),
         ("Final answer: <answer>18</answer>", "18"),
-        ("(a) \\boxed{3}\n\n(b) \\boxed{5}", "3, 5"),
+        ("(a) \\boxed{3}\n\n(b) \\boxed{5}", "a: 3\nb: 5"),
         ("The war ended in 1945.", "The war ended in 1945."),
         ("Q: Why?\nAnswer: So.\n\nQ: When?\nAnswer: Now.", "Q: Why?\nAnswer: So.\n\nQ: When?\nAnswer: Now."),
     ],
 )
-def test_a_value_is_taken_from_working_and_prose_is_left_whole(reply, answer):
+def test_only_what_is_marked_is_a_value(reply, answer):
     assert read(reply).answer.text == answer
 
 
 @pytest.mark.parametrize("task", ["Write me a script that adds.", "Implement a sum.", "Create Python code to add."])
 def test_a_script_that_was_asked_for_is_the_answer(task):
     assert Solved(fenced(CODE), "It works.", task=task).run.answer == CODE
+
+
+def test_a_function_that_the_task_names_is_the_answer_whatever_its_trial_printed():
+    code = f"{FUNCTION}\nprint(double(3))"
+    assert Solved(fenced(code), "Final answer: 6", task="Escribe double(x).").run.answer == code
 
 
 def test_a_task_that_ends_by_asking_for_the_value_gets_the_value():
@@ -219,7 +222,8 @@ def test_a_task_that_ends_by_asking_for_the_value_gets_the_value():
 
 def test_what_was_said_beside_a_program_explains_the_answer():
     assert Solved(f"The program:\n{fenced(CODE)}\nSeven terms.\nFinal answer: 28").run.explanation == "Seven terms."
-    assert CODE in Solved(f"Like this:\n{fenced(CODE)}", "As shown above, it works.").run.explanation
+    code = "open('plot.txt', 'w').write('*')"
+    assert Solved(f"Like this:\n{fenced(code)}", "As shown above, it is drawn.").run.explanation == fenced(code)
 
 
 def test_the_python_baseline_runs_new_code_before_it_takes_an_answer():
@@ -232,6 +236,6 @@ def test_a_task_with_nothing_to_compute_is_not_urged_to_a_program(task):
     assert Solved("Well.", task=task).told() == task
 
 
-@pytest.mark.parametrize("task", ["2 + 2", "How many legs have six ants?", "Sort these: b, a"])
+@pytest.mark.parametrize("task", ["2 + 2", "¿Cuántas patas tienen 6 hormigas?", "六只蚂蚁有几条腿？"])
 def test_a_task_with_something_to_compute_is(task):
-    assert "write a Python program" in Solved("Well.", task=task).told()
+    assert "Python program" in Solved("Well.", task=task).told()

@@ -11,7 +11,7 @@ async def test_a_run_says_how_its_attempts_agree():
     async with serving() as served:
         run = await served.solve("7", attempts=2)
         events = events_in((await served.http.get(f"/v1/runs/{run['id']}/events")).text)
-    assert (run["answer"], run["agreement"], run["disputed"]) == ("7", {"attempts": 2, "agreeing": 2}, False)
+    assert (run["values"], run["agreement"]["agreeing"], run["disputed"]) == ({"answer": 7}, 2, False)
     assert sorted(event["attempt"] for event in events if event["type"] == "attempt_finished") == [1, 2]
     assert run["rounds"] == sum(event["type"] == "round_started" for event in events)
 
@@ -22,7 +22,7 @@ async def test_a_chat_client_is_warned_of_disagreement():
         reply = await create(model="conductor", messages=user("How many?"), extra_body={"attempts": 3})
     message = reply.choices[0].message
     assert message.content.isdigit() and reply.explanation == f"I count {message.content} of them."
-    assert (reply.agreement, reply.run["disputed"]) == ({"attempts": 3, "agreeing": 1}, True)
+    assert (reply.agreement["attempts"], reply.agreement["agreeing"], reply.run["disputed"]) == (3, 1, True)
     assert "**Warning: only 1 of 3" in message.reasoning_content and "Attempt 3, round 1" in message.reasoning_content
 
 

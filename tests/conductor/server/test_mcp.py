@@ -75,7 +75,8 @@ async def test_solve_gives_the_explanation_and_warns_of_disagreement():
         result = await client.call_tool("solve", {"task": "How many?", "attempts": 3, "wait_seconds": PATIENCE})
     run, text = result.structured_content, result.content[0].text
     assert text.startswith(f"{run['answer']}\n\nExplanation:\n```\nI count {run['answer']} of them.")
-    assert "Warning: only 1 of 3" in text and run["agreement"] == {"attempts": 3, "agreeing": 1}
+    assert "Warning: only 1 of 3" in text and len(run["agreement"]["rivals"]) == 2
+    assert "Attempt 3 answered (claimed):\n```\n13" in text
 
 
 async def test_a_long_solve_is_started_polled_and_cancelled_by_its_key_alone():

@@ -170,8 +170,17 @@ async def test_disagreement_is_a_warning(browser):
         run = await served.solve("How many?", attempts=3)
         async with visiting(browser, served, f"/#{run['id']}") as page:
             await expect(page.locator(".result.warn .agreement")).to_contain_text("Warning: only 1 of 3")
+            await expect(page.locator(".result .rivals li")).to_have_count(2)
             await page.locator(".work > summary").click()
             await expect(page.get_by_text("Its answer")).to_have_count(3)
+
+
+async def test_several_values_are_shown_by_name_with_their_votes(browser):
+    async with serving(ScriptedModel(lambda messages: "```python\nsubmit(area=3 * 4, big=2**70)\n```")) as served:
+        run = await served.solve("A task.", attempts=2, files=[{"name": "a.csv", "text": "a"}])
+        async with visiting(browser, served, f"/#{run['id']}") as page:
+            await expect(page.locator(".values dt")).to_have_text(["area", "big"])
+            await expect(page.locator(".values dd")).to_contain_text(["2 of 2 attempts", str(2**70)])
 
 
 async def test_mathematics_tables_and_code_are_typeset_and_code_can_be_copied(browser):

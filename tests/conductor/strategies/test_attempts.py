@@ -66,8 +66,9 @@ def test_a_program_and_reasoning_that_agree_in_value_settle_it():
         ("Ann is the tallest", "Bob is the tallest", 1),
     ],
 )
-def test_a_name_and_a_sentence_that_ends_on_it_are_one_vote(first, second, agreeing):
-    assert agreement(solved(final(first), final(second), strategy="cot", attempts=2).run) == (agreeing, 2)
+def test_a_name_and_a_sentence_that_its_model_says_means_it_are_one_vote(first, second, agreeing):
+    said = "none" if " not " in first else "West"
+    assert agreement(solved(final(first), final(second), said, strategy="cot", attempts=2).run) == (agreeing, 2)
 
 
 def test_where_they_differ_a_further_attempt_settles_it():
@@ -76,20 +77,21 @@ def test_where_they_differ_a_further_attempt_settles_it():
 
 
 def test_with_no_agreement_executed_evidence_weighs_more_and_the_run_says_so():
-    run = solved(r"\boxed{1}", r"\boxed{2}", *computes("1 + 2"), r"\boxed{4}").run
-    assert (run.status, run.answer, agreement(run)) == ("answered", "3", (1, 4))
+    run = solved(r"\boxed{1}", r"\boxed{2}", *computes("1 + 2")).run
+    assert (run.status, run.answer, agreement(run)) == ("answered", "3", (1, 3))
 
 
 def test_reasoning_rescues_an_attempt_that_went_round_in_circles():
     failing = "```python\nprint(1 / 0)\n```"
-    run = solved(failing, failing, failing, r"\boxed{5}", r"\boxed{5}").run
+    run = solved(failing, failing, r"\boxed{5}", r"\boxed{5}").run
     assert (run.status, run.answer, agreement(run)) == ("answered", "5", (2, 3))
 
 
-def test_only_a_later_attempt_gives_up_after_three_failures_in_a_row():
+def test_an_attempt_gives_way_after_two_failures_in_a_row_if_another_can_follow():
     failing = [f"```python\nprint({mistake})\n```" for mistake in ("1 / 0", "x", "[][0]")]
-    run = solved(*failing, *computes("6 * 7"), r"\boxed{1}", *failing, r"\boxed{42}").run
-    assert (run.answer, run.evidence, agreement(run)) == ("42", "computed", (2, 4))
+    run = solved(*failing[:2], r"\boxed{42}", failing[0], *computes("6 * 7")).run
+    assert (run.answer, run.evidence, agreement(run)) == ("42", "computed", (2, 3))
+    assert Solved(*failing, *computes("6 * 7")).run.answer == "42"
 
 
 @pytest.mark.parametrize(
@@ -97,7 +99,7 @@ def test_only_a_later_attempt_gives_up_after_three_failures_in_a_row():
     [
         ("What is 12 * 34?", [call("Calculator", "12*34"), final("<<output>>")]),
         ("Write a poem.", ["Roses are red,\nand so is this."]),
-        ("Write a function.", ["```python\ndef one():\n    return 1\n```"]),
+        ("Write a function.", ["```python\ndef same(x):\n    return x\n```"]),
         ("Plot it.", ["```python\nopen('plot.txt', 'w').write('*')\n```", final("plot.txt")]),
     ],
 )
@@ -160,7 +162,7 @@ def test_time_that_runs_out_in_a_later_attempt_does_not_cost_the_answer():
 
 def test_a_reference_to_nothing_is_no_vote():
     run = solved(*computes("6 * 7"), *[final("<<output>>")] * 5).run
-    assert (run.answer, agreement(run)) == ("42", (1, 4))
+    assert (run.answer, agreement(run)) == ("42", (1, 3))
 
 
 def test_a_later_attempts_answer_stands_if_time_runs_out_on_the_first():
@@ -214,4 +216,4 @@ def test_a_model_whose_sampling_we_cannot_vary_is_never_asked_the_same_twice():
 
 def test_saying_twice_that_it_cannot_tell_is_no_agreement():
     run = solved(*["", "", "", "I can't tell."] * 2).run
-    assert agreement(run) == (1, 4)
+    assert agreement(run) == (1, 3)

@@ -65,7 +65,7 @@ def test_a_row_keeps_its_explanation_and_agreement_when_regraded(conductor, endp
     conductor(f"{BATCH} --strategy conductor --attempts 2 --grader exact")
     [row] = read_rows(OUT)
     assert (row["grader"], row["explanation"]) == ("exact", "Twice nothing is nothing.")
-    assert row["agreement"] == {"attempts": 2, "agreeing": 2}
+    assert (row["agreement"]["attempts"], row["agreement"]["agreeing"]) == (2, 2)
 
 
 def test_an_old_row_keeps_a_column_whose_name_has_since_become_ours(conductor, endpoint):

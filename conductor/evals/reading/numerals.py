@@ -8,7 +8,7 @@ from decimal import Decimal
 from fractions import Fraction
 
 from conductor.answers.decoration import undecorated
-from conductor.answers.repeating import repeats_as_fractions
+from conductor.evals.reading.repeating import repeats_as_fractions
 
 _CURRENCY = "$€£¥₹₽฿৳"
 _SCALES = {"thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12, "万": 10**4, "亿": 10**8}

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from conductor.answers.blocks import Block, cleaned, find_blocks
 from conductor.answers.decoration import Box, boxes, unboxed, undecorated, unstyled
-from conductor.answers.quantities import quantity
-from conductor.answers.sentences import bare, is_value, stated_value
+from conductor.evals.reading.quantities import quantity
+from conductor.evals.reading.sentences import bare, is_value, stated_value
 from experts.text import dedent
 
 _COLON = r"[*_ \t]{0,6}[:：](?:\*\*|__)?"

@@ -2,8 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from conductor.answers.reading import Stated, read_answer
-from conductor.answers.sameness import bare_value
+from conductor.evals.reading.replies import Stated, read_answer
 from tests.endpoint import call, final
 
 WORK = "There are 25 primes below 100."
@@ -152,7 +151,6 @@ PIECES = [
 def test_any_text_is_read(text):
     stated = read_answer(text)
     assert stated is None or stated.answer.strip()
-    assert "\n" not in bare_value(text)
 
 
 @pytest.mark.parametrize("name", ['"figure-1.png"', "plot2.png", "out/2024.csv", "COVID-19"])

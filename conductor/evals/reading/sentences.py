@@ -3,7 +3,7 @@
 import re
 
 from conductor.answers.decoration import undecorated, unstyled
-from conductor.answers.quantities import NOT_A_UNIT, quantity
+from conductor.evals.reading.quantities import NOT_A_UNIT, quantity
 
 _FUNCTIONS = (
     "sqrt|cbrt|a?(?:sin|cos|tan|sec|csc|cot)h?|arc(?:sin|cos|tan)|log|exp|abs|inf|mod|gcd|lcm|floor|ceil|factorial"
@@ -27,8 +27,6 @@ _QUALIFIED = re.compile(
     r"\b(?:not|no|yes|never|cannot|neither|either|or|if|unless|because|than|at (?:least|most)|true|false)\b|n['’]t\b",
     re.IGNORECASE,
 )
-_ASSIGNED = re.compile(r"[^\W\d][\w ']{0,60}(?:\([\w, ]{1,20}\))? ?[=≈](?:[-+*/^\d.() ]+=)? ?([^=]+)")
-_LABEL = re.compile(r"[^\W\d].{0,200}")
 _LEAD_IN = re.compile(r"(?:The|Here|So|Thus|Therefore)\b[^:\n]{0,100}\b(?:is|are)(?: as follows)?:\s+([^\n]+)")
 _MOST_CHARACTERS = 400
 
@@ -75,33 +73,6 @@ def stated_value(sentence: str) -> str | None:
     if links and is_value(ending := _ABOUT.sub("", sentence[links[-1].end() :].strip())):
         return None if _EARLIER_RESULT.search(sentence, 0, links[-1].start()) else bare(ending)
     return _only_value(sentence)
-
-
-def bare_value(printed: str) -> str:
-    """The value that a program's output states: its last line without a label or a sentence, or else as it is."""
-    line = printed.strip().rpartition("\n")[2].strip()
-    if len(line) > 100 * _MOST_CHARACTERS or line.startswith(("{", "[", "(")):
-        return line
-    if assigned := _ASSIGNED.fullmatch(line):
-        return _number_alone(assigned[1].strip())
-    label, colon, value = line.partition(": ")
-    if colon and value.strip() and _LABEL.fullmatch(label) and not _QUALIFIED.match(label):
-        return _number_alone(value.strip())
-    value = stated_value(line) or ""
-    return _number_alone(value) if value and _WORD.search(line) else line
-
-
-def named_value(printed: str) -> str | None:
-    """The name that an output's last sentence ends on, as in "The best region is West"."""
-    line = printed.strip().rpartition("\n")[2]
-    if len(line) > _MOST_CHARACTERS or not (links := list(_LINK.finditer(line))):
-        return None
-    return None if _QUALIFIED.search(line) else bare(line[links[-1].end() :]) or None
-
-
-def _number_alone(value: str) -> str:
-    found = quantity(value)
-    return found.written if found and found.unit else value
 
 
 def _only_value(sentence: str) -> str | None:

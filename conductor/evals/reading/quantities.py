@@ -2,10 +2,9 @@
 
 import re
 from dataclasses import dataclass
-from fractions import Fraction
 
 from conductor.answers.decoration import undecorated
-from conductor.answers.numerals import Numeral, numerals, plain
+from conductor.evals.reading.numerals import Numeral, numerals, plain
 
 # Words after a number that change its value, or make it one of several.
 NOT_A_UNIT = re.compile(
@@ -49,8 +48,6 @@ _MEASURES = [
     r"pm",
 ]
 _MEASURE = re.compile("|".join(rf"({spellings})(?![a-z])" for spellings in _MEASURES), re.IGNORECASE)
-_DECIMAL = re.compile(r"-?(\d*)\.(\d+)")
-_FLOAT = re.compile(r"-?(?=[\d.]{16})\d+\.\d+(?:e[-+]\d+)?")
 _MOST_CHARACTERS = 25_000
 
 
@@ -65,13 +62,6 @@ class Quantity:
         mine, theirs = _MEASURE.match(self.unit), _MEASURE.match(other.unit)
         return bool(mine and theirs and mine.lastindex != theirs.lastindex)
 
-    def is_rounded_from(self, other: "Quantity") -> bool:
-        exact = other.number.beside(self.number)
-        if _FLOAT.fullmatch(self.written):  # a large float is out in its last digits
-            mine = self.number.values[0]
-            return any(abs(mine - value) <= abs(mine) / 10**14 for value in exact)
-        return any(is_rounding(self.written, value) for value in exact)
-
 
 def quantity(text: str) -> Quantity | None:
     """The number that `text` is, if nothing but a unit stands beside it."""
@@ -85,15 +75,3 @@ def quantity(text: str) -> Quantity | None:
     if before not in ("", *"$€£¥₹₽฿৳") or (after and (not _UNIT.fullmatch(after) or NOT_A_UNIT.search(after))):
         return None
     return Quantity(number, text[number.start : number.end], before or after.strip())
-
-
-def is_rounding(written: str, value: Fraction) -> bool:
-    """Whether `written` is `value` to its own decimal places, and keeps enough of it to tell: not 141 or 0.3."""
-    decimal = _DECIMAL.fullmatch(re.sub("[,$% ]", "", written)) if len(written) < 100 else None
-    if not decimal or not int(decimal[2]):
-        return False
-    places, digits = len(decimal[2]), len((decimal[1] + decimal[2]).lstrip("0"))
-    # To one place, 12.5 may be a long float rounded, but 12.46 is more likely another answer.
-    if digits < 2 or (places == 1 and (digits < 3 or (value * 1000).denominator == 1)):
-        return False
-    return abs(Fraction(decimal[0]) - value) <= Fraction(1, 2 * 10**places)

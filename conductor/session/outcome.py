@@ -1,0 +1,26 @@
+"""How an attempt, or a whole strategy, ended."""
+
+from dataclasses import dataclass
+
+from conductor.answers.answer import Answer
+from conductor.records.run import Agreement, Backing, Evidence, Status
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: Status
+    answer: Answer | None = None
+    evidence: Evidence | None = None
+    backing: Backing | None = None
+    reason: str | None = None
+    explanation: str | None = None
+    """Why there is no solution. An answer has its own."""
+    agreement: Agreement | None = None
+    score: int | None = None
+    """How many cases it passed, where its check counts them."""
+    tested: str | None = None
+    """The step of the check whose snapshot is the result."""
+
+    @property
+    def text(self) -> str | None:
+        return self.answer.text if self.answer else None
