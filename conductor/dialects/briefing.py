@@ -77,11 +77,11 @@ def code_task(request: Request) -> CodeTask:
 
 def advice_for(task: str) -> str:
     """The prompt that follows a task, by its shape. Urged to a program, a small model writes one even for a poem."""
-    figures = {number.value for number in numbers_in(task[:20_000])} or set(filter(str.isnumeric, task))
+    figures = len({number.value for number in numbers_in(task[:20_000])}) or len(set(filter(str.isnumeric, task)))
     has_formula, is_question = any(sign in task for sign in "=^+\\"), "?" in task or "？" in task
     if has_formula and not is_question:
         return "prove_or_compute"
-    return "compute" if len(figures) > 2 or (is_question and (figures or has_formula)) else ""
+    return "compute" if figures > 2 or (is_question and (figures or has_formula)) else ""
 
 
 def listed(roster: Sequence[Entry]) -> str:
