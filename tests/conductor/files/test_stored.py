@@ -111,10 +111,11 @@ def test_released_runs_open_and_rerun(released, tmp_path):
     assert refused.returncode != 0 and "git apply" in refused.stderr
 
 
-def test_released_runs_show_the_answers_and_labels_that_they_had(released):
+@pytest.mark.parametrize(("released", "mended"), [(1, "Mended."), (3, "Mended")], indirect=["released"])
+def test_released_runs_show_the_answers_and_labels_that_they_had(released, mended):
     shown = [json.loads(conductor("runs", "show", released[task].run.id, "--json").stdout) for task in released]
     had = {(run["answer"], run["evidence"]) for run in shown if run.get("answer")}
-    assert had == {("6", "computed"), ("16", "computed"), ("Mended.", "checked")}
+    assert had == {("6", "computed"), ("16", "computed"), (mended, "checked")}
 
 
 def test_released_runs_take_follow_ups_and_resume(released, tmp_path):
