@@ -7,7 +7,7 @@ from conductor.answers.algebra import Algebra
 from conductor.answers.answer import Answer
 from conductor.answers.notation import as_latex, in_plain_signs
 from conductor.answers.numbers import Number, Token
-from conductor.answers.parts import Part, aligned
+from conductor.answers.parts import aligned
 from conductor.answers.value import Value, value_of
 
 Likeness = Literal["same", "near", "different"]
@@ -37,11 +37,8 @@ class Comparer:
             )
         if len(mine) == 1 and not mine[0].may_be(theirs[0]):
             return "different"
-        found = {await self.parts(*pair) for pair in zip(mine, counterparts, strict=True)}
+        found = {await self.values(a.text, b.text) for a, b in zip(mine, counterparts, strict=True)}
         return "different" if "different" in found else "near" if "near" in found else "same"
-
-    async def parts(self, one: Part, other: Part) -> Likeness:
-        return await self.values(one.text, other.text)
 
     async def values(self, first: str, second: str) -> Likeness:
         """Either may be a rounding of the other. What can't be told is different."""

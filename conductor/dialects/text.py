@@ -50,10 +50,12 @@ class TextDialect(Dialect):
         if briefing.is_tried_on_examples:
             approach = "code_plan" if briefing.approach == "plan" else "code"
             return ["standard_input", approach] if briefing.code.samples else [approach]
-        advice = "compute" if briefing.has_files else advice_for(briefing.asked)
         if not briefing.runs_code or briefing.wants_code:
             return []
-        return ["plan"] if briefing.approach == "plan" else [advice] if advice else []
+        if briefing.approach == "plan":
+            return ["plan"]
+        advice = "compute" if briefing.has_files else advice_for(briefing.asked)
+        return [advice] if advice else []
 
     def system(self) -> str:
         others = [entry for entry in self.briefing.roster if entry is not self.briefing.interpreter]

@@ -148,7 +148,7 @@ class Vote:
                 if row is None or number in leader.outcomes:
                     continue
                 for group in groups:
-                    if await self._comparer.parts(group[min(group)], row[place]) == "same":
+                    if await self._comparer.values(group[min(group)].text, row[place].text) == "same":
                         group[number] = row[place]
                         break
                 else:
