@@ -13,16 +13,16 @@ from conductor.evals.suites import _PAPER
 DATASETS = Path(os.environ.get("DATASETS") or paper.FOLDER.parent / "datasets")
 # Each source's group, and its numbers of rows for tuning and for reporting.
 SOURCES = {
-    "gsm8k": ("GSM8K", 43, 35),
-    "math500": ("MATH-500", 8, 25),
-    "multistep_arithmetic_two": ("The paper's", 2, 7),
-    "word_sorting": ("The paper's", 2, 7),
-    "GameOf24": ("The paper's", 3, 6),
+    "gsm8k": ("GSM8K", 78, 20),
+    "math500": ("MATH-500", 33, 20),
+    "multistep_arithmetic_two": ("The paper's", 9, 7),
+    "word_sorting": ("The paper's", 9, 7),
+    "GameOf24": ("The paper's", 9, 6),
 }
-CODE_SOURCES = {"humaneval": ("HumanEval", 0, 15), "mbpp": ("MBPP", 0, 15)}
+CODE_SOURCES = {"humaneval": ("HumanEval", 15, 20), "mbpp": ("MBPP", 15, 20)}
 _READ_WHILE_TUNING = {"HumanEval/116", "HumanEval/130", "HumanEval/148"}
 _SEED = 2401
-PARTS = ("report", "code", "tuning", "everyday-tune", "everyday-test")
+PARTS = ("report", "code", "tuning", "code-tuning", "everyday-tune", "everyday-test")
 
 
 @dataclass(frozen=True)
@@ -40,10 +40,12 @@ def rows(part):
     if part.startswith("everyday-"):
         return _everyday(part.removeprefix("everyday-"))
     chosen = []
-    for source, (group, tuning, report) in (CODE_SOURCES if part == "code" else SOURCES).items():
+    for source, (group, tuning, report) in (CODE_SOURCES if part.startswith("code") else SOURCES).items():
         numbered = [(number, row) for number, row in list(enumerate(_read(source)))[10:] if row]
-        sample = random.Random(_SEED).sample(numbered, tuning + report)
-        for number, (task, target, grader) in sample[:tuning] if part == "tuning" else sample[tuning:]:
+        sample = random.Random(_SEED).sample(numbered, tuning)
+        if not part.endswith("tuning"):
+            sample = random.Random(_SEED).sample([each for each in numbered if each not in sample], report)
+        for number, (task, target, grader) in sample:
             chosen.append(Row(f"{source}/{number}", group, task, target, grader))
     return chosen
 

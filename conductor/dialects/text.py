@@ -59,7 +59,9 @@ class TextDialect(Dialect):
 
     def system(self) -> str:
         others = [entry for entry in self.briefing.roster if entry is not self.briefing.interpreter]
-        interpreter = prompt("interpreter" if self.briefing.runs_code else "no_interpreter")
+        # Told of `submit`, a small model ends even a poem with it. Not told here, it never calls it.
+        results = prompt("handing_in" if self._advice() else "printing")
+        interpreter = prompt("interpreter", results=results) if self.briefing.runs_code else prompt("no_interpreter")
         if self.briefing.is_tried_on_examples:
             interpreter = prompt("programmer")
         return prompt("conductor", interpreter=interpreter, roster=listed(others))
