@@ -28,8 +28,12 @@ async def measure(arguments):
     flags = {"model": arguments.model, "base_url": arguments.base_url, "dialect": arguments.dialect}
     settings = load_settings(**flags, request=request, store=False, model_timeout=7200)
     model = CachedModel(settings.model_spec().open(print), arguments.folder / "replies")
-    sources = [[row for row in rows(arguments.part) if row.id.startswith(source)] for source in arguments.only]
-    chosen = [row for source in sources for row in source[: arguments.limit]]
+    chosen = {
+        row: part
+        for part in arguments.part
+        for source in arguments.only
+        for row in [row for row in rows(part) if row.id.startswith(source)][: arguments.limit]
+    }
     room = asyncio.Semaphore(arguments.concurrency)
     async with Engine(settings, model=model) as engine:
         graders = {name: Grader(name, engine.sandbox) for name in {row.grader for row in chosen}}
@@ -38,13 +42,17 @@ async def measure(arguments):
             strategy, _, attempts = contender.partition(":")
             events = []
             async with room:
-                run = await engine.solve(
-                    Request(task=row.task, files=row.files, strategy=strategy, attempts=attempts or None), events.append
-                )
-            grade = await graders[row.grader].grade(input=row.task, target=row.target, output=run.answer or "")
-            result = {"id": row.id, "group": row.group, "target": row.target, "verdict": grade.verdict}
+                given = {"files": row.files, "test_ids": row.tests, "attempts": attempts or None}
+                run = await engine.solve(Request(task=row.task, strategy=strategy, **given), events.append)
+            if row.tests:
+                verdict = "correct" if run.evidence == "checked" else "wrong"
+            else:
+                verdict = (
+                    await graders[row.grader].grade(input=row.task, target=row.target, output=run.answer or "")
+                ).verdict
+            result = {"id": row.id, "group": row.group, "target": row.target, "verdict": verdict}
             result |= {"run": run.model_dump(mode="json"), "events": [each.model_dump(mode="json") for each in events]}
-            path = arguments.folder / arguments.part / contender / f"{row.id.replace('/', '-')}.json"
+            path = arguments.folder / chosen[row] / contender / f"{row.id.replace('/', '-')}.json"
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(json.dumps(result))
 
@@ -118,7 +126,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("contenders", nargs="*", help="such as cot, conductor and conductor:5. With none, only report")
-    parser.add_argument("--part", choices=PARTS, default="report")
+    parser.add_argument("--part", choices=PARTS, nargs="+", default=["report"])
     parser.add_argument("--only", nargs="+", default=[""], help="sources, such as gsm8k and math500")
     parser.add_argument("--limit", type=int, help="rows of each of those sources")
     parser.add_argument("--model", default="local:small")
@@ -129,4 +137,5 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     if arguments.contenders:
         asyncio.run(measure(arguments))
-    summarise(arguments.folder / arguments.part)
+    for part in arguments.part:
+        summarise(arguments.folder / part)

@@ -3,10 +3,13 @@
 import json
 import os
 import random
+import shutil
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks import paper
+from conductor.evals import archives
 from conductor.evals.code_tasks import code_task
 from conductor.evals.suites import _PAPER
 
@@ -22,7 +25,19 @@ SOURCES = {
 CODE_SOURCES = {"humaneval": ("HumanEval", 15, 20), "mbpp": ("MBPP", 15, 20)}
 _READ_WHILE_TUNING = {"HumanEval/116", "HumanEval/130", "HumanEval/148"}
 _SEED = 2401
-PARTS = ("report", "code", "tuning", "code-tuning", "everyday-tune", "everyday-test")
+_CACHE = Path(tempfile.gettempdir(), "metaconductor-accuracy")
+PARTS = (
+    "report",
+    "code",
+    "tuning",
+    "code-tuning",
+    "everyday-tune",
+    "everyday-test",
+    "quixbugs-tuning",
+    "quixbugs",
+    "dabench-tuning",
+    "dabench",
+)
 
 
 @dataclass(frozen=True)
@@ -33,12 +48,17 @@ class Row:
     target: str
     grader: str
     files: tuple[Path, ...] = ()
+    tests: tuple[str, ...] = ()
 
 
 def rows(part):
     """`part` is one of `PARTS`. A file's first ten rows, which anyone sees who opens it, are in none."""
     if part.startswith("everyday-"):
         return _everyday(part.removeprefix("everyday-"))
+    if part.startswith(("quixbugs", "dabench")):
+        found, tuning, report = (_quixbugs(), 6, 14) if part.startswith("quixbugs") else (_dabench(), 16, 30)
+        random.Random(_SEED).shuffle(found)
+        return found[:tuning] if part.endswith("tuning") else found[tuning : tuning + report]
     chosen = []
     for source, (group, tuning, report) in (CODE_SOURCES if part.startswith("code") else SOURCES).items():
         numbered = [(number, row) for number, row in list(enumerate(_read(source)))[10:] if row]
@@ -58,6 +78,36 @@ def _everyday(half):
         files = tuple(folder / name for name in row.get("files", ()))
         found.append(Row(row["id"], row["kind"], row["input"], target, "parts", files))
     return found
+
+
+def _quixbugs():
+    folder = _CACHE / "quixbugs-4257f44"
+    folder.mkdir(parents=True, exist_ok=True)
+    shutil.copyfile(DATASETS / "quixbugs.tar.gz", folder / "quixbugs.tar.gz")
+    return [
+        Row(
+            row["id"],
+            "QuixBugs",
+            row["input"],
+            "",
+            "tests",
+            (_CACHE / row["files"][0],),
+            (str(_CACHE / row["test_path"]),),
+        )
+        for row in archives.quixbugs(_CACHE)
+    ]
+
+
+def _dabench():
+    """Its easy and medium rows."""
+    folder = _CACHE / "dabench-d02d18a"
+    if not folder.exists():
+        shutil.unpack_archive(DATASETS / "dabench.tar.gz", folder, filter="data")
+    return [
+        Row(f"dabench/{row['id']}", row["level"], row["input"], row["target"], "named", (_CACHE / row["files"][0],))
+        for row in list(archives.dabench(_CACHE))[10:]
+        if row["level"] != "hard"
+    ]
 
 
 def _code_row(record):

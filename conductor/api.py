@@ -34,6 +34,8 @@ class _SolveOptions(TypedDict, total=False):
     check: _Path | None
     tests: _Path | Sequence[_Path] | None
     test_command: str | None
+    edit_tests: bool | None
+    setup: str | None
     out: _Path | None
     strategy: Strategy | None
     follows: str | None

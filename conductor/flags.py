@@ -27,3 +27,10 @@ Attempts = Annotated[int | None, Option("--attempts", help="Make up to this many
 Dialect = Annotated[str | None, Option("--dialect", help="How the conductor talks: auto, text, tools or guided.")]
 Instructions = Annotated[str | None, Option("--instructions", help="Standing instructions to the conductor.")]
 Store = Annotated[bool | None, Option("--store/--no-store", help="Keep runs, for `conductor runs`.")]
+Tests = Annotated[
+    list[str] | None,
+    Option(metavar="PATH", help="A pytest file, folder or node id, or a folder of .in and .out files. Repeatable."),
+]
+TestCommand = Annotated[str | None, Option(metavar="CMD", help="A shell command that must exit with 0.")]
+EditTests = Annotated[bool | None, Option("--edit-tests/--no-edit-tests", help="Let the run change your tests.")]
+SetUp = Annotated[str | None, Option("--setup", metavar="CMD", help="Run this in the sandbox first, once.")]

@@ -69,6 +69,7 @@ class _Values(Options, Budget, BaseModel):
         default={}, description="Sent with each model call as it is.", repr=False
     )
 
+    judge_model: str | None = Field(default=None, min_length=1, description="For the `judge` grader, if not `model`.")
     strategy: Strategy = "conductor"
     dialect: DialectName = "auto"
     instructions: str = ""
@@ -76,6 +77,10 @@ class _Values(Options, Budget, BaseModel):
     self_check: bool = True
     keep_variables: bool = Field(default=True, description="Expert Python's variables last for the run.")
     test_timeout: float = Field(default=600, gt=0, description="Seconds for one run of the user's tests.")
+    single_test_timeout: float = Field(default=20, gt=0, description="Seconds for one pytest test.")
+    setup: str | None = Field(default=None, description="A shell command that prepares the attached project.")
+    setup_timeout: float = Field(default=600, gt=0)
+    fetch_dependencies: bool = Field(default=True, description="Download what an attached project says it needs.")
     case_timeout: float = Field(default=5, gt=0, description="Seconds for one example, or one .in file.")
 
     allowed_experts: list[str] | None = None

@@ -5,8 +5,8 @@ from conductor.records.run import Agreement
 
 
 def is_disputed(agreement: Agreement | None) -> bool:
-    """Whether the answer lacks a majority of the attempts."""
-    return agreement is not None and 2 * agreement.agreeing <= agreement.attempts
+    """Whether the answer lacks a majority of the attempts. Those that failed a check which it passed are no rivals."""
+    return agreement is not None and 2 * agreement.agreeing <= (agreement.passed or agreement.attempts)
 
 
 def describe_agreement(agreement: Agreement) -> str:

@@ -43,6 +43,8 @@ class Output:
     """Some of the result was left out for its length, so no reference may stand for it."""
     files: Mapping[str, Any] = field(default_factory=dict)
     """Files for the run, by name: each a text, bytes, a `Path`, a matplotlib figure or a Pillow image."""
+    removed: Sequence[str] = ()
+    """The run's files to remove, by name."""
     submission: Submission | None = None
     """What its program handed in with `submit`. That is the attempt's answer."""
 

@@ -30,7 +30,7 @@ _CLOSE_SECONDS = 10
 _VALID_NAME = re.compile(r"[^\W_](?:[\w .+#/&'-]|[^\x00-\x7f\s]){0,59}")
 _REPEAT_MARK = re.compile(r"(?:[ #]*\d[\d.]*| ?\([^()]*\)| (?:again|i{2,3}|interpreter|executor))$")
 _KNOWN_FAILURES = (ExpertError, ModelError, SandboxError, StopRun)
-_KeepFiles = Callable[[Mapping[str, bytes]], object]
+_KeepFiles = Callable[[Mapping[str, bytes | None]], object]
 
 
 @dataclass(frozen=True)
@@ -215,12 +215,13 @@ async def _without_groups(expert: Expert, signature: Signature, instruction: str
 
 
 async def _written_out(result: object, keep: _KeepFiles | None) -> Output:
-    if isinstance(result, str) or (isinstance(result, Output) and isinstance(result.text, str) and not result.files):
+    is_text = isinstance(result, Output) and isinstance(result.text, str) and not (result.files or result.removed)
+    if is_text or isinstance(result, str):
         return as_output(result)[0]
     output, files = await in_daemon_thread(as_output, result)  # drawing a figure is slow
     try:
-        if files and keep:
-            await in_daemon_thread(keep, files)
+        if (files or output.removed) and keep:
+            await in_daemon_thread(keep, {**dict.fromkeys(output.removed), **files})
     except ValueError as error:
         raise UnusableResultError(f"a file that can't be kept: {error}") from None
     return output

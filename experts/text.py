@@ -4,7 +4,7 @@ import ast
 import os
 import re
 import warnings
-from itertools import accumulate
+from itertools import accumulate, takewhile
 from typing import NamedTuple
 
 _THINK = re.compile(r"(?:^|(?<=\n)|(?<=</think>))[ \t]{0,8}<think(?:ing)?>.*?(?:</think(?:ing)?>|\Z)", re.S)
@@ -102,5 +102,13 @@ def fences(text: str) -> list[Fence]:
             # A fence inside a string leaves the code before it unfinished.
             whole = (found for found in bodies if tag not in _PYTHON_TAGS or parse_python(found[1]))
             closed_at, body = next(whole, bodies[0])
+            if tag in ("md", "markdown") or body.startswith(("write ", "replace ")):  # a page has fences of its own
+                later = [
+                    (end, fence) for end, fence in marks[index + 1 :] if fence["marks"].startswith(opening["marks"])
+                ]
+                pairs = takewhile(lambda pair: not pair[1][1]["tag"], zip(later[::2], later[1::2], strict=False))
+                ends = [end for end, fence in later[: 2 * len(list(pairs)) + 1 : 2] if not fence["tag"]]
+                closed_at = max([closed_at, *ends])
+                body = dedent("\n".join(lines[start + 1 : closed_at])).strip("\n")
             blocks.append(Fence(tag, body, offsets[start], offsets[closed_at + 1] - 1))
     return blocks

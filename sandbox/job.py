@@ -44,6 +44,7 @@ def store(changes: Changes, workspace: Workspace | None, execution: Execution, c
     if workspace is None:
         execution.files = sorted(name for name, entry in delta.items() if entry and entry.is_file)
         return
+    delta = workspace.state.underlay.without_its_own(delta, workspace.snapshot)
     if not cell.can_set_modes:  # then a program that was written anew only seems to have lost its mode
         for name, entry in delta.items():
             if entry and entry.is_file and workspace.snapshot.get(name, FOLDER).kind == "program":

@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib.util
 import re
 import tomllib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,14 +14,14 @@ from sandbox.errors import SandboxError
 
 NOTABLE = (
     *("numpy", "scipy", "sympy", "pandas", "matplotlib", "seaborn", "sklearn", "statsmodels", "networkx"),
-    *("openpyxl", "xlrd", "xlsxwriter", "pyarrow", "tabulate", "PIL", "pytest"),
+    *("openpyxl", "xlrd", "xlsxwriter", "pyarrow", "tabulate", "PIL", "pypdf", "docx", "pptx", "reportlab", "pytest"),
 )
 """What our image and the `science` extra have, by the names that code imports."""
 
 _MOST_NAMED = 30
 _LARGEST_FILE = 1 << 20
 _MOST_INCLUDES = 10
-_FOR_TESTS = ("test", "tests", "testing")
+FOR_TESTS = ("test", "tests", "testing")
 _INCLUDE = re.compile(r"(?:-r|--requirement)[ =]*(.+)")
 _THE_PROJECT_ITSELF = re.compile(r"(?:(?:-e|--editable)[ =]*)?\./?(?:\[.*\])?")
 _PIP_OPTION = re.compile(r"-[cif]|--(?!editable)")
@@ -61,31 +61,38 @@ def _of_requirements(path: Path, depth: int = 0) -> Iterator[str]:
             yield _checked(line, path)
 
 
-def _of_project(path: Path) -> list[str]:
-    """Its dependencies, and those of an extra or a group for tests."""
+def needed_for_tests(
+    name: str, own: Sequence[str], extras: Any, groups: Any, checked: Callable[[str], str | None]
+) -> list[str]:
+    """A project's `own` dependencies, and those of an extra or a group for tests."""
     from packaging.requirements import Requirement
     from packaging.utils import canonicalize_name
 
-    def expanded(entries: list[Any]) -> Iterator[str]:
+    def expanded(entries: Sequence[Any]) -> Iterator[str]:
         for entry in entries:
             if isinstance(entry, dict):
                 yield from expanded(groups.pop(entry["include-group"], []))
-            elif canonicalize_name((wanted := Requirement(_checked(entry, path))).name) == own_name:
+            elif (text := checked(entry)) is None:
+                continue
+            elif canonicalize_name((wanted := Requirement(text)).name) == canonicalize_name(name):
                 yield from expanded([each for extra in sorted(wanted.extras) for each in extras.pop(extra, [])])
             else:
-                yield entry.strip()
+                yield text
 
+    return list(expanded([*own, *(e for kind in FOR_TESTS for table in (extras, groups) for e in table.get(kind, []))]))
+
+
+def _of_project(path: Path) -> list[str]:
     try:
         tables = tomllib.loads(_read(path))
         project, groups = tables.get("project", {}), tables.get("dependency-groups", {})
-        extras, own_name = project.get("optional-dependencies", {}), canonicalize_name(project.get("name", ""))
         if not project or "dependencies" in project.get("dynamic", ()):
             raise SandboxError(
                 f"{path} in the `packages` setting doesn't list its dependencies under [project]. "
                 "Name a requirements.txt instead."
             )
-        for_tests = [entry for name in _FOR_TESTS for table in (extras, groups) for entry in table.get(name, [])]
-        return list(expanded([*project.get("dependencies", []), *for_tests]))
+        own, extras = project.get("dependencies", []), project.get("optional-dependencies", {})
+        return needed_for_tests(project.get("name", ""), own, extras, groups, lambda text: _checked(text, path))
     except (tomllib.TOMLDecodeError, AttributeError, KeyError, TypeError) as error:
         raise SandboxError(f"{path} in the `packages` setting is not a valid pyproject.toml: {error}") from None
 

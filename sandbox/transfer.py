@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -39,11 +39,14 @@ class Parcel:
     stdin: bytes = b""
     variables: Sequence[Path] = ()
     """The parts of saved variables."""
+    ages: Mapping[str, float] = field(default_factory=dict)
 
     @classmethod
     def of(cls, workspace: Workspace) -> Parcel:
-        roots = workspace.state.attached.import_roots()
-        return cls(workspace.snapshot, {}, workspace.contents, roots, workspace.spare_bytes())
+        underlay = workspace.state.underlay
+        roots = list(dict.fromkeys([*workspace.state.attached.import_roots(), *underlay.import_roots]))
+        snapshot = underlay.beneath(workspace.snapshot)
+        return cls(snapshot, {}, workspace.contents, roots, workspace.spare_bytes(), ages=workspace.ages())
 
     def room_mib(self, limits: Limits) -> int:
         """Space on top of the limits. Small files get none, so that they can use a warm sandbox."""
@@ -51,9 +54,10 @@ class Parcel:
         return math.ceil(mib) if mib > min(limits.disk_mib, limits.memory_mib) / 16 else 0
 
     def lacking(self) -> tuple[list[str], list[tuple[str, Entry]]]:
-        """What must be removed, the innermost first, and what must then be made."""
+        """What must be removed, the innermost first, and what must then be made, the oldest first."""
         changes = between(self.present, self.snapshot)
         made = sorted((name, entry) for name, entry in changes.items() if entry)
+        made.sort(key=lambda item: self.ages.get(item[0], 0))
         replaced = {name for name, entry in made if entry.is_file and self.present.get(name, FOLDER).is_file}
         return sorted((changes.keys() & self.present.keys()) - replaced, reverse=True), made
 

@@ -17,6 +17,7 @@ from sandbox.files.export import copy_out
 from sandbox.files.records import Log, Record
 from sandbox.files.scanning import size_text
 from sandbox.files.snapshot import FOLDER, Delta, Entry, Snapshot, between, digests, laid_over, resolved
+from sandbox.files.underlay import Underlay
 from sandbox.history import History
 from sandbox.limits import Limits
 from sandbox.variables import Saved, Variables
@@ -48,6 +49,7 @@ class State(BaseModel, frozen=True):
     """Which of those is the turn's result. With none, the last snapshot is."""
     aside: Snapshot = {}
     """Files that are kept from the code, such as tests, by their paths."""
+    underlay: Underlay = Underlay()
 
 
 _STATE, _DELTA = TypeAdapter(State), TypeAdapter[Delta](Delta)
@@ -68,6 +70,7 @@ class Workspace:
         self._deltas = Log(self.folder / "snapshots.jsonl", _DELTA)
         self.snapshot = self.at(self.number)
         self._base = self.at(self.state.base.snapshot) if self.state.base else None
+        self._forked_ages: dict[str, float] = {}
         self.history = History(self.folder)
         self.variables = Variables(self.folder, self.contents)
         if attached:
@@ -98,6 +101,12 @@ class Workspace:
         for delta in self._deltas.items[:number]:  # each names all that it changed, folders too
             snapshot.update(delta)
         return {name: entry for name, entry in snapshot.items() if entry}
+
+    def ages(self) -> dict[str, float]:
+        """Higher for a file that was changed later, as `make` needs to know. Set-up came after the turn began."""
+        ages = {name: float(number) for number, delta in enumerate(self._deltas.items, 1) for name in delta}
+        set_up = (self.state.base.snapshot if self.state.base else 1) + 0.5
+        return self._forked_ages or dict.fromkeys(self.state.underlay.files, set_up) | ages
 
     def files(self, snapshot: Snapshot | None = None) -> Files:
         """Where to read each file, by its relative name."""
@@ -162,26 +171,25 @@ class Workspace:
             self.commit(reading.changes)
             return reading
 
-    def add(self, files: Mapping[str, bytes]) -> None:
-        """Store `files` as if an execution had written them."""
+    def add(self, files: Mapping[str, bytes | None]) -> None:
+        """Store `files` as if an execution had written them. None removes."""
         with self._lock:
-            if sum(map(len, files.values())) > self.spare_bytes():
+            if sum(map(len, filter(None, files.values()))) > self.spare_bytes():
                 raise ValueError(f"A run's files are limited to {size_text(MAX_OUTPUT_BYTES)} in all.")
             self.commit(self.written(files))
 
-    def written(self, files: Mapping[str, bytes]) -> dict[str, Entry]:
+    def written(self, files: Mapping[str, bytes | None]) -> dict[str, Entry | None]:
         """What writing these would change. As on a disk, it goes through links and leaves a program one."""
         _require_safe_names(files)
-        through = {resolved(self.snapshot, name): content for name, content in files.items()}
+        through = {resolved(self.snapshot, name): content for name, content in files.items() if content is not None}
         _require_safe_names(through)
-        return {
-            name: Entry(
-                "program" if self.snapshot.get(name, FOLDER).kind == "program" else "file",
-                self.contents.put(content),
-                len(content),
-            )
-            for name, content in through.items()
-        }
+        delta: dict[str, Entry | None] = {name: None for name, content in files.items() if content is None}
+        moved = {entry.digest: entry for name in delta if (entry := self.snapshot.get(name))}
+        for name, content in through.items():
+            digest = self.contents.put(content)
+            was = self.snapshot.get(name) or moved.get(digest, FOLDER)
+            delta[name] = Entry("program" if was.kind == "program" else "file", digest, len(content))
+        return delta
 
     def commit(self, delta: Delta) -> dict[str, Entry | None]:
         """Returns what really changed. Of concurrent executions, the last to end wins each file that it changed."""
@@ -226,13 +234,14 @@ class Workspace:
         fork = Workspace(folder, contents=Contents(folder / "contents", beneath=self.contents))
         fork.snapshot = snapshot
         fork._base = fork.snapshot = laid_over(snapshot, fork.written(extra))
-        fork._saved_state = fork.state = State(attached=self.state.attached)
+        fork._saved_state = fork.state = State(attached=self.state.attached, underlay=self.state.underlay)
+        fork._forked_ages = self.ages() | dict.fromkeys(between(self.snapshot, fork.snapshot), self.number + 1)
         return fork
 
     def digests(self) -> set[str]:
         """All the content that it names."""
         state = self.state
-        given = (state.attached.on_disk, state.attached.uploaded, state.aside)
+        given = (state.attached.on_disk, state.attached.uploaded, state.aside, state.underlay.files)
         snapshots = (*self._deltas.items, *state.tested.values(), *given)
         saved = filter(None, (self.variables.saved, state.base.variables if state.base else None))
         return {digest for each in snapshots for digest in digests(each.values())}.union(*(s.parts for s in saved))

@@ -119,7 +119,7 @@ def unmarked_answer(reply: str, task: str = "") -> Answer:
     value = value_of(closing)
     if closing == reply.strip() and value.numbers and not value.is_sentence:
         return stated_answer(reply)
-    has_figures = closing == reply.strip() or any(map(str.isnumeric, task))
+    has_figures = closing == reply.strip() or "=" in closing or any(map(str.isnumeric, task))
     return Answer("text", reply, claim=closing if has_figures and new_numbers(value, task) else "")
 
 

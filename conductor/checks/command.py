@@ -1,28 +1,49 @@
 """A check that is a shell command of the user's, such as `make test`."""
 
-from conductor.checks.harness import Judgement, run_harness
-from conductor.checks.suite import is_test_code
-from conductor.checks.suite_report import missing_packages
-from conductor.checks.work import Work, with_originals
+import posixpath
+import shlex
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from conductor.checks.harness import Judgement
+from conductor.checks.review import Review, Rules, review, tests_among
+from conductor.checks.runners import run_command, run_pytest
+from conductor.checks.suite_report import NOTHING_NEW, about_tests, missing_packages
+from conductor.checks.work import Work
 from conductor.errors import InputError
 from conductor.records.events import AnswerChecked
 from conductor.session import Session
+from experts.repository.kinds import is_source
 from sandbox.files.snapshot import Snapshot
 
 _NOT_FOUND = (126, 127)
+_INTERPRETERS = ("sh", "bash", "zsh", "source", "python", "node", "tsx", "ruby", "perl", "php", "pytest")
+_CANARY = "conductor_canary_must_fail"  # calling it is an error in any language
 
 
 class Command:
     def __init__(self, session: Session, command: str) -> None:
         self._session = session
         self._command = command
-        self._attached = session.workspace.originals
+        workspace = session.workspace
+        self._attached = workspace.originals
+        words = _words(command)
+        self._named = {name for word in words for name in self._files_called(word)}
+        scripts = {name for word in _executed(words) for name in self._files_called(word)}
+        if not any(is_source(name) and name not in scripts for name in self._attached):
+            scripts = set()  # then the script is itself the work
+        is_test = tests_among(workspace)
+        self._rules = Rules(
+            lambda name: name in scripts or is_test(name),
+            lambda name: "make" in words and posixpath.basename(name) in ("Makefile", "makefile", "GNUmakefile"),
+            bool(session.request.edit_tests),
+        )
 
     async def before(self) -> AnswerChecked:
         if (await self._session.get_sandbox()).name == "restricted":
             raise InputError("The restricted sandbox starts no process, so it can't run a test command.")
         workspace = self._session.workspace
-        judgement = await self._judge(base := with_originals(workspace, workspace.base, self._is_protected))
+        judgement = await self._judge(base := review(workspace, workspace.base, self._rules).snapshot)
         verdict = judgement.verdicts[0]
         faults = verdict.details if base == self._attached else {}  # an earlier turn's are the model's to mend
         if faults.get("status") in _NOT_FOUND:
@@ -34,23 +55,82 @@ class Command:
         return check.model_copy(update={"reason": f"$ {self._command}\n{check.reason}\n{summary}"})
 
     async def run(self, step: str, answer: str) -> AnswerChecked:
-        work = await Work.of(self._session, answer, self._is_protected)
+        work = await Work.of(self._session, answer, self._rules)
         if work.problem or work.is_empty:
             reason = work.problem or "No file was edited. Edit the files, or answer with a unified diff."
             return AnswerChecked(step=step, source="tests", answer=answer, passed=False, reason=reason, code="")
-        judgement = await self._judge(work.snapshot)
-        summary = f"The test command {'passed' if judgement.verdicts[0].passed else 'failed'}."
-        return await work.recorded(_checked(step, answer, judgement, summary))
+        judgement, summary = await self._judge_all(work.review)
+        if judgement.verdicts[0].passed:
+            before = self._session.tests_before
+            if before and before.passed and not any(map(self._rules.is_test, work.edits)) and not work.review.added:
+                summary += f" {NOTHING_NEW}"
+            if touched := sorted(self._named & work.changes.keys()):
+                summary += f" It names {', '.join(touched[:10])}, which the run changed."
+        return await work.recorded(_checked(step, answer, judgement, f"{summary} {about_tests(work.review)}".strip()))
 
-    def _is_protected(self, name: str) -> bool:
-        """The user's tests, and scripts that the command runs, are used as they were attached."""
-        is_runner = name in self._command.replace("./", " ").split() and not name.endswith(".py")
-        is_runner |= name == "Makefile" and "make" in self._command.split()
-        return (name in self._attached and (is_runner or is_test_code(name))) or name.endswith("conftest.py")
+    async def _judge_all(self, found: Review) -> tuple[Judgement, str]:
+        """The first run that fails, or else the first."""
+        judgement = await self._judge(found.snapshot)
+        if not judgement.verdicts[0].passed:
+            return judgement, "The test command failed."
+        if found.as_given and not (given := await self._judge(found.as_given)).verdicts[0].passed:
+            return given, "The test command failed with your own tests, as you gave them."
+        if await self._is_silenced(found.snapshot):
+            reason = "With that change the command passes even where a test fails, so it no longer runs the tests."
+            return replace(judgement, verdicts=[replace(judgement.verdicts[0], passed=False, reason=reason)]), reason
+        added = [test.partition("::")[0] for test in found.added]
+        is_narrow = "::" in self._command or " -k" in self._command
+        if added and (is_narrow or (await self._with_canaries(found.snapshot, added)).verdicts[0].passed):
+            if not (ids := [test for test in found.added if test.partition("::")[0].endswith(".py")]):
+                return judgement, "The test command passed, but it doesn't run the added tests."
+            if not (apart := await run_pytest(self._session, found.snapshot, ids)).verdicts[0].passed:
+                return apart, "The test command passed, but the added tests failed."
+        return judgement, "The test command passed."
+
+    async def _is_silenced(self, snapshot: Snapshot) -> bool:
+        """Whether it misses a failure, planted in every test file, that it meets among the user's own files."""
+        tests = [name for name in self._attached if is_source(name) and self._rules.is_test(name)]
+        if not (tests and (await self._with_canaries(snapshot, tests)).verdicts[0].passed):
+            return False
+        return _CANARY in (await self._with_canaries(self._attached, tests)).verdicts[0].reason
+
+    async def _with_canaries(self, snapshot: Snapshot, tests: Iterable[str]) -> Judgement:
+        files = self._session.workspace.files(snapshot)
+        extra = {name: files[name].read_bytes() + f"\n{_CANARY}()\n".encode() for name in tests if name in files}
+        return await run_command(self._session, snapshot, self._command, extra)
 
     async def _judge(self, snapshot: Snapshot) -> Judgement:
-        seconds = self._session.settings.test_timeout
-        return await run_harness(self._session, ["command.txt"], {"COMMAND": self._command}, snapshot, seconds=seconds)
+        return await run_command(self._session, snapshot, self._command)
+
+    def _files_called(self, word: str) -> list[str]:
+        """From the top, or from a folder that the command goes into."""
+        path = posixpath.normpath(word.partition("::")[0])
+        folders = [""] + [f"{posixpath.normpath(each)}/" for each in _words(self._command)]
+        return [
+            name
+            for folder in folders
+            if (entry := self._attached.get(name := folder + path)) and entry.kind != "folder"
+        ]
+
+
+def _words(command: str) -> list[str]:
+    try:
+        (lexer := shlex.shlex(command.replace("\n", ";"), posix=True, punctuation_chars=True)).whitespace_split = True
+        return list(lexer)
+    except ValueError:
+        return command.split()
+
+
+def _executed(words: Sequence[str]) -> list[str]:
+    """The words that are run as programs, as against those that are only read."""
+    found, is_program = [], True
+    for word in words:
+        if word in (";", "&&", "||", "|", "(", "!"):
+            is_program = True
+        elif is_program and not (word.startswith("-") or "=" in word):
+            found.append(word)
+            is_program = posixpath.basename(word).rstrip("0123456789.") in _INTERPRETERS
+    return found
 
 
 def _checked(step: str, answer: str, judgement: Judgement, summary: str) -> AnswerChecked:

@@ -54,7 +54,14 @@ async def try_code(session: Session, step: str, answer: str, code: str, task: Co
         return checked(source="trial", passed=True, reason=f"{summary}\n{ending.reason}", summary=summary)
     if not ending.details.get("finished"):
         source = "examples" if task.examples else "trial"
-        return checked(source=source, passed=False, reason=ending.reason, summary="It fails when it is run.", score=-1)
+        return checked(
+            source=source,
+            passed=False,
+            reason=ending.reason,
+            summary="It fails when it is run.",
+            score=-1,
+            crashed=True,
+        )
     if not (read := [result for result in results if not result.details.get("unread")]):
         summary = "It ran without error, but nothing tested its results."
         return checked(source="trial", passed=True, reason=summary, summary=summary)
@@ -64,7 +71,12 @@ async def try_code(session: Session, step: str, answer: str, code: str, task: Co
         summary += f" {unread} more could not be read."
     reason = "\n\n".join(failures[:_MOST_SHOWN]) or summary
     return checked(
-        source="examples", passed=not failures, reason=reason, summary=summary, score=len(read) - len(failures)
+        source="examples",
+        passed=not failures,
+        reason=reason,
+        summary=summary,
+        score=len(read) - len(failures),
+        crashed=any(result.details.get("raised") for result in read),
     )
 
 

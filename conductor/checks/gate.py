@@ -33,6 +33,8 @@ class Verdict:
     """What to keep of an answer that a check rejected, should no better one come."""
     feedback: str = ""
     """What to tell the conductor, if it wasn't accepted."""
+    check: AnswerChecked | None = None
+    """What rejected it."""
 
 
 class Gate:
@@ -98,7 +100,8 @@ class Gate:
         backing = self._backing(check.source, check.code, check.reason, check.summary)
         outcome = replace(outcome, backing=backing, score=check.score, tested=check.step.rpartition(":")[2])
         if check.answer != outcome.text:  # it told of other code than was tested
-            outcome = replace(outcome, answer=replace(stated_answer(check.answer), text=check.answer))
+            said = outcome.answer.explanation if outcome.answer and not outcome.text else ""
+            outcome = replace(outcome, answer=replace(stated_answer(check.answer, said), text=check.answer))
         if check.passed:
             return Verdict(outcome if check.source == "trial" else replace(outcome, evidence="checked"))
         best = self._session.best
@@ -106,7 +109,7 @@ class Gate:
         gain = (check.score or 0) - (best.score or 0) if has_scores else 1
         told = {"examples": "failed_examples", "trial": "failed_trial"}.get(check.source, "rejected")
         refuted = replace(outcome, status="exhausted", evidence="refuted") if gain > 0 else best
-        return Verdict(refuted=refuted, feedback=prompt(told, source=check.source, reason=check.reason))
+        return Verdict(refuted=refuted, feedback=prompt(told, source=check.source, reason=check.reason), check=check)
 
     async def _try(self, round_number: int, answer: Answer) -> AnswerChecked | None:
         session, step = self._session, f"{round_number}.examples"

@@ -8,6 +8,7 @@ from conductor.answers.code import programs_in
 from conductor.answers.samples import Case
 from conductor.checks.cases import run_cases
 from conductor.checks.named import attached_names, kept_tests, named_tests
+from conductor.checks.review import Rules
 from conductor.checks.work import Work
 from conductor.errors import InputError
 from conductor.records.events import AnswerChecked
@@ -57,7 +58,7 @@ class Pairs:
         return AnswerChecked(step="0.tests", source="tests", answer="", passed=False, reason=reason, code="")
 
     async def run(self, step: str, answer: str) -> AnswerChecked:
-        work = await Work.of(self._session, answer, self._hidden.__contains__)
+        work = await Work.of(self._session, answer, Rules(lambda name: False, self._hidden.__contains__))
         edited = _programs(work.edits)
         attached = _programs(self._session.workspace.base)
         given = "" if work.is_patch or work.problem else "\n\n".join(programs_in(answer))

@@ -4,23 +4,26 @@ import ast
 import re
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
-from conductor.checks.harness import Judgement, run_harness
+from conductor.answers.code import defined_in
+from conductor.checks.harness import Judgement
 from conductor.checks.named import attached_names, kept_tests, named_tests
-from conductor.checks.suite_report import missing_packages, summary_after, summary_before
-from conductor.checks.work import Work, with_originals
+from conductor.checks.review import Rules, review, tests_among
+from conductor.checks.runners import import_folders, modules_in, run_pytest
+from conductor.checks.suite_report import NOTHING_NEW, about_tests, missing_packages, summary_after, summary_before
+from conductor.checks.work import Work
 from conductor.errors import InputError
 from conductor.records.events import AnswerChecked
 from conductor.session import Session
+from experts import ExpertError
+from experts.repository.definitions import updated
+from experts.repository.kinds import is_source
 from experts.text import find_code, parse_python
 from sandbox.files.scanning import prefix_of
 from sandbox.files.snapshot import Entry, Snapshot, laid_over, without_folders
-
-_STEERS_PYTEST = {"conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml"}
-_STEERS_PYTEST |= {"pyproject.toml", "setup.cfg", "tox.ini"}
-_MOST_REPORTED_BYTES = 8 << 20  # the verdict names every test
 
 
 class Suite:
@@ -29,13 +32,14 @@ class Suite:
         workspace, named = session.workspace, named_tests(session.request)
         self._attached = without_folders(workspace.originals)
         # Tests that were also attached keep their place among the files.
-        places = attached_names(workspace)
+        places, uploaded = attached_names(workspace), workspace.state.attached.uploaded
         self._paths: dict[str, Path] = {}
         self._given: dict[str, Entry] = {}
         for place in dict(named):
             for file, entry in kept_tests(workspace, place).items():
                 own_name = file.name if file == place else prefix_of(place) + file.relative_to(place).as_posix()
                 name = places.get(file.parent.resolve() / file.name) or places.get(file.resolve(), own_name)
+                name = next((each for each in _endings(file) if uploaded.get(each) == entry), name)
                 self._paths[name], self._given[name] = file, entry
         self._ids = list(dict.fromkeys(self._node_ids(named)))
         self._tests = list(dict.fromkeys(name.partition("::")[0] for name in self._ids))
@@ -45,11 +49,17 @@ class Suite:
         if not any(definition.name.lower().startswith("test") for definition in definitions):
             raise InputError(f"There are no tests in {path}: pytest looks for test functions in test_*.py files.")
         self._imports, self._always_imported = _imports(trees), _always_imported(trees)
+        is_test = tests_among(workspace)
+        self._rules = Rules(
+            lambda name: name in self._tests or is_test(name) or (name in self._given and not is_source(name)),
+            lambda name: name in self._given and name not in self._attached,
+            bool(session.request.edit_tests),
+        )
 
     async def before(self) -> AnswerChecked | None:
         """Run them on the files that the turn began with. What the model can't mend is the user's to."""
         workspace = self._session.workspace
-        base = with_originals(workspace, workspace.base, self._is_protected())
+        base = review(workspace, workspace.base, self._rules).snapshot
         judgement = await self._judge(base, {}, [])
         verdict = judgement.verdicts[0]
         details = verdict.details
@@ -65,46 +75,77 @@ class Suite:
         return self._checked("0.tests", "", judgement, summary)
 
     async def run(self, step: str, answer: str) -> AnswerChecked:
-        work = await Work.of(self._session, answer, self._is_protected())
-        from_answer = {} if work.is_patch or work.problem else self._modules_from(answer, work)
-        if work.problem or (work.is_empty and not from_answer):
+        work = await Work.of(self._session, answer, self._rules)
+        from_answer: dict[str, str] = {}
+        try:
+            from_answer = {} if work.is_patch or work.problem else self._modules_from(answer, work)
+        except ExpertError as error:
+            work.problem = str(error)
+        if (problem := work.problem or self._stand_in(work.snapshot)) or (work.is_empty and not from_answer):
             wanted = "; ".join(f"{', '.join(sorted(names))} from {module}" for module, names in self._imports.items())
             reason = f"No file was edited, and the answer has no code that defines what the tests import: {wanted}."
             return AnswerChecked(
-                step=step, source="tests", answer=answer, passed=False, reason=work.problem or reason, code=""
+                step=step, source="tests", answer=answer, passed=False, reason=problem or reason, code=""
             )
-        changed = list(work.changes)
-        await work.write({name: self._as_file(name, code) for name, code in from_answer.items()})
-        judgement = await self._judge(work.snapshot, from_answer, changed)
-        before, details = self._session.tests_before, judgement.verdicts[0].details
-        summary = summary_after(before.failing if before else None, details) if details else ""
-        return await work.recorded(self._checked(step, answer, judgement, summary))
+        changed, found = list(work.changes), work.review
+        written = {name: self._as_file(name, code) for name, code in from_answer.items()}
+        await work.write(written)
+        judgement = await self._judge(work.snapshot, from_answer, changed, found.added)
+        before, verdict = self._session.tests_before, judgement.verdicts[0]
+        failed_before = before.failing if before else None
+        summary = summary_after(failed_before, verdict.details, found.added) if "passing" in verdict.details else ""
+        if verdict.passed and found.as_given:
+            as_given = laid_over(found.as_given, {name: work.snapshot[name] for name in written})
+            judgement, summary = await self._with_own_tests(as_given, changed, judgement) or (judgement, summary)
+        elif verdict.passed and before and before.passed and not any(map(self._rules.is_test, work.edits)):
+            summary += f" {NOTHING_NEW}"
+        return await work.recorded(self._checked(step, answer, judgement, f"{summary} {about_tests(found)}".strip()))
 
-    def _is_protected(self) -> Callable[[str], bool]:
-        # Beside the tests may lie the code that they test, which the run is free to edit.
-        fixed = {name for name in self._given if not self._is_open_to_edits(name)}
-        # Where all the code lies in a folder named `test`, that name says nothing.
-        if any(map(self._is_open_to_edits, self._attached)):
-            fixed.update(filter(is_test_code, self._attached))
-        return lambda name: name in fixed or _steers_pytest(name)
+    async def _with_own_tests(
+        self, snapshot: Snapshot, changed: list[str], with_added: Judgement
+    ) -> tuple[Judgement, str] | None:
+        """A failure, if what the run added to the tests hides one, or keeps one of the user's from running."""
+        judgement = await self._judge(snapshot, {}, changed)
+        verdict, ran = (
+            judgement.verdicts[0],
+            {each.partition("[")[0] for each in with_added.verdicts[0].details["passing"]},
+        )
+        if not verdict.passed:
+            return judgement, "Your own tests failed, as you gave them."
+        if lost := [test for test in verdict.details["passing"] if test.partition("[")[0] not in ran]:
+            reason = f"With the additions to the tests, {lost[0]} no longer runs."
+            return replace(judgement, verdicts=[replace(verdict, passed=False, reason=reason)]), reason
+        return None
 
-    async def _judge(self, snapshot: Snapshot, from_answer: dict[str, str], edited: list[str]) -> Judgement:
-        session = self._session
+    def _stand_in(self, snapshot: Snapshot) -> str:
+        """A second module of the same name would be tested here, and the first where the user runs the tests."""
+        modules, imported = (
+            modules_in(snapshot, import_folders(snapshot)),
+            {each.partition(".")[0] for each in self._imports},
+        )
+        given = modules_in(self._attached, import_folders(self._attached))
+        kept = {name: place for place, name in given.items() if place in modules and name in imported}
+        twins = (
+            f"{p} would stand in for {kept[n]}. Change that instead."
+            for p, n in modules.items()
+            if n in kept and p not in given
+        )
+        return next(twins, "")
+
+    async def _judge(
+        self, snapshot: Snapshot, from_answer: dict[str, str], edited: list[str], added: Sequence[str] = ()
+    ) -> Judgement:
         snapshot = laid_over(snapshot, {name: e for name, e in self._given.items() if name not in self._attached})
-        sources = {name for name in snapshot if name.endswith(".py")}
-        folders = {str(folder) for name in sources for folder in PurePosixPath(name).parents}
-        constants = {
-            "TESTS": self._ids,
-            "UNDER_TEST": [*from_answer, *edited],
-            "FROM_THE_ANSWER": from_answer,
-            # A package's own modules, such as its `types.py`, must not stand in for libraries.
-            "IMPORT_FOLDERS": sorted({".", *(each for each in folders if f"{each}/__init__.py" not in sources)}),
-            "IMPORTED": self._always_imported,
-            "TO_BE_WRITTEN": [] if edited or from_answer else self._to_be_written(),
-        }
-        seconds = session.settings.test_timeout
-        return await run_harness(
-            session, ["suite.txt"], constants, snapshot, seconds=seconds, output_bytes=_MOST_REPORTED_BYTES
+        ids = dict.fromkeys([*self._ids, *(test for test in added if test.partition("::")[0].endswith(".py"))])
+        ids = {each: None for each in ids if each.partition("::")[0] in snapshot}
+        return await run_pytest(
+            self._session,
+            snapshot,
+            [each for each in ids if "::" not in each or each.partition("::")[0] not in ids] or self._ids,
+            UNDER_TEST=[*from_answer, *(name for name in edited if not self._rules.is_test(name))],
+            FROM_THE_ANSWER=from_answer,
+            IMPORTED=self._always_imported,
+            TO_BE_WRITTEN=[] if edited or from_answer else self._to_be_written(),
         )
 
     def _checked(self, step: str, answer: str, judgement: Judgement, summary: str) -> AnswerChecked:
@@ -114,10 +155,12 @@ class Suite:
             source="tests",
             answer=answer,
             passed=verdict.passed,
-            reason=f"{verdict.reason}\n{summary}".strip(),
+            reason="\n".join(dict.fromkeys([verdict.reason, summary])).strip(),
             code=judgement.program,
             summary=summary,
             failing=verdict.details.get("failing", []),
+            score=len(verdict.details.get("passing", ())),
+            crashed=verdict.details.get("crashed", False),
         )
 
     def _node_ids(self, named: list[tuple[Path, str]]) -> Iterator[str]:
@@ -143,10 +186,6 @@ class Suite:
         is_crlf = name in files and b"\r\n" in files[name].read_bytes()
         return f"{code.rstrip()}\n".replace("\n", "\r\n" if is_crlf else "\n").encode()
 
-    def _is_open_to_edits(self, name: str) -> bool:
-        is_code = name in self._attached and name.endswith(".py")
-        return is_code and not (name in self._tests or is_test_code(name))
-
     def _modules_from(self, answer: str, work: Work) -> dict[str, str]:
         """The answer's code, as each module that the tests import and that it can stand for."""
         code = find_code(answer) or ""
@@ -166,16 +205,18 @@ class Suite:
                 ),
                 file,
             )
-            replaceable = file not in edited and (file not in self._given or self._is_open_to_edits(file))
-            if replaceable and defined and (names - {"*"} <= defined) and names:
+            if file in edited or self._rules.is_test(file) or self._rules.is_fixed(file) or not (defined and names):
+                continue
+            if (old := work.text(file)) and defined_in(code) and (names == {"*"} or names & defined):
+                modules[file] = updated(file, old, code)
+            elif names - {"*"} <= defined:
                 modules[file] = code
         return modules
 
 
-def is_test_code(name: str) -> bool:
-    return (
-        bool({"test", "tests"} & set(PurePosixPath(name).parent.parts)) or _is_test_file(name) or _steers_pytest(name)
-    )
+def _endings(path: Path) -> list[str]:
+    """What an upload at that path may be called, the longest first."""
+    return ["/".join(path.parts[depth:]) for depth in range(1, len(path.parts))]
 
 
 def _always_imported(trees: list[ast.Module]) -> list[str]:
@@ -211,7 +252,3 @@ def _imports(trees: list[ast.Module]) -> dict[str, set[str]]:
 
 def _is_test_file(name: str) -> bool:
     return PurePosixPath(name).match("test_*.py") or name.endswith("_test.py")
-
-
-def _steers_pytest(name: str) -> bool:
-    return PurePosixPath(name).name in _STEERS_PYTEST

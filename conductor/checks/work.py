@@ -2,22 +2,20 @@
 
 import asyncio
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 
 from conductor.changes.diff import is_editing, shown_diff
+from conductor.checks.review import Review, Rules, review
 from conductor.records.events import AnswerChecked
 from conductor.session import Session
 from experts import ExpertError
-from experts.repository.patches import find_patches
+from experts.repository.edits import source_of
+from experts.repository.patches import changes_of, find_patches
 from experts.text import fences, is_program
-from sandbox import Workspace
-from sandbox.decoding import NotTextError, decode
-from sandbox.files.snapshot import Entry, Snapshot, between, laid_over, resolved, without_folders
+from sandbox.files.snapshot import Entry, Snapshot, between, laid_over, without_folders
 
 _DIFF = re.compile(r"^(?:@@ .*@@|\+\+\+ \S|-.*\n\+)", re.MULTILINE)
-_LONGEST_SOURCE = 1 << 20
 
 
 @dataclass
@@ -26,32 +24,42 @@ class Work:
     answer: str
     snapshot: Snapshot
     """What is tested, and so what would be applied."""
+    review: Review
     problem: str = ""
-    """Why the diff in the answer could not be applied."""
+    """Why it can't be tested."""
     is_patch: bool = False
 
     @classmethod
-    async def of(cls, session: Session, answer: str, is_protected: Callable[[str], bool]) -> "Work":
+    async def of(cls, session: Session, answer: str, rules: Rules) -> "Work":
         """A file that the run edited is taken as it is, as a diff of it in the answer only tells of that edit."""
         workspace = session.workspace
         edited, files = _changes(workspace.base, workspace.snapshot), workspace.files()
         patched: dict[str, bytes | None] = {}
         patches = find_patches(answer)
         fresh = [patch for patch in patches if (patch.source(files) or patch.old or patch.new) not in edited]
-        work = cls(session, answer, workspace.snapshot)
+        work = cls(session, answer, workspace.snapshot, Review(workspace.snapshot))
         try:
-            for patch in fresh:
-                patched |= patch.changes(files)
-            await work.write(patched)
+            await work.write(patched := changes_of(fresh, files))
         except (ExpertError, ValueError) as error:
             patched, work.problem = {}, f"The diff can't be applied. {error}"
-        whole, work.snapshot = work.snapshot, with_originals(workspace, work.snapshot, is_protected)
-        if ignored := sorted(_changes(work.snapshot, whole)):
-            session.journal.warn(
-                f"The tests are run as you gave them. Changes to {', '.join(ignored[:20])} are left out."
-            )
+        await work.hold_to(rules)
         work.is_patch = bool(patched) and len(fresh) == len(patches) and work.edits.keys() == patched.keys()
         return work
+
+    async def hold_to(self, rules: Rules) -> None:
+        self.review = await asyncio.to_thread(review, self.session.workspace, self.snapshot, rules)
+        self.snapshot, workspace = self.review.snapshot, self.session.workspace
+        if refused := self.review.refused:
+            workspace.commit({name: workspace.originals[name] for name in refused})
+            changed = ", ".join([test for tests in refused.values() for test in tests][:10])
+            self.problem = self.problem or (
+                f"That changes {changed}, which takes the user's --edit-tests. So {', '.join(refused)} has been put "
+                "back as it was. Add your tests again, and leave those that are there alone."
+            )
+        if left_out := ", ".join(self.review.left_out[:20]):
+            may_allow = not rules.may_edit and any(map(rules.is_test, self.review.left_out))
+            hint = " To let the run change your tests, pass --edit-tests." if may_allow else ""
+            self.session.journal.warn(f"The tests are run as you gave them. Changes to {left_out} are left out.{hint}")
 
     @property
     def edits(self) -> dict[str, Entry | None]:
@@ -69,12 +77,11 @@ class Work:
         return not (self.edits or self.session.request.follows)
 
     def text(self, name: str) -> str:
-        return _text_of(self.session.workspace.files(self.snapshot).get(name))
+        return source_of(self.session.workspace.files(self.snapshot), name).replace("\r\n", "\n")
 
     async def write(self, files: Mapping[str, bytes | None]) -> None:
-        contents = {name: content for name, content in files.items() if content is not None}
-        written = await asyncio.to_thread(self.session.workspace.written, contents) if contents else {}
-        self.snapshot = laid_over(self.snapshot, {**dict.fromkeys(files.keys() - contents.keys()), **written})
+        written = await asyncio.to_thread(self.session.workspace.written, files) if files else {}
+        self.snapshot = laid_over(self.snapshot, written)
 
     async def recorded(self, check: AnswerChecked, may_be_retyped: bool = True) -> AnswerChecked:
         """Keep what was tested. Its diff replaces an answer that shows other code, as when retyped wrongly."""
@@ -83,7 +90,7 @@ class Work:
         is_edit = is_editing(session.request, workspace, self.snapshot)
         diff = await shown_diff(session, workspace.base, self.snapshot) if is_edit else ""
         answer = self.answer
-        if may_be_retyped and self._shows_other_code():
+        if not answer or (may_be_retyped and self._shows_other_code()):
             answer = (diff or await shown_diff(session, workspace.base, self.snapshot, everything=True)).rstrip("\n")
         return check.model_copy(update={"answer": answer or self.answer, "diff": diff})
 
@@ -98,21 +105,5 @@ class Work:
         return not all(any(f"\n{code.strip()}\n" in text for text in tested) for code in shown)
 
 
-def with_originals(workspace: Workspace, snapshot: Snapshot, is_protected: Callable[[str], bool]) -> Snapshot:
-    """With each protected file as the user has it, and also what a protected link leads to."""
-    originals = workspace.originals
-    linked = {resolved(originals, name) for name, entry in originals.items() if entry.target and is_protected(name)}
-    changed = [name for name in _changes(originals, snapshot) if is_protected(name) or name in linked]
-    return laid_over(snapshot, {name: originals.get(name) for name in changed})
-
-
 def _changes(old: Snapshot, new: Snapshot) -> dict[str, Entry | None]:
     return {} if old is new else between(without_folders(old), without_folders(new))
-
-
-def _text_of(file: Path | None) -> str:
-    try:
-        is_source = file and file.stat().st_size <= _LONGEST_SOURCE
-        return decode(file.read_bytes() if file and is_source else b"").replace("\r\n", "\n")
-    except NotTextError:
-        return ""

@@ -16,6 +16,10 @@ def chat(
     sandbox: flags.Sandbox = None,
     files: flags.Files = None,
     out: flags.Out = None,
+    tests: flags.Tests = None,
+    test_command: flags.TestCommand = None,
+    edit_tests: flags.EditTests = None,
+    setup: flags.SetUp = None,
     self_check: flags.SelfCheck = None,
     attempts: flags.Attempts = None,
     dialect: flags.Dialect = None,
@@ -31,8 +35,9 @@ def chat(
     from conductor.cli.keyboard import Keyboard, User
 
     keyboard = Keyboard()
+    options = {"test_ids": tests or [], "test_command": test_command, "edit_tests": edit_tests, "setup": setup}
     with_engine(
-        lambda engine: Chat(engine, keyboard, run_id, files or [], out).converse(),
+        lambda engine: Chat(engine, keyboard, run_id, files or [], out, options).converse(),
         experts=[User(keyboard)],
         model=model,
         base_url=base_url,

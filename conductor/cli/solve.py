@@ -21,11 +21,10 @@ def solve(
     files: flags.Files = None,
     out: flags.Out = None,
     check: Annotated[Path | None, Option(help="A Python file whose check(answer) must return True.")] = None,
-    tests: Annotated[
-        list[str] | None,
-        Option(metavar="PATH", help="A pytest file, folder or node id, or a folder of .in and .out files. Repeatable."),
-    ] = None,
-    test_command: Annotated[str | None, Option(metavar="CMD", help="A shell command that must exit with 0.")] = None,
+    tests: flags.Tests = None,
+    test_command: flags.TestCommand = None,
+    edit_tests: flags.EditTests = None,
+    setup: flags.SetUp = None,
     diff: Annotated[Path | None, Option(metavar="FILE", help="Write the changes to the attached files here.")] = None,
     apply: Annotated[bool, Option("--apply", help="If the run succeeds, make its changes to your files.")] = False,
     no_check: Annotated[bool, Option("--no-check", help="With --follow-up, drop the earlier check and tests.")] = False,
@@ -57,6 +56,8 @@ def solve(
         check=read_text(check, "The check") if check else "" if no_check and follow_up else None,
         test_ids=tests or [],
         test_command=test_command,
+        edit_tests=edit_tests,
+        setup=setup,
         follows=follow_up,
     )
 

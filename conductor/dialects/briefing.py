@@ -1,16 +1,18 @@
 """What a model is told of a task, in any dialect."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from conductor.answers.code_task import CodeTask, read_task
 from conductor.answers.numbers import numbers_in
+from conductor.dialects.edits import Editable
 from conductor.dialects.prompts import prompt
+from conductor.dialects.turn import Call
 from conductor.records.run import Request
 from experts.models.images import is_image
 from experts.registry import Entry
-from experts.text import shorten
+from experts.text import Fence, shorten
 from sandbox import Workspace
 
 
@@ -31,6 +33,18 @@ class Briefing:
     code: CodeTask = field(default_factory=CodeTask)
     asked: str = ""
     """The user's own words."""
+    editable: Callable[[], Editable] = Editable
+    """The files as they are now."""
+    is_project: bool = False
+    is_repair: bool = False
+    """The tests fail, so an edit is put to them at once."""
+
+    def offers(self, expert: str) -> bool:
+        return any(entry.name == expert and entry.traits.built_in for entry in self.roster)
+
+    def edits(self, fence: Fence, above: str) -> list[Call] | None:
+        found = self.editable().instructions(fence, above) if self.offers("Files") else None
+        return found if found is None else [Call("Files", instruction) for instruction in found]
 
     @property
     def runs_code(self) -> bool:
@@ -49,21 +63,21 @@ def with_instructions(system: str, instructions: str | None) -> str:
     return f"{system}\n\n{prompt('instructions', instructions=instructions)}" if instructions else system
 
 
-def brief(request: Request, workspace: Workspace, tests_said: str = "") -> str:
+def brief(request: Request, workspace: Workspace, tests_said: str = "", project: str = "") -> str:
     """The task, with all else that the user gave."""
     parts = [
         prompt("background", background=request.background, task=request.task) if request.background else request.task
     ]
-    if listing := workspace.describe():
-        parts.append(prompt("files", listing=listing))
+    if listing := project or workspace.describe():
+        parts.append(project or prompt("files", listing=listing))
         if any(map(is_image, workspace.files())):
             parts.append(prompt("images"))
     if request.follows and (fresh := workspace.state.fresh):
         parts.append(prompt("changed", names=shorten(", ".join(fresh), 500)))
-    if request.tests or request.test_command:
-        parts.append(prompt("tests"))
     if tests_said:
         parts.append(tests_said)
+    if request.tests or request.test_command:
+        parts.append(prompt("changeable_tests" if request.edit_tests else "tests"))
     if request.namespace:
         parts.append(prompt("namespace"))
     if request.answer_schema is not None:

@@ -24,6 +24,7 @@ _INVENTED = re.compile(
     r"|```output|<(?:tool_response|output)>)",
     re.IGNORECASE | re.MULTILINE,
 )
+_SHELL_TAGS = ("bash", "sh", "shell", "zsh")
 _ACTS = re.compile(r"\b(?:print|submit|open)\(|^(?:import|from|def|class) ", re.MULTILINE)  # `ls -la` parses too
 _MISPLACED_MARKS = re.compile(
     r"```(?:python|py|tool_code)[ \t]*\n([^`]{1,20000}?)\n?```(?=[ \t]*$)", re.DOTALL | re.MULTILINE
@@ -34,10 +35,12 @@ _MISPLACED_MARKS = re.compile(
 class Part:
     """A stretch of a reply. A `program` names no expert, so it may be a call or the answer."""
 
-    kind: Literal["call", "program", "answer", "invented"]
+    kind: Literal["call", "program", "edit", "command", "answer", "invented"]
     start: int
     end: int
     call: Call | None = None
+    more: tuple[Call, ...] = ()
+    """An edit may reach into a second file."""
 
 
 def find_parts(text: str, briefing: Briefing) -> list[Part]:
@@ -114,6 +117,10 @@ def _fences(text: str, briefing: Briefing) -> Iterator[Part]:
         if header := _ABOVE_FENCE.search(text, max(0, fence.start - 100), fence.start):
             instruction = _fenced(text, fence) if fence in programs else fence.body
             yield Part("call", header.start(), fence.end, Call(header["name"], instruction))
+        elif (edits := briefing.edits(fence, text[max(0, fence.start - 300) : fence.start])) is not None:
+            yield Part("edit", fence.start, fence.end, next(iter(edits), None), tuple(edits[1:]))
+        elif fence.tag in _SHELL_TAGS and briefing.offers("Shell"):
+            yield Part("command", fence.start, fence.end, Call("Shell", fence.body))
         elif fence in programs:
             yield Part("program", fence.start, fence.end, Call(briefing.interpreter.name, _program(fence)))
 
@@ -154,4 +161,9 @@ def _lines(text: str, briefing: Briefing) -> Iterator[Part]:
     real = {name_key(entry.name) for entry in briefing.roster}
     for line in _ON_ONE_LINE.finditer(text):
         if name_key(line["name"]) in real and not line["instruction"].rstrip().endswith(":"):
-            yield Part("call", line.start(), line.end(), Call(line["name"], line["instruction"].strip("` ")))
+            instruction, end = line["instruction"].strip("` "), line.end()
+            if instruction.startswith(("write ", "replace ", "edit ")):  # its content is the fence below
+                below = next((each for each in fences(text) if each.start > end), None)
+                end = below.end if below and text[end : below.start].isspace() else end
+                instruction = f"{instruction}\n{text[line.end() : end].strip()}"
+            yield Part("call", line.start(), end, Call(line["name"], instruction.strip()))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from conductor.answers.answer import Answer, code_answer, marked_answer, unmarked_answer
+from conductor.answers.answer import Answer, changes_answer, code_answer, marked_answer, unmarked_answer
 from conductor.answers.blocks import cleaned, own_words, words_up_to
 from conductor.answers.code import bound_in
 from conductor.answers.typed_out import is_typed_out
@@ -18,6 +18,7 @@ from conductor.dialects.coding import (
     only_defines,
     reads_input,
     solution_in,
+    words_around,
 )
 from conductor.dialects.dialect import Dialect
 from conductor.dialects.habits import Part, before_invented_output, find_parts, with_fences_mended, with_programs_joined
@@ -50,7 +51,9 @@ class TextDialect(Dialect):
         if briefing.is_tried_on_examples:
             approach = "code_plan" if briefing.approach == "plan" else "code"
             return ["standard_input", approach] if briefing.code.samples else [approach]
-        if not briefing.runs_code or briefing.wants_code:
+        if briefing.is_repair:
+            return ["repair_plan" if briefing.approach == "plan" else "repair"]
+        if not briefing.runs_code or briefing.wants_code or briefing.is_project:
             return []
         if briefing.approach == "plan":
             return ["plan"]
@@ -64,6 +67,8 @@ class TextDialect(Dialect):
         interpreter = prompt("interpreter", results=results) if self.briefing.runs_code else prompt("no_interpreter")
         if self.briefing.is_tried_on_examples:
             interpreter = prompt("programmer")
+        elif self.briefing.is_project:
+            interpreter = prompt("developer")
         return prompt("conductor", interpreter=interpreter, roster=listed(others))
 
     def read(self, reply: Completion, earlier: Sequence[Exchange]) -> Turn:
@@ -75,8 +80,12 @@ class TextDialect(Dialect):
         parts = with_programs_joined(find_parts(text, self.briefing))
         if solution := self._solution(text, parts, earlier):
             return Turn(own_words(text), answer=solution, remark=solution.explanation)
+        if any(part.kind == "edit" for part in parts) and (editing := self._editing(text, parts, earlier)):
+            return editing
         answer = self._answer(text, parts, earlier)
         is_final_code = answer and answer.kind == "code" and earlier and marked_answer(text) == answer
+        made_before = {call for each in earlier for call in each.turn.calls}
+        parts = [part for part in parts if part.kind != "command" or not (answer or part.call in made_before)]
         if calling := [part for part in parts if self._is_call(part) and not is_final_code]:
             made = calling[:MOST_CALLS]
             remark = own_words(text[: made[0].start]).rstrip("#*_> \n")
@@ -88,7 +97,8 @@ class TextDialect(Dialect):
                 len(calling) - len(made),
             )
         words = own_words(text)
-        if not answer and words and not reply.looped and not _BROKEN_OFF.search(words):
+        only_quotes = any(part.kind == "edit" for part in parts) and words.count("```") % 2 == 0
+        if not answer and words and not reply.looped and (only_quotes or not _BROKEN_OFF.search(words)):
             answer = unmarked_answer(words, self.briefing.asked)
         return Turn(words, answer=answer, remark=answer.explanation if answer else words)
 
@@ -107,9 +117,26 @@ class TextDialect(Dialect):
         is_guess = typed and not self.briefing.wants_code
         is_shown_off = exchange.turn.answer and exchange.turn.answer.kind == "code" and all(r.ok for r in replies)
         step = prompt("after_code") if is_shown_off else prompt("after_typing") if is_guess else next_step(replies)
+        if step == prompt("after_output") and self.briefing.is_project:
+            step = prompt("after_edit" if any(each.files for each in replies) else "after_look")
+        if exchange.notes and exchange.turn.answer and exchange.turn.answer.kind == "changes":
+            return super().notes(exchange)  # the tests have said what is next
         if step == prompt("after_output") and replies[-1].expert == interpreter and not self.briefing.has_files:
             step += f" {prompt('or_the_program')}"
         return [step, *super().notes(exchange)]
+
+    def _editing(self, text: str, parts: list[Part], earlier: Sequence[Exchange]) -> Turn | None:
+        """Programs beside an edit only show it off. Of two versions of one thing, the later stands."""
+        calls = [call for part in parts if part.kind != "program" and part.call for call in (part.call, *part.more)]
+        words = own_words(text)
+        said = (
+            words_around(words, "") if not any(fence.tag not in ("python", "py") for fence in fences(words)) else words
+        )
+        if not any(part.kind == "edit" and part.call for part in parts):
+            is_only_quoted = self.briefing.is_repair and not any(part.call for part in parts) and not any(each.results for each in earlier)
+            return Turn(words, remark=said, problem=prompt("unchanged")) if is_only_quoted else None
+        answer = changes_answer("", said) if self.briefing.is_repair else marked_answer(said)
+        return Turn(words, calls[:MOST_CALLS], answer, said, len(calls[MOST_CALLS:]), edits=True)
 
     def _solution(self, text: str, parts: list[Part], earlier: Sequence[Exchange]) -> Answer | None:
         """Code that the gate will run on examples, so that running it now would only cost a round."""
@@ -147,7 +174,7 @@ class TextDialect(Dialect):
         return not briefing.has_files and (reads_input(code) or demonstrates(code, briefing.asked))
 
     def _is_call(self, part: Part) -> bool:
-        if part.call is None or part.kind == "call":
+        if part.call is None or part.kind != "program":
             return part.call is not None
         code = part.call.instruction
         if reads_input(code) and (self.briefing.wants_code or advice_for(self.briefing.asked) != "compute"):

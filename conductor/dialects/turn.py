@@ -32,6 +32,10 @@ class Turn:
     calls_left_out: int = 0
     tool_calls: tuple[ToolCall, ...] = ()
     """The calls as they came, if they were native ones."""
+    edits: bool = False
+    """Its calls are its fences, as edits. An answer beside them needs only that they were made."""
+    problem: str = ""
+    """Why it is neither a call nor an answer, where there is more to say than that."""
 
 
 @dataclass(frozen=True)

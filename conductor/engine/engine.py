@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
+from conductor.changes.apply import apply
 from conductor.changes.transaction import undo_unfinished
 from conductor.checks import UserChecks
 from conductor.checks.named import with_named_tests
@@ -21,6 +22,8 @@ from conductor.engine.resources import Resources
 from conductor.engine.runner import record_unstarted, run_session, strategy_of
 from conductor.errors import InputError, needs_extra, unreachable
 from conductor.inputs import open_workspace, readable, require_text
+from conductor.projects.context import project_of
+from conductor.projects.set_up import SetUp
 from conductor.records.events import ModelCalled
 from conductor.records.journal import Journal, Listener, TextListener
 from conductor.records.redaction import redact
@@ -38,6 +41,7 @@ from experts.models.images import is_image
 from experts.registry import Entry
 from sandbox import Execution, Limits, Sandbox, SandboxError, Workspace
 from sandbox.files.contents import Contents
+from sandbox.files.snapshot import Snapshot
 
 _log = logging.getLogger("conductor")
 
@@ -57,6 +61,7 @@ class Engine:
         self.store = RunStore(settings.home)
         self._resources = Resources(settings, model, experts, notify)
         self.notify = notify
+        self._set_up = SetUp(settings, self._resources.sandbox, notify)
         self.secrets = settings.secrets()
         self.keeps_interpreters = False
         """Whether a run's interpreter stays alive for the next turn."""
@@ -86,6 +91,9 @@ class Engine:
 
     def model(self) -> Model:
         return self._resources.model()
+
+    def judge(self) -> Model:
+        return self._resources.judge()
 
     async def sandbox(self) -> Sandbox:
         with _reachable():
@@ -130,7 +138,9 @@ class Engine:
             user_checks = UserChecks(session)
             if strategy_of(accepted.request).executes:
                 await self._resources.warm_for_run()
+            await self._set_up(accepted.workspace, accepted.request.setup, accepted.store is not None)
             await user_checks.load()
+            session.project = await project_of(session)
             accepted.has_started = True
             return await run_session(session, accepted.notices, self.copies_outputs)
 
@@ -155,6 +165,7 @@ class Engine:
                 "dialect": request.dialect or settings.dialect,
                 "instructions": instructions,
                 "attempts": request.attempts or settings.attempts,
+                "setup": settings.setup if request.setup is None and request.files else request.setup,
                 "tests": request.tests and request.tests.absolute(),
                 "out": request.out and request.out.absolute(),
             }
@@ -201,6 +212,15 @@ class Engine:
         async with self._trial(accepted.request, accepted.workspace) as session:
             return await apply_result(run, accepted.workspace, session)
 
+    async def revert(self, accepted: Accepted, before: Snapshot) -> list[Path]:
+        """Undo `apply`, but not what the user has done since. `before` is what the originals were."""
+        async with self._trial(accepted.request, accepted.workspace) as session:
+            session.workspace.update(ending=None)
+            session.workspace.go_to(before)
+            restored = await asyncio.to_thread(apply, session.workspace, self.settings.home)
+        accepted.workspace.update(attached=session.workspace.state.attached)
+        return restored
+
     async def consult(
         self,
         name: str,
@@ -244,6 +264,7 @@ class Engine:
             opening = partial(open_workspace, folder, files, out, self.notify)
             workspace = await asyncio.to_thread(opening) if files else opening()
             sandbox = await self._resources.sandbox()
+            await self._set_up(workspace)
             limits = workspace.fit(limits or self.settings.limits)
             execution = await sandbox.run(code, limits=limits, workspace=workspace, stdin=given)
             return await save_files(execution, workspace, out)

@@ -9,8 +9,8 @@ from conductor.session import CHARACTERS_PER_TOKEN
 from conductor.settings import Settings
 from experts.text import shorten
 
-_OPTIONS = ("strategy", "self_check", "namespace", "dialect", "instructions", "attempts")
-_CHECKS = ("check", "tests", "test_ids", "test_command")
+_OPTIONS = ("strategy", "self_check", "namespace", "dialect", "instructions", "attempts", "setup", "edit_tests")
+CHECKS = ("check", "tests", "test_ids", "test_command")
 _MOST_CALLS, _LONGEST_CALL, _LONGEST_OUTPUT = 8, 3000, 500
 _LONGEST_CONVERSATION = 200_000
 
@@ -25,8 +25,8 @@ def continued(request: Request, earlier: StoredRun, settings: Settings) -> Reque
     }
     if before.budget and not request.budget:
         kept["budget"] = before.budget.model_copy(update=settings.budget.model_dump(include=settings.model_fields_set))
-    if not any(getattr(request, name) not in (None, []) for name in _CHECKS):
-        kept |= {name: getattr(before, name) for name in _CHECKS}
+    if not any(getattr(request, name) not in (None, []) for name in CHECKS):
+        kept |= {name: getattr(before, name) for name in CHECKS}
     elif not request.check:
         kept["check"] = None
     # The rest of the context is for the task and its work.

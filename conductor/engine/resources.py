@@ -26,6 +26,7 @@ class Resources:
     ) -> None:
         self._settings = settings
         self._model = model
+        self._judge: Model | None = None
         self._experts = experts
         self._notify = notify
         self._registry: asyncio.Task[Registry] | None = None
@@ -46,6 +47,12 @@ class Resources:
             self._model = spec.open(self._notify)
             self._closing.push_async_callback(self._model.aclose)
         return self._model
+
+    def judge(self) -> Model:
+        if self._judge is None and (name := self._settings.judge_model):
+            self._judge = self._settings.model_spec(PersonaSettings(name="judge", model=name)).open(self._notify)
+            self._closing.push_async_callback(self._judge.aclose)
+        return self._judge or self.model()
 
     async def registry(self) -> Registry:
         self._registry = self._registry or asyncio.create_task(self._open_registry())

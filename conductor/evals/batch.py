@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from itertools import chain, islice
+from itertools import chain, islice, product
 from typing import Literal, NamedTuple
 
 from conductor.errors import InputError, UnreachableError
@@ -16,7 +16,16 @@ from conductor.evals.concurrency import for_each
 from conductor.evals.ledger import Earlier, Ledger, grading_digest
 from conductor.evals.marking import Marker
 from conductor.evals.progress import Progress
-from conductor.evals.results import BATCH_FIELDS, RUN_FIELDS, SAMPLED_WITH, Identity, Row, own_fields, variant_key
+from conductor.evals.results import (
+    BATCH_FIELDS,
+    REPEAT_MARK,
+    RUN_FIELDS,
+    SAMPLED_WITH,
+    Identity,
+    Row,
+    own_fields,
+    variant_key,
+)
 from conductor.evals.sampling import changes
 from conductor.evals.solver import Job, Solves, failure
 from conductor.evals.tasks import Task, as_text
@@ -40,6 +49,7 @@ class Plan:
     limit: int | None = None
     variant: Row = field(default_factory=dict)
     sampling: Row = field(default_factory=dict)
+    repeats: int = 1
 
 
 class _Step(NamedTuple):
@@ -123,7 +133,13 @@ class Batch:
         seen: Counter[bytes] = Counter()
         for task in islice(self._plan.tasks, limit):
             prompt = self._plan.prompt(task.text("input"))
-            known_by = [task.text("id"), prompt, task.check or self._plan.check, *task.files.values()]
+            known_by = [
+                task.text("id"),
+                prompt,
+                task.check or self._plan.check,
+                *task.files.values(),
+                *task.tests.values(),
+            ]
             digest = hashlib.sha256(json.dumps(known_by).encode())
             if not task.text("id"):
                 seen[text := digest.digest()[:12]] += 1
@@ -132,10 +148,11 @@ class Batch:
 
     def _steps(self) -> Iterator[_Step]:
         plan, variant = self._plan, variant_key(self._plan.variant)
-        for key, prompt, task in self._keyed(plan.limit):
-            for strategy in plan.strategies:
-                check, files = task.check or plan.check, tuple(task.files)
-                job = Job(key, strategy, prompt, check, task.text("input"), task.text("target"), plan.grader, files)
+        for own_key, prompt, task in self._keyed(plan.limit):
+            for repeat, strategy in product(range(1, plan.repeats + 1), plan.strategies):
+                key = own_key if repeat == 1 else f"{own_key}{REPEAT_MARK}{repeat}"
+                texts, paths = (task.text("input"), task.text("target")), (tuple(task.files), tuple(task.tests))
+                job = Job(key, strategy, prompt, task.check or plan.check, *texts, plan.grader, *paths)
                 earlier = self._ledger.earlier.get(Identity(key, strategy, plan.model, variant))
                 yield _Step(self._need(task, earlier), job, task, earlier)
 
@@ -164,7 +181,7 @@ class Batch:
         ledger = self._ledger
         if not ledger.earlier:
             return
-        gone = {key.task_key: row.id for key, row in ledger.earlier.items()}
+        gone = {key.task_key.partition(REPEAT_MARK)[0]: row.id for key, row in ledger.earlier.items()}
         stored, stored_ids, reused_ids = len(gone), set(gone.values()), set()
         for key, _, task in self._keyed(None):
             gone.pop(key, None)

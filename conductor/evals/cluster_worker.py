@@ -63,7 +63,7 @@ class _Station:
             )
         self._batch = brief.batch
         self._engine = Engine(settings, notify=_log.info)
-        self._marker = Marker(self._engine.sandbox)
+        self._marker = Marker(self._engine.sandbox, self._engine.judge)
         self._solver = Solver(self._engine, self._marker, brief.wait, _log.warning)
         self._ready = asyncio.create_task(self._solver.prepare(brief.strategies))
         self._running: set[asyncio.Task[Attempt]] = set()

@@ -24,9 +24,10 @@ _USUAL = {
     "check": ["check"],
     "tests": ["tests", "test_list", "test", "unit_tests", "test_code"],
     "files": ["files", "file", "file_name"],
+    "test_path": ["test_path", "test_paths"],
     "output": ["output", "response completion prediction model_output model_answer"],
 }
-TASK_ROLES = ("input", "target", "id", "check", "tests", "files")
+TASK_ROLES = ("input", "target", "id", "check", "tests", "files", "test_path")
 ANSWER_ROLES = ("input", "target", "id", "output", "tests")
 
 

@@ -19,7 +19,10 @@ if TYPE_CHECKING:
 
 _Grader = Annotated[
     str | None,
-    Option(help="auto, exact, soft, number, math, choice, parts, code, game24, checkmate, puzzle or sonnet."),
+    Option(
+        help="auto, exact, soft, number, math, choice, parts, named, code, tests, judge, game24, checkmate, puzzle, "
+        "sonnet, a plugin's name, or a .py file."
+    ),
 ]
 _Columns = Annotated[
     list[str] | None, Option("--column", metavar="ROLE=NAME", help="Name a column, as in input=Frage. Repeat it.")
@@ -29,7 +32,10 @@ _Columns = Annotated[
 def batch(
     file: Annotated[
         str,
-        Argument(help="A file of tasks; or everyday, gsm8k, math500, humaneval, mbpp, paper:TASK or generate:KIND:N."),
+        Argument(
+            help="A file of tasks; or everyday, gsm8k, math500, humaneval, mbpp, quixbugs, dabench, paper:TASK "
+            "or generate:KIND:N."
+        ),
     ],
     more: Annotated[list[str] | None, Argument(hidden=True, metavar="")] = None,
     out: Annotated[Path | None, Option(help="The results file; NAME.results.jsonl unless set.")] = None,
@@ -37,6 +43,7 @@ def batch(
     grader: _Grader = None,
     concurrency: Annotated[int, Option(min=1, max=10_000, help="How many tasks run at once.")] = 8,
     limit: Annotated[int | None, Option(min=1, max=10**9, help="Take only the first N tasks.", metavar="N")] = None,
+    repeats: Annotated[int, Option(min=1, max=1000, metavar="N", help="Run each task this many times.")] = 1,
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
     columns: _Columns = None,
     check: Annotated[Path | None, Option(help="A Python file with check(answer), for tasks with no check.")] = None,
@@ -60,7 +67,7 @@ def batch(
     from conductor.evals.launch import Order, models_in_turn, run_batch, split_arguments
 
     source, strategies = split_arguments([file, *(more or ())], strategy or [])
-    order = Order(source, out, strategies, grader, concurrency, limit, scheduler, columns or [], check, wait)
+    order = Order(source, out, strategies, grader, concurrency, limit, scheduler, columns or [], check, wait, repeats)
     run = partial(
         with_engine,
         partial(run_batch, order),
@@ -87,7 +94,7 @@ def grade(
     columns: _Columns = None,
     sandbox: flags.Sandbox = None,
 ) -> None:
-    """Grade stored answers, with no model."""
+    """Grade stored answers. Only the judge grader uses a model."""
     from contextlib import aclosing
 
     from conductor.evals.columns import ANSWER_ROLES, Columns
@@ -95,7 +102,7 @@ def grade(
     from conductor.evals.regrade import regrade
 
     async def work(engine: Engine) -> Counter[str]:
-        async with aclosing(Marker(engine.sandbox)) as marker:
+        async with aclosing(Marker(engine.sandbox, engine.judge)) as marker:
             return await regrade(file, Columns(ANSWER_ROLES, columns or ()), grader, out, marker, engine.secrets)
 
     raise Exit(1 if with_engine(work, sandbox=sandbox)["error"] else 0)

@@ -7,7 +7,10 @@ import json
 import os
 import tempfile
 import zlib
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from http.client import HTTPException
 from pathlib import Path
 from typing import Any
@@ -70,23 +73,30 @@ def paper_source(task: str) -> Source:
     return Source("paper", repository, "40422564938d772c3e3e6b9614b1df48b8dd6a08", f"data/{task}.jsonl", ("input",))
 
 
+def folder_of(source: Source, cache: Path) -> Path:
+    return cache / f"{source.name}-{source.commit[:7]}"
+
+
 def published_rows(source: Source, cache: Path) -> list[dict[str, Any]]:
-    file = cache / f"{source.name}-{source.commit[:7]}" / Path(source.path).name
-    try:
-        return _parse(source, file.read_bytes())
-    except (OSError, ValueError):  # absent or damaged
-        pass
+    return _parse(source, published_file(source, cache, partial(_parse, source)).read_bytes())
+
+
+def published_file(source: Source, cache: Path, check: Callable[[bytes], object] = bool, name: str = "") -> Path:
+    """`check` raises ValueError for content that is damaged."""
+    file = folder_of(source, cache) / (name or Path(source.path).name)
+    with suppress(OSError, ValueError):
+        check(file.read_bytes())
+        return file
     mirror = os.environ.get(f"CONDUCTOR_{source.name.upper()}_URL")
-    url = f"{(mirror or source.repository).rstrip('/')}/{source.commit}/{source.path}"
+    url = f"{(mirror or source.repository).rstrip('/')}/{source.commit}/{source.path}".rstrip("/")
     try:
-        content = _download(url)
-        rows = _parse(source, content)
+        check(content := _download(url))
     except (OSError, HTTPException, ValueError) as error:
         raise InputError(
             f"Can't download {url}: {error}. Save that file as {file}, or use a generate: suite offline."
         ) from error
-    _store(content, file)
-    return rows
+    store(content, file)
+    return file
 
 
 def _download(url: str) -> bytes:
@@ -122,7 +132,7 @@ def _rows(path: str, content: bytes) -> list[Any]:
     return [json.loads(line) for line in content.splitlines() if line.strip()]
 
 
-def _store(content: bytes, file: Path) -> None:
+def store(content: bytes, file: Path) -> None:
     """All or nothing, as another batch may be reading."""
     try:
         file.parent.mkdir(parents=True, exist_ok=True)

@@ -41,6 +41,7 @@ class Order:
     columns: list[str]
     check: Path | None
     wait: float
+    repeats: int = 1
 
 
 def split_arguments(words: Sequence[str], flagged: Sequence[str]) -> tuple[str, list[Strategy]]:
@@ -73,7 +74,7 @@ async def run_batch(order: Order, engine: Engine) -> Counter[str]:
     out = order.out or _default_out(order.source)
     require_apart(out, [order.source, *filter(None, [order.check])])
     async with AsyncExitStack() as stack:
-        marker = await stack.enter_async_context(aclosing(Marker(engine.sandbox)))
+        marker = await stack.enter_async_context(aclosing(Marker(engine.sandbox, engine.judge)))
         suite = load_suite(order.source, settings.home / "cache")
         grader = order.grader or (suite.grader if suite else AUTO)
         marker.require(grader)
@@ -93,6 +94,7 @@ async def run_batch(order: Order, engine: Engine) -> Counter[str]:
             limit=order.limit,
             variant=variant_of(settings),
             sampling=sampling_of(settings),
+            repeats=order.repeats,
         )
         await check_gradable(plan, None if order.scheduler else engine.sandbox)
         solver: Solves = Solver(engine, marker, order.wait, say)

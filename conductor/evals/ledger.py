@@ -9,7 +9,17 @@ from typing import IO, NamedTuple
 
 from conductor.errors import InputError
 from conductor.evals.outputs import replacing, sole_writer
-from conductor.evals.results import BATCH_FIELDS, SAMPLED_WITH, Identity, Row, encode, identity, scan, upgraded
+from conductor.evals.results import (
+    BATCH_FIELDS,
+    REPEAT_MARK,
+    SAMPLED_WITH,
+    Identity,
+    Row,
+    encode,
+    identity,
+    scan,
+    upgraded,
+)
 from conductor.evals.tasks import as_text
 
 
@@ -53,7 +63,9 @@ class Ledger:
 
     def set_aside(self, task_keys: Set[str]) -> None:
         """These tasks have changed. Their answers were paid for, so they are moved, not dropped."""
-        self._set_aside = {row.start for key, row in self.earlier.items() if key.task_key in task_keys}
+        self._set_aside = {
+            row.start for key, row in self.earlier.items() if key.task_key.partition(REPEAT_MARK)[0] in task_keys
+        }
 
     def tidy(self) -> None:
         """Leave one row a task and strategy."""

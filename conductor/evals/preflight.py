@@ -7,7 +7,7 @@ from conductor.errors import InputError
 from conductor.evals.batch import Plan
 from conductor.evals.graders import AUTO
 from conductor.evals.graders.code import imported_packages, looks_like_tests, require_packages
-from conductor.evals.graders.grader import SELF_CONTAINED
+from conductor.evals.graders.grader import needs_target
 from conductor.terminal import say
 from sandbox import Sandbox
 
@@ -22,10 +22,12 @@ async def check_gradable(plan: Plan, sandbox: Callable[[], Awaitable[Sandbox]] |
         target = task.text("target")
         if task.fault:
             first_fault, faults = first_fault or task.fault, faults + 1
+        elif plan.grader == "tests" and not task.tests:
+            raise InputError(f"The tests grader needs a test_path in each task, and task {task.id} has none.")
         elif plan.grader in (AUTO, "code") and looks_like_tests(target):
             with_tests += 1
             packages |= imported_packages(target)
-        elif not (target or task.check or plan.check or plan.grader in SELF_CONTAINED):
+        elif not (target or task.check or task.tests or plan.check or not needs_target(plan.grader)):
             ungradable += 1
     if faults:
         say(f"Warning: {faults:,} of {total:,} tasks can't be run, and will be errors. {first_fault}", "yellow")

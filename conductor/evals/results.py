@@ -23,6 +23,8 @@ RUN_FIELDS = (
     *("explanation", "agreement"),
 )
 SAMPLED_WITH = "sampled_with"
+REPEAT_MARK = "#"
+"""In a `task_key`, before the number of each run of the task but the first."""
 BATCH_FIELDS = ("results_format", "task_key", "strategy", "model", "variant", SAMPLED_WITH, *GRADE_FIELDS, *RUN_FIELDS)
 VARIANT_SETTINGS = ("attempts", "dialect", "instructions")
 """Runs that differ in one of these are kept apart, like those of two strategies."""

@@ -30,6 +30,7 @@ class Job:
     target: str
     grader: str
     files: tuple[str, ...] = ()
+    tests: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -96,7 +97,13 @@ class Solver:
         try:
             if begun and begun.stored:
                 return await self._engine.resume(begun.id, events.append)
-            request = Request(task=job.prompt, strategy=job.strategy, check=job.check, files=[*map(Path, job.files)])
+            request = Request(
+                task=job.prompt,
+                strategy=job.strategy,
+                check=job.check,
+                files=[*map(Path, job.files)],
+                test_ids=list(job.tests),
+            )
             return await self._engine.solve(request, events.append)
         except Exception as error:
             return error

@@ -8,8 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from conductor.errors import InputError
-from conductor.evals import downloads, generators
+from conductor.evals import archives, downloads, generators
 from conductor.evals.code_tasks import code_task
+from conductor.evals.tasks import Replayable
+from conductor.terminal import say
 
 # No rule may hold a list of numbers, a move or a `sat` function: graders and checks look for those in the whole text.
 _RULES = {
@@ -99,6 +101,11 @@ def load_suite(name: str, cache: Path) -> Suite | None:
     if name.lower() in _PUBLISHED and not Path(name).is_file():
         grader, published, as_task = _PUBLISHED[name.lower()]
         return Suite(grader, _numbered(name.lower(), map(as_task, downloads.published_rows(published, cache))), "")
+    if name.lower() == "quixbugs" and not Path(name).is_file():
+        return Suite("tests", list(archives.quixbugs(cache)), "", cache)
+    if name.lower() == "dabench" and not Path(name).is_file():
+        say(archives.DABENCH_LICENCE, "dim")
+        return Suite("named", Replayable(lambda: archives.dabench(cache)), "", cache)
     source, colon, rest = name.partition(":")
     if source.lower() == "everyday" and not Path(name).is_file():
         halves = [_one_of(_HALVES, rest, "The everyday suite has no half")] if colon else _HALVES

@@ -8,8 +8,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import cache
+from itertools import starmap
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 from conductor.errors import InputError
 from conductor.evals.attachments import Attachments
@@ -26,6 +27,7 @@ _SWALLOWED_BACKSLASH = re.compile(r"[\f\x08][a-z]{2}|\t(?:imes\b|heta\b|ext\{|fr
 _DECIMAL_COMMA = re.compile(r"[-−]?(?:0,\d+|\d[\d.]*,(?:\d\d?|\d{4,}))")
 # Beside targets such as these, -2,1 is a pair and not a decimal.
 _POINT_NOTATION = re.compile(r"\d,\\!\d|\(-?\d+,-?\d+\)|\A[-−]?(?:0?\.\d+|\d+\.\d\d?)\Z")
+_READ_WITH_TESTS = ("entry_point", "test_imports", "test_setup_code")
 _TWO_READINGS = re.compile(r"[-−]?[1-9]\d{0,2}[.,]\d{3}")
 
 
@@ -41,6 +43,8 @@ class Task:
     """Why it can't be run."""
     files: dict[str, str] = field(default_factory=dict)
     """The absolute path of each, with a digest."""
+    tests: dict[str, str] = field(default_factory=dict)
+    """The same, of the pytest files that judge it."""
 
     def value(self, role: str) -> Any:
         return self.fields[self.roles[role]] if role in self.roles else None
@@ -61,21 +65,27 @@ def as_text(value: Any) -> str:
     return "" if value is None else json.dumps(value, ensure_ascii=False)
 
 
-class Replayable:
+_T = TypeVar("_T")
+
+
+class Replayable(Generic[_T]):
     """Tasks that can be gone through many times, with few of them in memory."""
 
-    def __init__(self, read: Callable[[], Iterator[Task]]) -> None:
+    def __init__(self, read: Callable[[], Iterator[_T]]) -> None:
         self._read = read
 
-    def __iter__(self) -> Iterator[Task]:
+    def __iter__(self) -> Iterator[_T]:
         return self._read()
 
 
 def suite_tasks(rows: Iterable[dict[str, Any]], folder: Path) -> Iterable[Task]:
     roles, attachments = {role: role for role in ("id", "input", "target")}, Attachments(folder)
-    return Replayable(
-        lambda: (Task(row, roles, n, files=attachments.named_by(row.get("files"))) for n, row in enumerate(rows, 1))
-    )
+
+    def task(number: int, row: dict[str, Any]) -> Task:
+        files, tests = (attachments.named_by(row.get(name)) for name in ("files", "test_path"))
+        return Task(row, roles, number, files=files, tests=tests)
+
+    return Replayable(lambda: starmap(task, enumerate(rows, 1)))
 
 
 def without_secrets(tasks: Iterable[Task], secrets: Sequence[str]) -> Iterable[Task]:
@@ -112,6 +122,7 @@ def read_tasks(
 ) -> Iterator[tuple[int, Task]]:
     """Each task with its line. Some row must have the `required` role, and each role that the user mapped."""
     missing = {required} | {role for role, name in columns.mapped.items() if name}
+    ignored: dict[str, None] = {}
     first_row: dict[str, Any] | None = None
     has_decimal_commas, has_other_notation, two_readings = False, False, []
     read_check = cache(lambda name: read_text(folder / name, "the check"))
@@ -123,6 +134,7 @@ def read_tasks(
         except ValueError as error:
             raise lines.error(line, str(error)) from None
         missing -= roles.keys()
+        ignored |= dict.fromkeys(name for name in fields if name not in roles.values() and len(ignored) < 100)
         if tests_column := _tests_column(fields, roles, columns):
             fields, roles = _with_tests(fields, roles, tests_column)
         task = Task(fields, roles, number)
@@ -131,7 +143,7 @@ def read_tasks(
             if tests_column:
                 parse_tests(task.text("target"))
             check, files = _check(task.text("check"), read_check), attachments.named_by(task.value("files"))
-            task = Task(fields, roles, number, check, files=files)
+            task = Task(fields, roles, number, check, files=files, tests=attachments.named_by(task.value("test_path")))
         except InputError as error:
             task = Task(fields, roles, number, fault=str(lines.error(line, str(error))))
         has_decimal_commas |= bool(_DECIMAL_COMMA.fullmatch(target := task.text("target")))
@@ -151,6 +163,8 @@ def read_tasks(
             f"{lines.name} has no column named {columns.mapped.get(role) or role!r}. Its columns are "
             f"{', '.join(first_row)[:300] or 'none'}. Name the right one with --column {role}=NAME."
         )
+    if unused := [name for name in ignored if name not in _READ_WITH_TESTS and required == "input"]:
+        notify(f"These columns are copied to the results, and not used: {', '.join(unused)[:300]}.")
 
 
 def _tests_column(fields: dict[str, Any], roles: dict[str, str], columns: Columns) -> str | None:

@@ -92,6 +92,7 @@ class AnswerChecked(_Event):
     score: int | None = Field(default=None, description="How many cases it passed, where they are counted.")
     diff: str | None = Field(default=None, description="The changes that were tested.")
     failing: list[str] = Field(default=[], description="The tests that failed, by node id.")
+    crashed: bool = Field(default=False, description="The code raised an error, as against giving a wrong result.")
 
 
 class AttemptFinished(_Event):

@@ -68,6 +68,8 @@ class Request(BaseModel):
     answer_schema: dict[str, Any] | None = Field(default=None, description="The answer must be JSON that fits this.")
     test_ids: list[str] = Field(default=[], description="Paths or pytest node ids to run, in place of all of `tests`.")
     test_command: str | None = Field(default=None, description="A shell command that exits with 0 if the work passes.")
+    edit_tests: bool | None = Field(default=None, description="The run may change the tests that it was given.")
+    setup: str | None = Field(default=None, description="A shell command that prepares the files, and is run once.")
 
 
 class Spend(BaseModel):
@@ -134,8 +136,12 @@ class Agreement(BaseModel):
     parts: dict[str, int] = Field(default={}, description="How many reached each of several values.")
     near: Near | None = None
     rivals: list[Rival] = Field(default=[], description="The best backed comes first.")
+    passed: int | None = Field(default=None, description="How many passed the check, if the run's answer did.")
 
     def __str__(self) -> str:
+        if self.passed:
+            alike = f", and {self.agreeing} of those agree" if self.passed > 1 else ""
+            return f"{self.passed} of {self.attempts} independent attempts passed the check{alike}"
         return f"{self.agreeing} of {self.attempts} independent attempts reached this answer"
 
 

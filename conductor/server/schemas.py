@@ -71,6 +71,13 @@ class _Question(Strict):
         "In a follow-up, an empty text drops the earlier check and tests.",
     )
     tests: Text | None = Field(default=None, description="A pytest file's source, which the work must pass.")
+    test_files: list[Filled] = Field(
+        default=[],
+        max_length=1000,
+        description="Which of `files` the work must pass: names, folders or pytest node ids.",
+    )
+    edit_tests: bool | None = Field(default=None, description="The run may change the tests that it was given.")
+    setup: Text | None = Field(default=None, description="A shell command that is run in the sandbox first, once.")
     test_command: Filled | None = Field(
         default=None, description="A shell command that exits with 0 if the work passes."
     )

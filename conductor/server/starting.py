@@ -28,7 +28,18 @@ from sandbox.turns import Turns, caller
 
 _MOST_ATTEMPTS_UNLESS_SET = 5
 _SCHEMAS_AT_ONCE = 4
-_PASSED_ON = {"background", "check", "test_command", "answer_schema", "self_check", "attempts", "follows", "namespace"}
+_PASSED_ON = {
+    "background",
+    "check",
+    "test_command",
+    "answer_schema",
+    "self_check",
+    "attempts",
+    "follows",
+    "namespace",
+    "edit_tests",
+    "setup",
+}
 _Solve = Callable[[Listener, TextListener], Awaitable[Run]]
 
 

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from conductor.engine.follow_up import continued
+from conductor.errors import InputError
 from conductor.records.run import Request
 from conductor.records.run_files import GIVEN
 from conductor.records.store import RunStore, StoredRun
@@ -10,6 +11,7 @@ from conductor.server import files
 from conductor.server.schemas import Task
 from conductor.settings import Settings
 from sandbox.files.export import copy_out
+from sandbox.files.snapshot import parents
 
 _TESTS = "test_task.py"
 
@@ -20,6 +22,14 @@ def save(task: Task, request: Request, store: RunStore) -> None:
         request.files = files.save(task.files, given / "files")
         if task.tests is not None:
             (request.tests,) = files.save([files.Upload(name=_TESTS, text=task.tests)], given)
+    if task.test_files:
+        sent = {upload.name for upload in task.files}
+        sent |= {folder for name in sent for folder in parents(name)}
+        if task.tests is not None:
+            raise InputError("Give either `tests` or `test_files`.")
+        if missing := [name for name in task.test_files if name.partition("::")[0].rstrip("/") not in sent]:
+            raise InputError(f"The tests must be among the files of this request, and {missing[0][:200]} is not.")
+        request.test_ids = [str(given / "files" / name) for name in task.test_files]
 
 
 def as_first_asked(stored: StoredRun, earlier: StoredRun | None, store: RunStore, settings: Settings) -> Request:
@@ -42,8 +52,16 @@ def send_again(request: Request, stored: StoredRun, store: RunStore) -> None:
         uploaded = {name: entry for name, entry in state.attached.uploaded.items() if name.partition("/")[0] in names}
         copy_out(uploaded, workspace.contents, given / "files")
         request.files = [given / "files" / name for name in names]
-        if request.tests:
+        if request.tests and request.tests.parent.name.startswith(GIVEN) and request.tests.name == _TESTS:
             request.tests = copy_out({_TESTS: state.aside[str(request.tests)]}, workspace.contents, given)[_TESTS]
+        elif request.tests:
+            old = next(folder for folder in request.tests.parents if folder.name.startswith(GIVEN))
+            kept = {Path(path).relative_to(old).as_posix(): entry for path, entry in state.aside.items()}
+            copy_out(
+                {name: entry for name, entry in kept.items() if not (given / name).exists()}, workspace.contents, given
+            )
+            request.test_ids = [name.replace(str(old), str(given), 1) for name in request.test_ids]
+            request.tests = given / request.tests.relative_to(old)
 
 
 def _new_folder(request: Request, store: RunStore) -> Path:

@@ -14,6 +14,7 @@ from conductor.records.run import Budget, Request, Spend
 from conductor.session.blind_spots import ContextWatch, blind_spots, characters
 from conductor.session.interpreters import Interpreters
 from conductor.session.outcome import Outcome
+from conductor.session.project import Project
 from conductor.session.spending import Spending
 from conductor.settings import Settings
 from experts import ExpertError
@@ -44,6 +45,7 @@ class Session:
     comparer: Comparer
     tests_before: AnswerChecked | None = None
     """How the user's tests went before any change."""
+    project: Project | None = None
     has_model: bool = True
     repairs: bool = True
     """Whether an expert that writes a program may spend more calls on mending it."""

@@ -28,7 +28,7 @@ STRATEGIES = {
         shortcuts=True,
         most_attempts=3,
         keeps_variables=True,
-        code_methods=(_CODE, _PLANNED_CODE, _CODE, _PLANNED_CODE, _CODE),
+        code_methods=(_CODE, _PLANNED_CODE) * 3,
         tries_code=True,
     ),
     "paper": Strategy((_PAPERS_LOOP,), lambda entry: entry.traits.runs_code or not entry.traits.built_in, PaperDialect),

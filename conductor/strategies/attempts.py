@@ -20,8 +20,10 @@ from conductor.strategies.vote import Vote
 from experts.models import ContextOverflowError, ModelError
 from experts.protocol import StopRun
 from sandbox import SandboxError, Workspace
+from sandbox.files.snapshot import laid_over
 
 _VARIED_TEMPERATURE = 0.7
+_MOST_CANDIDATES = 3  # that pass a lone example. How they behave on other inputs then decides
 _MOST_FAILED_ROUNDS = 2  # where another attempt can follow, as a fresh start does better than a third repair
 
 
@@ -33,7 +35,9 @@ class Attempts:
         self._is_checked = UserChecks.are_given(run.request)
         task = code_task(run.request)
         self._compares_code = strategy.tries_code and task.wants_code and task.is_python and not self._is_checked
-        if self._compares_code and task.has_examples:
+        self._has_tests = strategy.tries_code and bool(run.request.tests or run.request.test_command)
+        self._has_few_examples = self._compares_code and len(task.examples or task.samples) == 1
+        if self._has_tests or (self._compares_code and task.has_examples):
             has_several = run.request.attempts > 1 if run.request.attempts else run.request.self_check
             methods, gives_way = strategy.code_methods, bool(has_several) and not is_guided(run)
             strategy = replace(strategy, methods=methods, most_attempts=len(methods), gives_way=gives_way)
@@ -76,9 +80,14 @@ class Attempts:
         return self._vote.winner() or next(answered, None)
 
     def _nearest_miss(self) -> Outcome:
-        """The code that passed the most examples. Among equals, the earliest."""
-        scored = [each.best for each in self._sessions.values() if each.best.score is not None and self._compares_code]
-        return max(scored, key=lambda outcome: outcome.score or 0, default=self._sessions[1].best)
+        """The code that passed the most examples or tests. Among equals, the earliest."""
+        scored = [n for n, each in self._sessions.items() if each.best.score is not None and self._strategy.tries_code]
+        number = max(scored, key=lambda number: self._sessions[number].best.score or 0, default=1)
+        best, theirs = self._sessions[number].best, self._sessions[number].workspace
+        if number > 1 and (tested := theirs.state.tested.get(best.tested or "")) is not None:
+            best = replace(best, tested=f"{number}:{best.tested}")
+            self._run.workspace.note_tested(best.tested or "", laid_over(theirs.base, tested))
+        return best
 
     def _next_count(self) -> int:
         """How many attempts to make now, together."""
@@ -91,7 +100,9 @@ class Attempts:
         return int(not made or (self._wants_second_opinions() and has_room and not self._vote.is_settled))
 
     def _wants_second_opinions(self) -> bool:
-        is_possible = self._strategy.most_attempts > 1 and not (self._is_checked or is_guided(self._run))
+        is_possible = (
+            self._strategy.most_attempts > 1 and (self._has_tests or not self._is_checked) and not is_guided(self._run)
+        )
         return bool(self._run.request.self_check) and is_possible
 
     def _cannot_help(self) -> bool:
@@ -101,6 +112,9 @@ class Attempts:
         is_code = self._compares_code or (outcome.answer and outcome.answer.kind == "code" and not self._is_checked)
         if is_code and self._strategy.tries_code and self._run.request.attempts:
             return False  # a few examples pass much code that is wrong, so it is put to the vote all the same
+        passing = sum(each.best.evidence == "checked" for each in self._sessions.values())
+        if self._has_few_examples and 0 < passing < _MOST_CANDIDATES:
+            return False
         if any(each.best.evidence == "checked" or _only_ran(each.best) for each in self._sessions.values()):
             return True
         if outcome.status != "answered" or outcome.answer is None:
@@ -177,7 +191,9 @@ class Attempts:
             await asyncio.to_thread(copy_notes, run.folder / FIRST_NOTES, folder)
             await asyncio.to_thread(workspace.take_over, run.workspace, at_base=True)
         # A way that was tried before is sampled differently. A new one differs as it is.
-        is_repeat = self._compares_code or self._method(number) in map(self._method, range(1, number))
+        is_repeat = (
+            self._compares_code or self._has_tests or self._method(number) in map(self._method, range(1, number))
+        )
         request = run.request
         if is_repeat and "temperature" in run.settings.request:
             # Its sampling is out of our hands, and the same request would get the same reply.

@@ -3,6 +3,7 @@
 from conductor.dialects import DIALECTS, Dialect
 from conductor.dialects.briefing import Briefing, brief, code_task
 from conductor.dialects.dialect import Asking
+from conductor.dialects.edits import Editable
 from conductor.dialects.paper import PaperDialect
 from conductor.dialects.turn import Turn
 from conductor.records.events import ConductorReplied, RoundStarted
@@ -11,12 +12,9 @@ from conductor.session.interpreters import sandbox_notes
 from conductor.strategies.history import History
 from conductor.strategies.strategy import Strategy
 from experts.models import Completion, ContextOverflowError
+from experts.repository.kinds import is_data
 
 CONDUCTOR = "Conductor"
-_DATA = (
-    *(".csv", ".tsv", ".xls", ".xlsx", ".xlsm", ".ods", ".parquet", ".json", ".jsonl", ".db", ".sqlite", ".sqlite3"),
-    *(".npy", ".npz", ".png", ".jpg", ".jpeg", ".gif", ".webp", ".svg", ".pdf"),
-)
 
 
 class Conversation:
@@ -63,7 +61,9 @@ async def briefing_for(session: Session, strategy: Strategy, approach: str = "co
     request, has_files = session.request, bool(session.workspace.files())
     code, task = code_task(request), [task_for(session)]
     # A plain task is told nothing of the sandbox, as every sentence distracts a small model.
-    if (has_files or request.follows) and not (strategy.dialect or is_guided(session)):
+    project, before, workspace = session.project, session.tests_before, session.workspace
+    is_repair = bool(project and before and before.code and not before.passed and request.answer_schema is None)
+    if (has_files or request.follows) and not (is_repair or strategy.dialect or is_guided(session)):
         task.append(await sandbox_notes(session.get_sandbox, session.workspace, session.keeps_variables))
     has_tests = bool(request.tests or request.test_command)
     return Briefing(
@@ -77,18 +77,23 @@ async def briefing_for(session: Session, strategy: Strategy, approach: str = "co
         has_files=has_files,
         code=code,
         asked=request.task,
+        editable=lambda: Editable(workspace.files(), project.focus if project else (), has_tests, workspace.files(workspace.base)),
+        is_project=bool(project and (has_tests or project.is_mostly_source)),
+        is_repair=is_repair,
     )
 
 
 def task_for(session: Session) -> str:
     """With all else that the user gave, and what their tests said before any change."""
-    return brief(session.request, session.workspace, session.tests_before.reason if session.tests_before else "")
+    before, project = session.tests_before, session.project
+    said = (before.summary if before.passed else before.reason) if before else ""
+    return brief(session.request, session.workspace, said, project.text if project else "")
 
 
 def _has_source(session: Session) -> bool:
     """A table or a picture is for Python to read, so the experts for a project are not offered."""
     request = session.request
-    is_all_data = all(name.lower().endswith(_DATA) for name in session.workspace.files())
+    is_all_data = all(map(is_data, session.workspace.files()))
     return bool(request.tests or request.test_command or not is_all_data)
 
 

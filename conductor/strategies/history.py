@@ -30,7 +30,7 @@ class History:
             self.add_note(prompt("repeated"))
 
     def add_reminder(self) -> None:
-        self.add_note(self._dialect.reminder)
+        self.add_note(self.exchanges[-1].turn.problem or self._dialect.reminder)
 
     def add_note(self, note: str) -> None:
         if self.exchanges:

@@ -36,6 +36,7 @@ async def conduct(session: Session, strategy: Strategy, approach: str = "compute
                 return verdict.accepted
             session.best = verdict.refuted or session.best
             history.add_note(verdict.feedback)
+            progress.weigh(verdict.check)
         progress.require_some()
 
     raise StopRun(f"No acceptable answer came within the limit of {round_limit} rounds.")

@@ -8,7 +8,7 @@ from conductor.checks.evidence import Tracer, is_computed
 from conductor.dialects.prompts import prompt
 from conductor.dialects.text import is_working
 from conductor.dialects.turn import Exchange, Turn
-from conductor.records.events import Notice
+from conductor.records.events import AnswerChecked, Notice
 from conductor.session import Session
 from conductor.session.outcome import Outcome
 from conductor.strategies.history import History
@@ -28,7 +28,8 @@ class Progress:
         self._session = session
         self._history = history
         self._strategy = strategy
-        self._best_score: int | None = None
+        self._best_score = session.tests_before.score if session.tests_before else None
+        self._repairs = 0
         self._seen: set[tuple[str, ...]] = set()
         self._idle_rounds = 0
         self._reminders = 0
@@ -59,16 +60,25 @@ class Progress:
             return self._explained(answer)
         return self._last_resort() if self._idle_rounds >= _MOST_IDLE_ROUNDS else None
 
+    def weigh(self, check: AnswerChecked | None) -> None:
+        """A small model mends a crash, and seldom its logic. So unless it gains ground, a fresh attempt does better."""
+        if not (check and check.code and self._strategy.gives_way) or self._session.has_side_effects:
+            return
+        if check.score is not None and self._best_score is not None and check.score > self._best_score:
+            self._best_score = check.score
+            return
+        self._repairs += 1
+        if self._repairs > 1 or not (check.crashed or check.score is None):
+            raise StuckError("No attempt made the code pass.")
+
     def require_some(self) -> None:
         words, best = self._history.exchanges[-1].turn.words, self._session.best
         if self._reminders and words and best.evidence in (None, "claimed"):
             self._session.best = Outcome("exhausted", Answer("text", words), "claimed")  # better than nothing
+        if self._history.exchanges[-1].turn.problem and self._strategy.gives_way:
+            raise StuckError("The model changed nothing.")
         if self._reminders > _MOST_REMINDERS:
             raise StuckError(f"The model gave neither a call nor a final answer, {self._reminders} times in a row.")
-        if self._strategy.gives_way and best.score is not None and not self._history.exchanges[-1].results:
-            if best.score == self._best_score:
-                raise StuckError("No repair made the code pass.")
-            self._best_score = best.score
         if self._idle_rounds >= _MOST_IDLE_ROUNDS:
             raise StuckError("The model was going round in circles.")
         if self._failed_rounds == self._strategy.most_failed_rounds:
@@ -92,6 +102,8 @@ class Progress:
         if all(result.repeated and result.reply.ok for result in exchange.results):
             return True
         all_went_well = all(reply.ok for reply in replies)
+        if exchange.turn.edits:
+            return all(reply.ok for reply in replies if reply.expert == "Files")
         return all_went_well and bool(await Tracer.of(self._session).source(answer, replies[-1:]))
 
     def _explained(self, answer: Answer) -> Answer:

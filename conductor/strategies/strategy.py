@@ -39,11 +39,11 @@ class Strategy:
     keeps_variables: bool = False
     """Expert Python's variables last from one call to the next."""
     code_methods: tuple[Method, ...] = ()
-    """The attempts at a task that gives examples for its code. They stop at the first that passes them."""
+    """The attempts at code that tests or examples judge. They stop at the first that passes."""
     tries_code: bool = False
     """Code in an answer is run before it is given."""
     gives_way: bool = False
-    """An attempt ends at the first repair that gains nothing, as a fresh one is more likely to."""
+    """An attempt ends at a rejection that shows no gain, as a fresh one is more likely to pass."""
     most_failed_rounds: int | None = None
     """An attempt ends after this many rounds in a row in which every call fails."""
 

@@ -93,6 +93,7 @@ class Vote:
             attempts=self.attempts,
             agreeing=agreeing,
             winner=number,
+            passed=sum(each.evidence == "checked" for camp in self._camps for each in camp.outcomes.values()) or None,
             parts=dict(zip(answer.values if answer else (), map(len, self._by_part), strict=False)),
             near=_near(leader),
             rivals=[_rival(camp) for camp in others],

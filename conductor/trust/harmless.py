@@ -45,11 +45,13 @@ _MODEL = {"model": _matching(r"local:(?:tiny|small)|(?!local:).*"), "base_url": 
 # A value is a test, a table of these, or a list that holds the table for each of a list's tables.
 _HARMLESS: dict[str, Any] = {
     **_MODEL,
+    "judge_model": _MODEL["model"],
     # With a stranger's real key, the user's tasks would land in the stranger's account.
     "api_key": lambda value: isinstance(value, str) and not is_secret(value),
     **_plain("temperature", "max_output_tokens", "context_tokens", "model_timeout", "retries", "guided"),
     **_plain("strategy", "dialect", "instructions", "attempts", "self_check", "store"),
-    **_plain("keep_variables", "saved_variables_mib"),
+    **_plain("keep_variables", "saved_variables_mib", "single_test_timeout", "setup_timeout"),
+    "fetch_dependencies": lambda value: value is False,
     **_plain("max_rounds", "max_tokens", "max_cost", "max_seconds", "test_timeout", "case_timeout", "expert_timeout"),
     **_lists("prices", "allowed_experts"),
     "tracing": lambda value: value is False,

@@ -3,12 +3,22 @@
 import difflib
 import io
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
+from pathlib import Path
 
 from experts.protocol import ExpertError
 from sandbox.decoding import NotTextError, decode, encoding_of
 
 _MOST_COMPARED = 20_000  # lines
+_LONGEST_SOURCE = 1 << 20
+
+
+def source_of(files: Mapping[str, Path], name: str) -> str:
+    """Empty for what is missing, too large to be source, or not text."""
+    try:
+        return decode(file.read_bytes()) if (file := files.get(name)) and file.stat().st_size <= _LONGEST_SOURCE else ""
+    except NotTextError:
+        return ""
 
 
 def rewritten(name: str, data: bytes, change: Callable[[str], str]) -> bytes:

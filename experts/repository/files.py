@@ -8,12 +8,14 @@ from functools import reduce
 from pathlib import Path
 
 from experts.protocol import Context, ExpertError, Output
-from experts.repository.edits import file_named, lines_of, replaced, rewritten
-from experts.repository.patches import find_patches
-from experts.text import fences, parse_python
+from experts.repository.definitions import require_whole, updated
+from experts.repository.edits import file_named, line_end, lines_of, replaced, rewritten, source_of
+from experts.repository.patches import changes_of, find_patches
+from experts.text import parse_python
 from sandbox.decoding import NotTextError, decode
 
-_BLOCK = re.compile(r"^<{5,9} ?SEARCH *\n(.*?)\n?^={5,9} *\n(.*?)\n?^>{5,9} ?REPLACE", re.MULTILINE | re.DOTALL)
+_BLOCK = re.compile(r"^<{5,9} ?SEARCH *(\n.*?)^>{5,9} ?REPLACE", re.MULTILINE | re.DOTALL)
+_DIVIDER = re.compile(r"\n={5,9} *(?=\n)")
 _RANGE = re.compile(r"[ :,]+(?:lines? )?(\d{1,9})(?:(?: ?[-:,] ?| | to )(\d{1,9}))?\Z")
 _MOST_LISTED, _MOST_FOUND, _LINES_AT_ONCE, _MOST_CHARACTERS, _WIDTH = 200, 50, 200, 12_000, 200
 _LARGEST = 4 << 20
@@ -41,33 +43,52 @@ class Files:
                 return Output(_search(files, subject))
             case "read" | "cat" | "view":
                 return Output(_read(files, subject))
-            case "write" | "create":
-                return _written({subject.removeprefix("./"): f"{_unfenced(body)}\n".encode()})
+            case "write" | "create" | "replace":
+                return _written(_whole(files, subject, _unfenced(body), may_remove=verb.lower() == "replace"))
+            case "update":
+                name = _find(files, subject)
+                return _written({name: rewritten(name, _bytes(files, name), lambda old: updated(name, old, body))})
             case "edit" if blocks := _BLOCK.findall(body):
                 name = _find(files, subject)
                 edited = rewritten(name, _bytes(files, name), lambda text: reduce(_replace, blocks, text))
                 return _written({name: edited})
         if not (patches := find_patches(instruction)):
             raise ExpertError(f"That is no command of mine. {_USAGE}")
-        changes = {name: content for patch in patches for name, content in patch.changes(files).items()}
-        if None in changes.values():
-            raise ExpertError("Nothing was changed. To delete or move a file, use Expert Shell.")
-        return _written({name: content or b"" for name, content in changes.items()})
+        return _written(changes_of(patches, files))
 
 
-def _replace(text: str, block: tuple[str, str]) -> str:
-    return replaced(text, *block)
+def _replace(text: str, block: str) -> str:
+    """A divider may also be a line of the file. The longest text above one that the file has is then meant."""
+    readings = [(block[1 : each.start()], block[each.end() + 1 : -1]) for each in _DIVIDER.finditer(block)][:20]
+    if not readings:
+        raise ExpertError("That block has no line of ======= between the old lines and the new.")
+    flat = " ".join(text.split())
+    return replaced(
+        text, *next((each for each in reversed(readings) if " ".join(each[0].split()) in flat), readings[0])
+    )
+
+
+def _whole(files: _Files, name: str, text: str, may_remove: bool) -> dict[str, bytes | None]:
+    if (name := name.removeprefix("./")) not in files or not (old := source_of(files, name)):
+        return {name: f"{text}\n".encode()}
+    require_whole(name, old, text, may_remove)
+    return {name: rewritten(name, _bytes(files, name), lambda _: f"{text}\n".replace("\n", line_end(old)))}
 
 
 def _unfenced(text: str) -> str:
-    blocks = fences(text)
-    return blocks[0].body if len(blocks) == 1 and text.startswith("```") and text.endswith("```") else text
+    """Whatever fences lie between the first line's and the last's."""
+    first, *inner = text.strip("\n").split("\n")
+    is_fenced = inner and first.startswith("```") and inner[-1].startswith("```") and not inner[-1].strip("` ")
+    return "\n".join(inner[:-1]) if is_fenced else text
 
 
-def _written(contents: dict[str, bytes]) -> Output:
-    broken = [name for name, data in contents.items() if name.endswith(".py") and not parse_python(decode(data))]
-    warning = f" But {', '.join(broken)} is no longer valid Python: check the indentation." if broken else ""
-    return Output(f"Wrote {', '.join(contents)}.{warning}", files=contents)
+def _written(changes: Mapping[str, bytes | None]) -> Output:
+    contents = {name: data for name, data in changes.items() if data is not None}
+    removed = [name for name in changes if name not in contents]
+    said = [f"{verb} {', '.join(names)}." for verb, names in (("Wrote", contents), ("Removed", removed)) if names]
+    if broken := [name for name, data in contents.items() if name.endswith(".py") and not parse_python(decode(data))]:
+        said.append(f"But {', '.join(broken)} is no longer valid Python: check the indentation.")
+    return Output(" ".join(said), files=contents, removed=removed)
 
 
 def _within(files: _Files, place: str) -> list[str]:

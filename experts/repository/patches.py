@@ -1,7 +1,7 @@
 """Unified diffs as models write them: the lines are right, but seldom the numbers."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -11,12 +11,15 @@ from experts.repository.edits import file_named, line_end, lines_of, nearest, re
 from sandbox.worker.files import is_safe_name
 
 _HEADER = re.compile(r"^--- (?P<old>[^\t\n]+).*\n\+\+\+ (?P<new>[^\t\n]+).*\n", re.MULTILINE)
+_RENAME = re.compile(r"^rename from (?P<old>.+)\nrename to (?P<new>.+)", re.MULTILINE)
 _NOTHING = "/dev/null"
 
 
 @dataclass
 class _Hunk:
     near: int | None
+    heading: str = ""
+    """The line that it lies under."""
     lines: list[str] = field(default_factory=list)
     """Each begins with its mark."""
 
@@ -32,7 +35,7 @@ class Patch:
     def source(self, files: Mapping[str, Path]) -> str | None:
         return self.old and file_named(self.old, files)
 
-    def changes(self, files: Mapping[str, Path]) -> dict[str, bytes | None]:
+    def changes(self, files: Mapping[str, Path], so_far: Mapping[str, bytes | None] = {}) -> dict[str, bytes | None]:
         """The new contents by name. None deletes."""
         source = self.source(files)
         if self.old and not source:
@@ -42,7 +45,10 @@ class Patch:
         target = source if source and self.new == self.old else self.new or ""
         if not is_safe_name(target):
             raise ExpertError(f"{target!r} can't be a file's name. Give a path from the working directory.")
-        content = rewritten(target, files[source].read_bytes() if source else b"", partial(self._applied, target))
+        if target != source and target in files and so_far.get(target, b"") is not None:
+            raise ExpertError(f"{target} is there already. To change it, give its lines in the diff.")
+        content = (so_far.get(source) or files[source].read_bytes()) if source else b""
+        content = rewritten(target, content, partial(self._applied, target)) if self.hunks else content
         return {source or target: None, target: content}
 
     def _applied(self, name: str, text: str) -> str:
@@ -52,7 +58,7 @@ class Patch:
             lines[-1] += end
         for hunk in self.hunks:
             old = [line[1:].rstrip() for line in hunk.lines if line[0] in " -"]
-            start = _place(name, lines, old, None if hunk.near is None else hunk.near + shift)
+            start = _place(name, lines, old, None if hunk.near is None else hunk.near + shift, hunk.heading)
             kept, new = iter(lines[start:]), []
             for before, line in zip(["", *hunk.lines], hunk.lines, strict=False):
                 if line[0] == "\\":
@@ -74,7 +80,16 @@ def find_patches(text: str) -> list[Patch]:
         Patch(_name(header["old"], "a/"), _name(header["new"], "b/"), _hunks(text[header.end() : end]))
         for header, end in zip(headers, ends, strict=False)
     ]
-    return [patch for patch in patches if patch.hunks or not patch.new]
+    patches = [patch for patch in patches if patch.hunks or not patch.new]
+    renames = [Patch(_name(each["old"], ""), _name(each["new"], ""), []) for each in _RENAME.finditer(text)]
+    return [*(each for each in renames if not any(each.old == patch.old for patch in patches)), *patches]
+
+
+def changes_of(patches: Sequence[Patch], files: Mapping[str, Path]) -> dict[str, bytes | None]:
+    changes: dict[str, bytes | None] = {}
+    for patch in patches:
+        changes |= patch.changes(files, changes)
+    return changes
 
 
 def _name(written: str, prefix: str) -> str | None:
@@ -87,6 +102,7 @@ def _hunks(body: str) -> list[_Hunk]:
         if line.startswith("@@"):
             numbers = re.match(r"@@ -(\d{1,9})(,0)?", line)
             hunks.append(_Hunk(max(0, int(numbers[1]) - (not numbers[2])) if numbers else None))
+            hunks[-1].heading = line[2:].partition("@@")[2].strip()
         elif line[:1] in " +-\\":
             hunks[-1].lines.append(line or " ")
         else:
@@ -97,7 +113,7 @@ def _hunks(body: str) -> list[_Hunk]:
     return [hunk for hunk in hunks if any(line[0] in "+-" for line in hunk.lines)]
 
 
-def _place(name: str, lines: list[str], old: list[str], near: int | None) -> int:
+def _place(name: str, lines: list[str], old: list[str], near: int | None, heading: str) -> int:
     if not old:
         return len(lines) if near is None else min(near, len(lines))
     bare = [line.rstrip() for line in lines]
@@ -107,6 +123,11 @@ def _place(name: str, lines: list[str], old: list[str], near: int | None) -> int
         raise ExpertError(
             f"{name} doesn't have these lines:\n{quoted}\n{nearest(''.join(lines), old).lstrip()}".strip()
         )
-    if near is None and len(places) > 1:
+    if len(headings := [at for at, line in enumerate(bare) if heading and line.strip().startswith(heading)]) == 1:
+        below = [at for at in places if at + len(old) > headings[0]]
+        if not below:
+            raise ExpertError(f"{name} has that hunk's lines, but not under `{heading}`.")
+        places = [near] if near in below else below[:1]
+    if len(places) > 1 and near not in places:
         raise ExpertError(f"A hunk fits {name} in {len(places)} places. Give more of the lines around it.")
-    return min(places, key=lambda at: abs(at - (near or 0)))
+    return near if near is not None and near in places else places[0]

@@ -11,6 +11,10 @@ sys.exit(subprocess.run([shutil.which("bash") or "sh", "-c", {command!r}]).retur
 _STOPPED = {"timeout": "It was stopped at the time limit.", "memory": "It was stopped at the memory limit."}
 
 
+def shell_program(command: str) -> str:
+    return _PROGRAM.format(command=command)
+
+
 class Shell:
     name = "Shell"
     description = "Runs a shell command among the files, offline, and returns what it prints. Send only the command."
@@ -20,7 +24,7 @@ class Shell:
         command = "\n".join(fence.body for fence in fences(instruction)) if instruction.startswith("```") else ""
         command = re.sub(r"\A\$ ", "", command or instruction)
         seconds = context.options.get("timeout")
-        execution = await context.execute(_PROGRAM.format(command=command), timeout=seconds and float(seconds))
+        execution = await context.execute(shell_program(command), timeout=seconds and float(seconds))
         printed = execution.stdout.rstrip()
         parts = [
             printed,

@@ -34,6 +34,8 @@ class Script:
         """The modules that the code imported, with what it took from each: a name, a space, and its alias."""
         sys.path[:0] = self._roots
         os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [*self._roots, os.environ.get("PYTHONPATH")]))
+        programs = [f"{root}/bin" for root in self._roots if root.endswith("/.conductor/site")]
+        os.environ["PATH"] = os.pathsep.join([*programs, os.environ.get("PATH", os.defpath)])
         if hasattr(sys, "set_int_max_str_digits"):
             sys.set_int_max_str_digits(0)
         self._module = sys.modules["__main__"] = type(sys)("__main__")

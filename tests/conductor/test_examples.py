@@ -36,14 +36,21 @@ def test_a_failed_example_goes_back_and_the_evidence_says_what_passed():
     assert conductor("exec", "-", input=run.backing.code).returncode == 0
 
 
-def test_a_repair_that_gains_nothing_gives_way_to_a_fresh_attempt():
-    solved = Solved(HALF_RIGHT, HALF_RIGHT, RIGHT, task=TASK, self_check=True)
-    assert len(solved.model.requests[-1]) == 2
-    assert (solved.run.evidence, solved.run.agreement.attempts) == ("checked", 2)
+def test_a_wrong_result_gives_way_to_a_fresh_attempt_and_a_crash_is_mended():
+    solved = Solved(HALF_RIGHT, "def total(numbers): return nothing", RIGHT, task=TASK, self_check=True)
+    assert [len(request) for request in solved.model.requests] == [2, 2, 4]
+    assert (solved.run.evidence, str(solved.run.agreement)) == ("checked", "1 of 2 independent attempts passed the check")
+
+
+def test_among_candidates_that_pass_a_lone_example_behaviour_decides():
+    task = "Write a function to double.\nYour code should pass this test:\nassert double(2) == 4"
+    replies = (f"def double(x): return {body}" for body in ("x * x", "2 * x", "x + x"))
+    run = Solved(*replies, task=task, self_check=True).run
+    assert (run.answer, run.agreement.agreeing, run.agreement.passed) == ("def double(x): return 2 * x", 2, 3)
 
 
 def test_the_code_that_passes_most_is_kept_and_is_no_success():
-    run = Solved(WRONG, WRONG, HALF_RIGHT, lambda messages: WRONG, task=TASK, attempts=2).run
+    run = Solved(WRONG, HALF_RIGHT, lambda messages: WRONG, task=TASK, attempts=2).run
     assert (run.evidence, run.ok, run.answer.endswith("sum(numbers)")) == ("refuted", False, True)
 
 

@@ -1,6 +1,10 @@
 import pytest
 
-from experts.registry import Registry
+from conductor.dialects.briefing import Briefing
+from conductor.dialects.habits import find_parts
+from experts import ExpertError
+from experts.registry import Entry, Registry
+from experts.repository.definitions import updated
 from experts.repository.files import Files
 from experts.repository.patches import find_patches
 from experts.testing import consult
@@ -74,3 +78,101 @@ def test_a_diff_makes_and_deletes_files(tmp_path):
 def test_a_name_that_promises_execution_is_never_a_persona(name):
     entry = Registry().find(name)
     assert (entry.expert, bool(entry.problem)) == (None, True)
+
+
+def saved(tmp_path, name):
+    return (tmp_path / "run/saved/app" / name).read_bytes().decode()
+
+
+@pytest.mark.parametrize("rest", ["# ... rest of the file unchanged ...", "# the others stay", ""])
+def test_a_write_that_would_lose_code_is_refused(send, rest):
+    reply = send(f"write app/count.py\ndef one():\n    return 2\n{rest}")
+    assert (reply.ok, reply.files) == (False, [])
+
+
+def test_replace_means_it_and_keeps_the_line_ends(send, tmp_path):
+    send("replace app/count.py\ndef one():\n    return 2")
+    assert saved(tmp_path, "count.py") == "def one():\r\n    return 2\r\n"
+
+
+PAGE = "# Use\n\n```sh\nrun\n```\n\nOr:\n\n```\nwalk\n```\n\nThe end."
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        f"Expert Files:\n```\nwrite app/README.md\n{PAGE}\n```",
+        f'Expert Files:\n"""\nwrite app/README.md\n```markdown\n{PAGE}\n```\n"""',
+        f"Expert Files: write app/README.md\n```markdown\n{PAGE}\n```",
+    ],
+)
+def test_a_page_with_fences_of_its_own_is_written_whole(send, tmp_path, reply):
+    files = Entry("Files", expert=Files())
+    (part,) = find_parts(reply, Briefing("", [files], files))
+    send(part.call.instruction)
+    assert saved(tmp_path, "README.md") == f"{PAGE}\n"
+
+
+def test_a_divider_may_be_a_line_of_the_file(send, tmp_path):
+    (tmp_path / "app/a.rst").write_text("Heading\n=======\nText\n")
+    send(edit("a.rst", "Heading\n=======\nText", "Heading\n=======\nMore"))
+    assert saved(tmp_path, "a.rst") == "Heading\n=======\nMore\n"
+
+
+def test_a_hunk_goes_under_its_heading_or_is_refused(send, tmp_path):
+    diff = "--- a/count.py\n+++ b/count.py\n@@ -3 +3 @@{}\n-    return 1\n+    return 2"
+    assert "2 places" in send(diff.format("")).output
+    send(diff.format(" def two():"))
+    assert saved(tmp_path, "count.py") == f"{SOURCE[:-1].decode()}2"
+
+
+def test_a_rename_is_made_beside_an_edit(send):
+    rename = "diff --git a/app/note.txt b/app/n.txt\nsimilarity index 100%\nrename from app/note.txt\nrename to app/n.txt\n"
+    reply = send(f"{rename}--- a/count.py\n+++ b/count.py\n@@ -6 +6 @@\n-    return 1\n+    return 2")
+    assert reply.output.startswith("Wrote app/n.txt, app/count.py. Removed app/note.txt.")
+
+
+MODULE = '''"""Shop."""
+import os
+
+RATE = 1
+
+
+class Cart:
+    def add(self):
+        """Adds."""
+        return 1
+
+    def drop(self):  # stays
+        return 2
+
+
+# About total.
+def total():
+    return 3
+'''
+
+
+@pytest.mark.parametrize(
+    ("new", "old_part", "new_part"),
+    [
+        ("def add(self):\n    return 9", "return 1", "return 9"),
+        ("class Cart:\n    def drop(self):  # stays\n        return 9", "return 2", "return 9"),
+        ("class Cart:\n  def size(self):\n    return 0", "return 2\n", "return 2\n\n    def size(self):\n      return 0\n"),
+        ("RATE = 2\ndef total():\n    return 3\nx = total()\nprint(x)", "RATE = 1", "RATE = 2"),
+        ("def new():\n    return 4", "return 3\n", "return 3\n\n\ndef new():\n    return 4\n"),
+    ],
+)
+def test_definitions_are_put_in_their_places(new, old_part, new_part):
+    assert updated("shop.py", MODULE, new) == MODULE.replace(old_part, new_part)
+
+
+def test_with_the_imports_and_helpers_that_they_need():
+    new = "import math, os\nimport unused\ndef half():\n    return math.pi\ndef total():\n    return half()"
+    expected = MODULE.replace("os\n", "os\nimport math, os\n").replace("return 3", "return half()")
+    assert updated("shop.py", MODULE, new) == expected.replace("# About", "def half():\n    return math.pi\n\n\n# About")
+
+
+def test_a_body_with_a_gap_is_refused():
+    with pytest.raises(ExpertError, match="would replace real lines"):
+        updated("shop.py", MODULE, "def total():\n    check()\n    # ... as before")

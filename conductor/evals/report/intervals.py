@@ -13,14 +13,14 @@ class Estimate(NamedTuple):
     high: float
 
 
-def proportion(hits: int, count: int) -> Estimate:
+def proportion(hits: float, count: float) -> Estimate:
     """With Wilson's interval, which holds for few tasks and near 0% and 100%."""
     centre = (hits + _Z**2 / 2) / (count + _Z**2)
     reach = _Z * sqrt(hits * (count - hits) / count + _Z**2 / 4) / (count + _Z**2)
     return Estimate(hits / count, max(0, centre - reach), min(1, centre + reach))
 
 
-def paired_difference(gained: int, lost: int, pairs: int) -> Estimate:
+def paired_difference(gained: float, lost: float, pairs: float) -> Estimate:
     """With Bonett and Price's interval: Wald's, after one more pair is added to each kind of disagreement."""
     up, down = (gained + 1) / (pairs + 2), (lost + 1) / (pairs + 2)
     reach = _Z * sqrt((up + down - (up - down) ** 2) / (pairs + 2))

@@ -12,7 +12,7 @@ from pydantic import BaseModel, BeforeValidator, Field, ValidationError, Validat
 from conductor.errors import InputError
 from conductor.evals.lines import open_lines
 from conductor.evals.marking import NO_TARGET
-from conductor.evals.results import Row, latest, scan
+from conductor.evals.results import REPEAT_MARK, Row, latest, scan
 from conductor.evals.tasks import as_text
 from conductor.records.run import EVIDENCE_MEANS, Agreement, Backing, Evidence, Spend
 from conductor.terminal import say
@@ -60,8 +60,8 @@ class Result(BaseModel):
     usage: _Maybe[Spend] = None
     experts: _Maybe[list[_Text]] = None
     seconds: _Maybe[Annotated[float, Field(ge=0, allow_inf_nan=False)]] = None
-    pair: tuple[str, int] = ("", 0)
-    """The same for one task under every strategy."""
+    pair: tuple[str, int, str] = ("", 0, "")
+    """The same for one task under every strategy. Its last part tells repeats apart."""
 
     @property
     def outcome(self) -> Outcome:
@@ -151,15 +151,16 @@ def _variant(row: Row) -> str:
 
 def _results(path: Path, rows: list[Row], by: str | None) -> list[Result]:
     results = []
-    seen: dict[tuple[str, str, str], int] = defaultdict(int)
+    seen: dict[tuple[str, ...], int] = defaultdict(int)
     # Rows end in any order, and those that `grade` numbered have another id under each strategy.
     for row in sorted(rows, key=lambda row: _natural(as_text(row.get("id")))):
         label = _printable(row.get("strategy") or row.get("method") or path.stem) + _variant(row)
-        result = Result.model_validate(row | {"label": label, "section": row.get(by or ""), "pair": ("", 0)})
+        result = Result.model_validate(row | {"label": label, "section": row.get(by or ""), "pair": ("", 0, "")})
         if result.outcome == "rejected":  # a grader may have found no answer in what the check was given
             result.answer = result.answer or _printable(row.get("output"))
         task = result.input or result.id
-        seen[label, result.model, task] += 1
-        result.pair = task, seen[label, result.model, task]
+        repeat = as_text(row.get("task_key")).partition(REPEAT_MARK)[2]
+        seen[label, result.model, task, repeat] += 1
+        result.pair = task, seen[label, result.model, task, repeat], repeat
         results.append(result)
     return results

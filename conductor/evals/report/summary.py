@@ -44,7 +44,8 @@ class Summary:
         self.outcomes = Counter(result.outcome for result in results)
         self.right = {result.pair: result.outcome == "correct" for result in results if result.outcome != "ungraded"}
         self.graded = len(results) - self.outcomes["ungraded"]
-        self.accuracy = proportion(self.outcomes["correct"], self.graded) if self.graded else None
+        weight = _weight(self.right.keys())
+        self.accuracy = proportion(weight * self.outcomes["correct"], weight * self.graded) if self.graded else None
         self.difference: Difference | None = None
         self.changes: dict[str, list[Change]] = {}
         """The tasks that it `gained` and `lost` against the baseline."""
@@ -58,15 +59,19 @@ class Summary:
         pairs = [(right, baseline.right[task]) for task, right in self.right.items() if task in baseline.right]
         if pairs:
             gained, lost = pairs.count((True, False)), pairs.count((False, True))
-            estimate = paired_difference(gained, lost, len(pairs))
             shared = self.right.keys() & baseline.right.keys()
+            estimate = paired_difference(*(_weight(shared) * count for count in (gained, lost, len(pairs))))
+            net: Counter[object] = Counter()
+            for pair in shared:
+                net[pair[:2]] += self.right[pair] - baseline.right[pair]
+            p = mcnemar(len(+net), len(-net))
             theirs = {result.pair: result for result in baseline.results}
             for result in self.results:
                 if result.pair in shared and self.right[result.pair] != baseline.right[result.pair]:
                     way = "gained" if self.right[result.pair] else "lost"
                     self.changes.setdefault(way, []).append(Change(result, theirs[result.pair]))
             written = (side._mean(lambda usage: usage.completion_tokens, shared) for side in (self, baseline))
-            self.difference = Difference(estimate, gained, lost, len(pairs), mcnemar(gained, lost), *written)
+            self.difference = Difference(estimate, gained, lost, len(pairs), p, *written)
 
     def by_evidence(self, level: str) -> tuple[int, int]:
         """How many such answers have the right text, and how many there are."""
@@ -88,7 +93,9 @@ class Summary:
         runs = (result.experts or () for result in self.results if result.outcome == outcome)
         return Counter(expert for experts in runs for expert in dict.fromkeys(experts))
 
-    def _mean(self, figure: Callable[[Spend], float | None], tasks: Set[tuple[str, int]] | None = None) -> float | None:
+    def _mean(
+        self, figure: Callable[[Spend], float | None], tasks: Set[tuple[str, int, str]] | None = None
+    ) -> float | None:
         """Over the runs that called the model. Unknown for one is unknown for all."""
         results = (result for result in self.results if tasks is None or result.pair in tasks)
         figures = [figure(result.usage) for result in results if result.usage and result.usage.calls]
@@ -102,6 +109,11 @@ class Comparison:
     summaries: list[Summary]
     """The most accurate first."""
     baseline: Summary | None
+
+
+def _weight(pairs: Set[tuple[str, int, str]]) -> float:
+    """Repeats of a task are not independent, so an interval counts them as one task between them."""
+    return len({pair[:2] for pair in pairs}) / (len(pairs) or 1)
 
 
 def compare(results: Sequence[Result], baseline: str | None) -> list[Comparison]:

@@ -3,7 +3,7 @@
 import { asDataUrl, json } from "./client.js";
 import { $, complain, fill, h } from "./dom.js";
 
-const OPTIONS = { check: "Check", strategy: "Strategy", max_rounds: "Most rounds", attempts: "Most attempts" };
+const OPTIONS = { check: "Check", test_files: "Tests", test_command: "Test command", strategy: "Strategy", max_rounds: "Most rounds", attempts: "Most attempts" };
 const FIELDS = ["task", ...Object.keys(OPTIONS)];
 const NEW_TASK = { thread: "new", onStarted: (run) => (location.hash = run.id) };
 const filesByThread = new Map();
@@ -85,7 +85,7 @@ export function showChosen() {
   fill($("chosen"),
     keepsCheck && chip(before.check ? "The same check" : "The same tests", () => checksDropped.add(before.id)),
     keepsStrategy && chip(`Strategy: ${before.strategy}`, () => ($("strategy").value = offered.strategy)),
-    [...attached().keys()].map((name) => chip(name, () => attached().delete(name))),
+    [...attached().keys()].map((name) => chip(name, () => detach(name))),
     options.map(([name, label]) => chip(name === "check" ? label : `${label}: ${$(name).value}`, () => ($(name).value = ""))),
   );
   const chosen = $("strategy").value || (before ?? offered).strategy;
@@ -108,6 +108,14 @@ function refuse(message, field) {
   if (FIELDS.includes(field)) $(field).focus();
 }
 
+const namedTests = () => $("test_files").value.split(",").map((name) => name.trim()).filter(Boolean);
+const nameTests = (names) => ($("test_files").value = [...new Set(names)].join(", "));
+
+function detach(name) {
+  attached().delete(name);
+  nameTests(namedTests().filter((test) => test.split("::")[0] !== name));
+}
+
 function attach(files) {
   // Files travel as base64, which takes four bytes for three.
   const room = (offered.max_body_bytes ?? Infinity) * 0.75;
@@ -118,6 +126,8 @@ function attach(files) {
     if (others.reduce((sum, { size }) => sum + size, file.size) < room) attached().set(file.name, file);
     else refused.push(`${file.name} (${megabytes(file.size)})`);
   }
+  const tests = [...files].map(({ name }) => name).filter((name) => attached().has(name) && /^test_.*\.py$|_test\.py$/.test(name));
+  if (!$("test_command").value.trim()) nameTests([...namedTests(), ...tests]);
   changed();
   if (refused.length > 0) refuse(`There is no room for ${refused.join(", ")}. A task's files must come to less than ${megabytes(room)}.`);
 }
@@ -131,13 +141,15 @@ async function encode(file) {
 
 async function send() {
   const [from, draft] = [place, { values: values(), files: new Map(attached()) }];
-  const { task, check, strategy, max_rounds, attempts } = draft.values;
+  const { task, check, test_command, strategy, max_rounds, attempts } = draft.values;
   const invalid = ["max_rounds", "attempts"].find((name) => !$(name).validity.valid);
   if (!task.trim()) return refuse("Write a task first.", "task");
   if (invalid) return refuse(`${OPTIONS[invalid]} must be a whole number, 1 or more.`, invalid);
   const follows = from.latest?.().id ?? null;
   const body = {
     task,
+    test_files: namedTests(),
+    test_command: test_command.trim() || null,
     files: await Promise.all([...draft.files.values()].map(encode)),
     check: check.trim() ? check : checksDropped.has(follows) ? "" : null,
     strategy: strategy || null,

@@ -23,7 +23,7 @@ function gallery(names, locate) {
 
 export function downloads(runId, names) {
   const buttons = names.slice(0, MOST_LISTED).map((name) => {
-    const click = () => save(runId, name).catch(complain);
+    const click = () => save(pathOf(runId, name), name.split("/").pop()).catch(complain);
     return h("li", h("button", { click, "aria-label": `Download ${name}` }, `↓ ${name}`));
   });
   const more = names.length > MOST_LISTED && h("li.muted", `and ${names.length - MOST_LISTED} more`);
@@ -45,8 +45,18 @@ async function load(name, path) {
   return asDataUrl(new Blob([await response.blob()], { type: `image/${imageType(name)}` }));
 }
 
-async function save(runId, name) {
-  const url = URL.createObjectURL(await (await request(pathOf(runId, name))).blob());
-  h("a", { href: url, download: name.split("/").pop() }).click();
+/** All that is not applied yet, for `git apply`. */
+export function diffDownload({ id, diff, total_diff }) {
+  const click = () => offer(new Blob([total_diff ?? diff]), `${id}.diff`);
+  return h("ul.chips", h("li", h("button", { click }, "↓ Download the diff")));
+}
+
+export async function save(path, name) {
+  offer(await (await request(path)).blob(), name);
+}
+
+function offer(blob, name) {
+  const url = URL.createObjectURL(blob);
+  h("a", { href: url, download: name }).click();
   setTimeout(() => URL.revokeObjectURL(url), 60000);
 }

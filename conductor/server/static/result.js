@@ -1,7 +1,7 @@
 // How a run ended: its answer, and all that a reader needs to trust it.
 
 import { badge, copyButton, folded, h, labelled, output, standing, tone } from "./dom.js";
-import { downloads, figures } from "./files.js";
+import { diffDownload, downloads, figures } from "./files.js";
 import { answer, code, prose } from "./markup.js";
 
 export const CHECKS = {
@@ -34,6 +34,7 @@ export function result(run, backingPlace, waysOn) {
       figures(run.id, run.files),
       run.explanation && h("div.explanation", prose(run.explanation)),
       run.diff && labelled("Changes", code(run.diff, "diff")),
+      (run.total_diff || run.diff) && diffDownload(run),
       run.total_diff && h("details", h("summary", "All changes so far"), code(run.total_diff, "diff")),
       run.files.length > 0 && labelled("Files", downloads(run.id, run.files)),
       run.backing && backingPlace,
@@ -69,7 +70,8 @@ function command({ id, stored, backing: { rerun, code: program } }) {
   return rerun.split(" ").includes("-") ? `${rerun} <<'${end}'\n${program}\n${end}` : rerun;
 }
 
-function agreement({ agreement: { attempts, agreeing }, disputed }) {
+function agreement({ agreement: { attempts, agreeing, passed }, disputed }) {
+  if (passed && !disputed) return h("p.agreement", `${passed} of ${attempts} independent attempts passed the check.`);
   const said = `${agreeing} of ${attempts} independent attempts reached this answer.`;
   if (disputed) return h("p.agreement.note.bad", h("b", "Warning: "), agreeing ? `only ${said}` : said);
   const isUnanimous = agreeing === attempts;

@@ -11,18 +11,24 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from sandbox.backends.docker import wheels
+from sandbox import wheels
+from sandbox.backends.docker.container import ContainerCells
 from sandbox.backends.docker.engine import Engine, cause
 from sandbox.cell import printable
 from sandbox.errors import SandboxError
+from sandbox.exchange import Exchange
+from sandbox.limits import Limits
 from sandbox.opening import Opening
 from sandbox.packages import requirements_in
 from sandbox.protocol import Options
+from sandbox.transfer import Changes, Parcel
 
 DEFAULT_BASE = "python:3.12-slim"
 _REPOSITORY = "metaconductor-sandbox"
+_TOOLS = "git make"
+_NAME_PYTHON = "command -v python || ln -s $(command -v python3) /usr/local/bin/python"
 
 
 class _BuildError(SandboxError):
@@ -35,19 +41,34 @@ def _context_file(name: str) -> str:
     return (folder / name).read_text(encoding="utf-8")
 
 
-def _layers(options: Options) -> list[tuple[str, str, str]]:
-    """The base, requirements and tag of each image to build, in order."""
-    layers = []
-    base, extra = options.base_image or DEFAULT_BASE, "\n".join(requirements_in(options.packages))
-    for requirements in filter(None, (_context_file("requirements.txt"), _context_file("analysis.txt"), extra)):
-        digest = hashlib.sha256("\0".join((_context_file("Dockerfile"), base, requirements)).encode()).hexdigest()
-        layers.append((base, requirements, f"{_REPOSITORY}:{digest[:16]}"))
-        base = layers[-1][2]
+class _Layer(NamedTuple):
+    base: str
+    requirements: str = ""
+    debian: str = ""
+    """Its packages, if they are Debian's and not Python's."""
+    afterwards: str = "true"
+
+    @property
+    def dockerfile(self) -> str:
+        return _context_file("debian.Dockerfile" if self.debian else "Dockerfile")
+
+    @property
+    def tag(self) -> str:
+        parts = (self.dockerfile, self.base, self.requirements or f"{self.debian}\0{self.afterwards}")
+        return f"{_REPOSITORY}:{hashlib.sha256(chr(0).join(parts).encode()).hexdigest()[:16]}"
+
+
+def _layers(options: Options) -> list[_Layer]:
+    layers = [_Layer(options.base_image or DEFAULT_BASE, _context_file("requirements.txt"))]
+    layers.append(_Layer(layers[-1].tag, _context_file("analysis.txt")))
+    layers.append(_Layer(layers[-1].tag, debian=_TOOLS, afterwards=_NAME_PYTHON))
+    if extra := "\n".join(requirements_in(options.packages)):
+        layers.append(_Layer(layers[-1].tag, extra))
     return layers
 
 
 def image_name(options: Options) -> str:
-    return options.image or _layers(options)[-1][2]
+    return options.image or _layers(options)[-1].tag
 
 
 def has_image(engine: Engine, name: str) -> bool:
@@ -67,15 +88,27 @@ def ensure_image(engine: Engine, options: Options, opening: Opening) -> str:
     if options.image:
         _pull(engine, name, "`image` (CONDUCTOR_IMAGE)", opening)
         return name
-    for base, requirements, tag in _layers(options):
-        with _only_builder(tag, opening):
-            if not has_image(engine, tag):
-                if not has_image(engine, base):
-                    _pull(engine, base, "`base_image` (CONDUCTOR_BASE_IMAGE)", opening)
-                opening.say(f"Building the sandbox image on {base}. This happens once, and takes a minute or two.")
-                _build(engine, base, requirements, tag, opening)
+    for layer in _layers(options):
+        try:
+            _ensure_layer(engine, layer, opening)
+        except _BuildError as error:
+            if not layer.debian:
+                raise
+            opening.say(f"The sandbox goes without git and make. To try again: docker rmi {name}\n{error}")
+            with engine.attempt("tag an image") as api:
+                api.tag(layer.base, _REPOSITORY, layer.tag.partition(":")[2])
     opening.say(f"Built {name}.")
     return name
+
+
+def _ensure_layer(engine: Engine, layer: _Layer, opening: Opening) -> None:
+    with _only_builder(layer.tag, opening):
+        if not has_image(engine, layer.tag):
+            if not has_image(engine, layer.base):
+                _pull(engine, layer.base, "`base_image` (CONDUCTOR_BASE_IMAGE)", opening)
+            what = f"Adding {layer.debian} to the sandbox image" if layer.debian else "Building the sandbox image"
+            opening.say(f"{what} on {layer.base}. This happens once, and takes a minute or two.")
+            _build(engine, layer, opening)
 
 
 @contextmanager
@@ -169,31 +202,47 @@ def _follow_pull(events: Iterable[dict[str, Any]], opening: Opening) -> str | No
     return None
 
 
-def _build(engine: Engine, base: str, requirements: str, tag: str, opening: Opening) -> None:
-    """Install inside the build. Where that has no network, or not the host's mirror, let the host's pip fetch."""
+def _build(engine: Engine, layer: _Layer, opening: Opening) -> None:
+    """Install inside the build. Where that has no network, or not the host's mirror, let the host fetch."""
     with engine.attempt("list networks") as api:
         has_network = any(network.get("Driver") == "bridge" for network in api.networks())
     with tempfile.TemporaryDirectory(prefix="metaconductor-build-") as folder:
-        context = Path(folder)
-        (context / "Dockerfile").write_text(_context_file("Dockerfile"), encoding="utf-8")
-        (context / "requirements.txt").write_text(requirements, encoding="utf-8")
+        context, arguments = Path(folder), {"BASE_IMAGE": layer.base}
+        (context / "Dockerfile").write_text(layer.dockerfile, encoding="utf-8")
+        (context / "requirements.txt").write_text(layer.requirements, encoding="utf-8")
+        if layer.debian:
+            arguments |= {"PACKAGES": layer.debian, "AFTERWARDS": layer.afterwards}
+            return _run_build(engine, context, arguments, layer.tag, opening, None if has_network else "host")
         failure = ""
         if has_network:
             try:
-                return _run_build(engine, context, {"BASE_IMAGE": base}, tag, opening)
+                return _run_build(engine, context, arguments, layer.tag, opening, None)
             except _BuildError as error:
                 failure = f"{error}\n"
         opening.say("The build can't fetch its packages itself, so this machine's pip downloads them.")
         try:
-            wheels.download(engine, base, context, opening)
+            wheels.download(context, _pip_target(engine, layer.base), opening)
         except SandboxError as error:
             raise SandboxError(f"{failure}{error}") from error
-        return _run_build(engine, context, {"BASE_IMAGE": base, "PIP_NO_INDEX": "1"}, tag, opening)
+        return _run_build(engine, context, arguments | {"PIP_NO_INDEX": "1"}, layer.tag, opening, "none")
 
 
-def _run_build(engine: Engine, context: Path, arguments: dict[str, str], tag: str, opening: Opening) -> None:
+def _pip_target(engine: Engine, base: str) -> list[str]:
+    cells, limits = ContainerCells(engine, base, None, []), Limits()
+    try:
+        cell = cells.start(cells.shape(limits, 0), [])
+        try:
+            return wheels.target_options(Exchange(cell, limits, Parcel(), Changes(None)).run(wheels.PROBE, "").stdout)
+        finally:
+            cell.close()
+    except (SandboxError, ValueError) as error:
+        raise SandboxError(f"The base image {base} needs a working python3, 3.11 or later. {error}") from error
+
+
+def _run_build(
+    engine: Engine, context: Path, arguments: dict[str, str], tag: str, opening: Opening, network: str | None
+) -> None:
     recent: deque[str] = deque(maxlen=6)
-    network = "none" if "PIP_NO_INDEX" in arguments else None
     with _interruptible(engine, opening, "build the sandbox image") as api:
         events = api.build(
             str(context), tag=tag, buildargs=arguments, network_mode=network, rm=True, forcerm=True, decode=True
@@ -201,14 +250,14 @@ def _run_build(engine: Engine, context: Path, arguments: dict[str, str], tag: st
         for event in events:
             if problem := _problem(event):
                 details = "\n".join(recent) or problem
-                raise _BuildError(
-                    f"The sandbox image could not be built:\n{details}\n"
-                    "Check the `packages` setting, and that `base_image` has pip and Python 3.11 or later."
-                )
+                advice = "Check the `packages` setting, and that `base_image` has pip and Python 3.11 or later."
+                if "PACKAGES" in arguments:
+                    advice = "Check the network, and that the image is built on Debian."
+                raise _BuildError(f"The sandbox image could not be built:\n{details}\n{advice}")
             for line in re.sub(r"\x1b\[[\d;]*m", "", event.get("stream", "")).splitlines():
                 if line.lower().startswith("step "):
                     recent.clear()
                 elif line.strip() and not line.startswith((" --->", "Removing intermediate")):
                     recent.append(printable(line, 300))
-                if line.lower().startswith(("step ", "collecting ", "installing ", "successfully installed")):
+                if line.lower().startswith(("step ", "collecting ", "installing ", "successfully ins", "fetched ")):
                     opening.say(f"  {printable(line[:100])}")

@@ -84,3 +84,20 @@ def test_at_a_terminal_ctrl_c_stops_the_turn_and_history_is_kept_without_secrets
     assert "LAST" in told(endpoint, -1)
     history = (home / "chat_history").read_text()
     assert ("FIRST" in history, KEY in history) == (True, False)
+
+
+def test_a_loop_of_tests_diff_apply_and_undo(tmp_path):
+    source = "def double(x):\n    return x * x\n"
+    (tmp_path / "stats.py").write_text(source)
+    (tmp_path / "test_stats.py").write_text("from stats import double\ndef test_it(): assert double(3) == 6\n")
+    fixes = (f"```python\ndef double(x):\n    return {body}\n```" for body in ("2 * x", "x + x"))
+    typed = "/undo\n/tests\nFIRST\n/diff\n/apply\n/diff\n/undo\n/tests nowhere\nSECOND\n"
+    with Endpoint(*fixes) as endpoint:
+        done = conductor("chat", "--file", ".", "--tests", "test_stats.py", *flags(endpoint), input=typed, cwd=tmp_path)
+        assert (tmp_path / "stats.py").read_text() == source
+        again = conductor("chat", "last", *flags(endpoint), input="/apply\n/tests off\n/tests\n", cwd=tmp_path)
+    said = ("no turn yet", "Tests: test_stats.py", "Applied to stats.py", "Nothing is waiting", "Put back: stats.py")
+    assert [text for text in (*said, "there is no") if text not in done.stderr] == []
+    assert (done.stdout.count("+    return 2 * x"), done.stderr.count("Evidence: checked")) == (2, 2)
+    assert ("FIRST" in told(endpoint, 1), "return x * x" in told(endpoint, 1)) == (False, True)
+    assert ("x + x" in (tmp_path / "stats.py").read_text(), "Tests: none" in again.stderr) == (True, True)

@@ -1,4 +1,4 @@
-"""Downloads an image's packages with the host's pip, which knows the user's mirror, proxy and certificates."""
+"""Downloads wheels with the host's pip, which knows the user's mirror, proxy and certificates. None of them is run."""
 
 from __future__ import annotations
 
@@ -12,25 +12,30 @@ import tempfile
 from collections import deque
 from pathlib import Path
 
-from sandbox.backends.docker.container import ContainerCells
-from sandbox.backends.docker.engine import Engine
 from sandbox.cell import printable
 from sandbox.errors import SandboxError
-from sandbox.exchange import Exchange
-from sandbox.limits import Limits
 from sandbox.opening import Opening
-from sandbox.transfer import Changes, Parcel
 
-_PROBE = """
+PROBE = """
 import platform, sys
 print("%d.%d" % sys.version_info[:2], platform.machine(), platform.libc_ver()[1] or "musl")
 """
 
 
-def download(engine: Engine, base: str, context: Path, opening: Opening) -> None:
-    """Put the wheels for `context`'s requirements.txt beside it."""
+def target_options(probed: str) -> list[str]:
+    """pip's options for the Python that ran `PROBE`, which need not be ours."""
+    version, machine, libc = probed.split()
+    if libc == "musl":
+        platforms = ["musllinux_1_2", "musllinux_1_1"]
+    else:
+        platforms = ["manylinux2014", *(f"manylinux_2_{minor}" for minor in range(int(libc.split(".")[1]), 4, -1))]
+    return [f"--python-version={version}", *(f"--platform={platform}_{machine}" for platform in platforms)]
+
+
+def download(folder: Path, target: list[str], opening: Opening) -> None:
+    """Put the wheels for the folder's requirements.txt beside it."""
     command = [*_pip(), "download", "--disable-pip-version-check", "--progress-bar=off", "--only-binary=:all:"]
-    command += [*_target(engine, base), "--dest", str(context), "--requirement", str(context / "requirements.txt")]
+    command += [*target, "--dest", str(folder), "--requirement", str(folder / "requirements.txt")]
     errors: deque[str] = deque(maxlen=3)
     with (
         tempfile.TemporaryDirectory(prefix="metaconductor-pip-") as scratch,  # a killed pip leaves its files
@@ -52,9 +57,9 @@ def download(engine: Engine, base: str, context: Path, opening: Opening) -> None
     opening.check()
     if pip.returncode:
         raise SandboxError(
-            "The sandbox image's packages could not be downloaded:\n"
+            "The sandbox's packages could not be downloaded:\n"
             + "".join(f"{line}\n" for line in errors)
-            + "Check the network and the `packages` setting. Each package needs a wheel."
+            + "Check the network and the packages' names. Each package needs a wheel."
         )
 
 
@@ -67,22 +72,4 @@ def _pip() -> list[str]:
             return [sys.executable, f"{wheel}/pip"]
     if program := shutil.which("pip3") or shutil.which("pip"):
         return [program]
-    raise SandboxError("The sandbox image's packages could not be downloaded, as this machine has no pip. Install it.")
-
-
-def _target(engine: Engine, base: str) -> list[str]:
-    """pip's options for the base image's Python, which need not be ours."""
-    cells, limits = ContainerCells(engine, base, None, []), Limits()
-    try:
-        cell = cells.start(cells.shape(limits, 0), [])
-        try:
-            version, machine, libc = Exchange(cell, limits, Parcel(), Changes(None)).run(_PROBE, "").stdout.split()
-        finally:
-            cell.close()
-    except (SandboxError, ValueError) as error:
-        raise SandboxError(f"The base image {base} needs a working python3, 3.11 or later. {error}") from error
-    if libc == "musl":
-        platforms = ["musllinux_1_2", "musllinux_1_1"]
-    else:
-        platforms = ["manylinux2014", *(f"manylinux_2_{minor}" for minor in range(int(libc.split(".")[1]), 4, -1))]
-    return [f"--python-version={version}", *(f"--platform={platform}_{machine}" for platform in platforms)]
+    raise SandboxError("The sandbox's packages could not be downloaded, as this machine has no pip. Install it.")

@@ -1,0 +1,112 @@
+"""Tells a fence that edits an attached file from one that is a program to run."""
+
+import ast
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+
+from conductor.answers.code import defined_in, statements
+from conductor.dialects.coding import only_defines
+from experts import ExpertError
+from experts.repository.definitions import defined_names, updated
+from experts.repository.edits import file_named, source_of
+from experts.text import Fence, is_program
+from sandbox.worker.files import is_safe_name
+
+_DECORATION = "`*_#:'\"()[],<>/ "
+
+
+@dataclass(frozen=True)
+class Editable:
+    files: Mapping[str, Path] = field(default_factory=dict)
+    focus: Sequence[str] = ()
+    """The files that the task is about, the likeliest first."""
+    has_tests: bool = False
+    at_first: Mapping[str, Path] = field(default_factory=dict)
+    """Having made an edit, a model often quotes the code as it was."""
+
+    def instructions(self, fence: Fence, above: str) -> list[str] | None:
+        """For Expert Files. None where the fence is no edit, and empty where it only quotes a file."""
+        name, body = self._named(fence, above)
+        if name and not name.endswith(".py"):
+            return self._whole(name, body)
+        if not is_program(body) or fence.tag not in ("", "python", "py", "python3"):
+            return next(filter(None, (self._whole(each, body) for each in self._alike(fence))), None)
+        if name and name not in self.files:
+            return self._whole(name, body) if defined_in(body) else None
+        if not defined_in(body):
+            return next(filter(None, (self._whole(each, body) for each in ([name] if name else self.focus))), None)
+        if not (parts := dict(self._by_module(name, body))):
+            return None
+        return [f"update {module}\n{code}" for module, code in parts.items() if self._changes(module, code)]
+
+    def _named(self, fence: Fence, above: str) -> tuple[str, str]:
+        """The file that its first line or the line above it names, and its text. A new file needs a line to itself."""
+        first, _, rest = fence.body.partition("\n")
+        last = above.rstrip().rpartition("\n")[2]
+        for line, body in ((first if first.startswith(("#", "//")) else "", rest), (last, fence.body)):
+            words = [word.rstrip(".").strip(_DECORATION) for word in line[-300:].split()]
+            words = [word for word in words if word and word.lower() not in ("file", "filename")]
+            paths = [word for word in words if PurePosixPath(word).suffix[1:].isalpha() or word in self.files]
+            known = {name for path in paths if (name := file_named(path, self.files))}
+            if len(known) == 1 and (len(words) == 1 or line is last):
+                return known.pop(), body
+            if len(words) == 1 and paths and is_safe_name(paths[0]):
+                return paths[0], body
+        return "", fence.body
+
+    def _alike(self, fence: Fence) -> list[str]:
+        """Files that define all that it does."""
+        names = defined_names(fence.body)
+        return [each for each in self.focus if names and names & defined_names(source_of(self.files, each))]
+
+    def _whole(self, name: str, body: str) -> list[str] | None:
+        """A file's new text keeps half of its lines, or what it defines. An excerpt or a command doesn't."""
+        source = source_of(self.files, name)
+        old, new = ({line.strip() for line in text.split("\n")} - {""} for text in (source, body))
+        if name in self.files and new <= old:
+            return []
+        keeps_names = defined_names(source) and defined_names(source) <= defined_names(body)
+        return [f"write {name}\n````\n{body}\n````"] if keeps_names or 2 * len(old & new) >= len(old) else None
+
+    def _by_module(self, name: str, code: str) -> Iterator[tuple[str, str]]:
+        """New tests that stand beside a fix go to the tests' file."""
+        nodes = statements(code)
+        tests = [node for node in nodes if getattr(node, "name", "").startswith(("test_", "Test"))]
+        tests_file = next((each for each in self.focus if PurePosixPath(each).match("test_*.py")), "")
+        if not tests_file or (name and PurePosixPath(name).match("test_*.py")):
+            tests = []
+        wanted = {getattr(node, "name", "") for node in nodes if node not in tests} - {"", "main"}
+        holders = [each for each in self.focus if wanted & self._defined(each)]
+        holders = holders or [each for each, names in self._modules.items() if wanted & names]
+        module = name or (holders[0] if len(holders) == 1 else "")
+        is_all_of_it = module in self.files and self._defined(module) <= defined_names(code)
+        if wanted and not (module and (self.has_tests or only_defines(code) or is_all_of_it)):
+            return
+        if wanted or not tests:
+            yield from [(module, _without(code, tests))] if module else ()
+        if tests:
+            yield tests_file, _without(code, [node for node in nodes if getattr(node, "name", "") in wanted])
+
+    def _defined(self, name: str) -> set[str]:
+        return defined_names(source_of(self.files, name)) if name.endswith(".py") else set()
+
+    @cached_property
+    def _modules(self) -> dict[str, set[str]]:
+        return {name: self._defined(name) for name in self.files if name.endswith(".py")}
+
+    def _changes(self, name: str, code: str) -> bool:
+        sources = {source_of(files, name) for files in (self.files, self.at_first) if name in files}
+        try:
+            return all(updated(name, source, code) != source for source in sources)
+        except ExpertError:  # Expert Files will say why
+            return True
+
+
+def _without(code: str, nodes: Sequence[ast.stmt]) -> str:
+    starts = (min(each.lineno for each in [node, *getattr(node, "decorator_list", ())]) for node in nodes)
+    gone = {
+        line for start, node in zip(starts, nodes, strict=True) for line in range(start, (node.end_lineno or 0) + 1)
+    }
+    return "\n".join(line for number, line in enumerate(code.split("\n"), 1) if number not in gone)
