@@ -1,7 +1,7 @@
 """Sentences about a run that every front end says alike."""
 
 from conductor.records.events import AttemptFinished
-from conductor.records.run import Agreement
+from conductor.records.run import Agreement, Run
 
 
 def is_disputed(agreement: Agreement | None) -> bool:
@@ -10,9 +10,19 @@ def is_disputed(agreement: Agreement | None) -> bool:
 
 
 def describe_agreement(agreement: Agreement) -> str:
+    failed = f", and {len(agreement.failed)} more failed" if agreement.failed else ""
     if is_disputed(agreement):
-        return f"Warning: {'only ' if agreement.agreeing else ''}{agreement}"
-    return f"Agreement: {agreement}"
+        return f"Warning: {'only ' if agreement.agreeing and not agreement.passed else ''}{agreement}{failed}"
+    return f"Agreement: {agreement}{failed}"
+
+
+def describe_unsourced(run: Run) -> str:
+    """Empty for a lone number, of which `claimed` says the same."""
+    texts = list(dict.fromkeys(number.text for number in run.numbers if number.source == "none"))
+    if not texts or (len(run.numbers) == 1 and run.values):
+        return ""
+    more = f" and {len(texts) - 20:,} more" if len(texts) > 20 else ""
+    return f"Warning: no output has these numbers, and nor has the task: {'; '.join(texts[:20])}{more}"
 
 
 def describe_attempt(event: AttemptFinished) -> str:

@@ -7,6 +7,8 @@ import warnings
 from itertools import accumulate, takewhile
 from typing import NamedTuple
 
+from sandbox.worker.notebook import without_magics
+
 _THINK = re.compile(r"(?:^|(?<=\n)|(?<=</think>))[ \t]{0,8}<think(?:ing)?>.*?(?:</think(?:ing)?>|\Z)", re.S)
 _LONE_CLOSE = re.compile(r"(?<![\"'`])</think(?:ing)?>(?![\"'`])")
 _FENCE = re.compile(r"[ \t]*+(?P<marks>`{3,}+|~{3,}+)[ \t]*+(?P<tag>[\w+#-]*+)[^`]*+")
@@ -70,7 +72,7 @@ def python_fences(blocks: list[Fence]) -> list[Fence]:
 
 
 def is_program(source: str) -> bool:
-    tree = parse_python(source)
+    tree = parse_python(source) or ("\n" in source and parse_python(without_magics(source))) or None
     return tree is not None and not all(_reads_as_words(statement) for statement in tree.body)
 
 

@@ -23,8 +23,8 @@ Shape = TypeVar("Shape", bound=Hashable)
 
 START_SECONDS = 60
 _COMMON = (
-    *("frames", "capture", "files", "figures", "script", "ending", "pickling", "variables", "submitting", "runner"),
-    *("jail", "watch", "supervisor"),
+    *("frames", "capture", "files", "figures", "notebook", "script", "ending", "pickling", "variables", "submitting"),
+    *("runner", "jail", "watch", "supervisor"),
 )
 
 

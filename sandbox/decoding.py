@@ -5,10 +5,12 @@ import io
 import re
 from collections.abc import Iterator
 from functools import partial
+from itertools import islice
 from typing import IO
 
 WINDOWS = "cp1252"
 _UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be")
+_REGIONAL = ("cp1250", "cp1251", "mac-roman", "gb18030", "cp932", "cp949")
 _PIECE = 1 << 20
 # Nearly any bytes are valid Windows-1252. These are another script, or UTF-8 that is damaged elsewhere.
 _GIBBERISH = re.compile("[^\0-\x7f]{5}|[ÂÃ][\xa0-\xbf—]|â[€ˆ‰]")
@@ -33,6 +35,16 @@ def encoding_of(file: IO[bytes]) -> str:
     start = next(_pieces(file), b"")
     sample = next((piece for piece in _pieces(file) if not piece.isascii()), start)
     guess = chardet.detect(sample, max_bytes=_PIECE, include_encodings=("ascii", *_UNICODE, WINDOWS))
+    return codecs.lookup(guess["encoding"] or "utf-8").name
+
+
+def likely_encoding(file: IO[bytes]) -> str:
+    """For a preview, which may guess more widely, as it says that it guesses."""
+    import chardet
+
+    start = next(_pieces(file), b"")
+    sample = next((piece for piece in islice(_pieces(file), 16) if not piece.isascii()), start)
+    guess = chardet.detect(sample, max_bytes=_PIECE, include_encodings=("ascii", *_UNICODE, WINDOWS, *_REGIONAL))
     return codecs.lookup(guess["encoding"] or "utf-8").name
 
 

@@ -50,6 +50,8 @@ class State(BaseModel, frozen=True):
     aside: Snapshot = {}
     """Files that are kept from the code, such as tests, by their paths."""
     underlay: Underlay = Underlay()
+    profiles: dict[str, list[str]] = {}
+    """What the sandbox found in each table or document, by its digest and name."""
 
 
 _STATE, _DELTA = TypeAdapter(State), TypeAdapter[Delta](Delta)
@@ -137,9 +139,13 @@ class Workspace:
     def spare_bytes(self) -> int:
         return max(0, MAX_OUTPUT_BYTES - sum(entry.size for entry in self.made(self.originals).values()))
 
-    def describe(self) -> str:
-        """The names, sizes and first lines of the files that the turn began with, for a model."""
-        return previews.describe(self.files(self.base))
+    def describe(self, names: Collection[str] | None = None) -> str:
+        """The names, sizes and beginnings of the files that the turn began with, for a model."""
+        base, files = self.base, self.files(self.base)
+        return previews.describe(
+            files if names is None else {name: files[name] for name in names},
+            lambda name: self.state.profiles.get(f"{base[resolved(base, name)].digest} {name}", ()),
+        )
 
     def export(self, out: Path) -> list[str]:
         """Copy the outputs into `out`, and return their names there.

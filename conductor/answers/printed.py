@@ -26,6 +26,14 @@ def values_in(line: str, code: str) -> list[str]:
     return list(dict.fromkeys(each for each in [*filled, as_part(line).text, line] if each.strip(".! ")))
 
 
+def without_wording(output: str, code: str) -> str:
+    """Without the digits that the program's own words have."""
+    for wording in sorted(_wording(code), key=len, reverse=True):
+        if any(map(str.isdecimal, wording)):
+            output = output.replace(wording, "".join(" " if each.isdecimal() else each for each in wording))
+    return output
+
+
 def _wording(code: str) -> set[str]:
     """The words that it prints around its values."""
     texts: list[object] = []

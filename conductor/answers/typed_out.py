@@ -213,11 +213,9 @@ class _Program:
                     self._known[key] = is_single and self._is_constant(returns[0])
                 return self._known[key]
             case ast.Call(func, arguments, keywords) if _name(node) in _CONVERSIONS:
-                owner = (
-                    [func.value]
-                    if isinstance(func, ast.Attribute) and _name(node) in ("format", "join", "strip")
-                    else []
-                )
+                held_by = func.value if isinstance(func, ast.Attribute) and _name(node) != "write" else None
+                is_module = isinstance(held_by, ast.Name) and held_by.id not in self._variables
+                owner = [held_by] if held_by and not is_module else []
                 values = [keyword.value for keyword in keywords if keyword.arg != "file"]
                 return all(map(self._is_constant, [*owner, *arguments, *values])) and not self._does_work(node)
             case ast.UnaryOp(ast.USub() | ast.UAdd(), operand):

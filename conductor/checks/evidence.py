@@ -1,5 +1,6 @@
 """Whether an answer is the output of something that was executed."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -10,8 +11,13 @@ from conductor.answers.printed import result_lines, values_in
 from conductor.answers.sameness import Comparer
 from conductor.answers.typed_out import is_typed_out, retypes, types_out
 from conductor.answers.value import value_of
+from conductor.checks.tracing import Printed, traced
+from conductor.records.events import ExpertReplied
+from conductor.records.run import TracedNumber
 from conductor.session import Session
 from experts import Reply
+
+_NOT_THE_USERS = re.compile(r"^Assistant: .*?(?=^User: |\Z)", re.MULTILINE | re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -63,6 +69,27 @@ class Tracer:
             if await self.comparer.values(text, value) == "same":
                 return not types_out(code, value)
         return False
+
+
+async def numbers_of(session: Session, answer: Answer, outputs: Sequence[Reply]) -> list[TracedNumber]:
+    """None are traced where there is nothing to trace them to, as in a proof."""
+    request, tracer = session.request, Tracer.of(session)
+    replied = (event for event in session.journal.events if isinstance(event, ExpertReplied))
+    steps = {id(event.reply): event.step for event in replied}
+    printed = [
+        Printed(steps.get(id(reply), ""), reply.value or reply.output, reply.code)
+        for reply in outputs
+        if reply.ok and reply.code and (reply.submission or is_computed(reply)) and not tracer.is_retyped(reply)
+    ]
+    if answer.kind not in ("values", "text") or not (printed or has_data(session)):
+        return []
+    said = "" if request.follows else _NOT_THE_USERS.sub("", request.background)
+    given = [f"{request.task}\n{request.instructions or ''}", said, request.established, session.workspace.describe()]
+    return await traced(answer.text, given, printed)
+
+
+def has_data(session: Session) -> bool:
+    return bool(session.workspace.originals) and not (session.project and session.project.is_mostly_source)
 
 
 def is_computed(reply: Reply) -> bool:

@@ -8,13 +8,13 @@ from dataclasses import dataclass, replace
 from conductor.answers.answer import Answer, code_answer, json_answer, stated_answer
 from conductor.answers.code import code_in, programs_in
 from conductor.checks import UserChecks
-from conductor.checks.evidence import Tracer
+from conductor.checks.evidence import Tracer, has_data, numbers_of
 from conductor.checks.examples import code_to_try, try_code
 from conductor.checks.schema import fit
 from conductor.dialects.briefing import code_task
 from conductor.dialects.prompts import prompt
 from conductor.dialects.references import REFERENCE, BadReferenceError, expand_answer
-from conductor.records.events import AnswerChecked
+from conductor.records.events import AnswerChecked, ExpertReplied, Notice
 from conductor.records.run import Backing
 from conductor.session import Session
 from conductor.session.context import consult
@@ -30,7 +30,7 @@ _CHECKS = ("check", "tests", "self-check", "examples", "trial")
 class Verdict:
     accepted: Outcome | None = None
     refuted: Outcome | None = None
-    """What to keep of an answer that a check rejected, should no better one come."""
+    """What to keep of an answer that is sent back, should no better one come."""
     feedback: str = ""
     """What to tell the conductor, if it wasn't accepted."""
     check: AnswerChecked | None = None
@@ -42,6 +42,7 @@ class Gate:
         self._session = session
         self._references = references
         self._tries_code = tries_code and session.request.answer_schema is None
+        self._may_send_back = tries_code and not session.get_model().guided
         self._task = code_task(session.request)
         self._user_checks = UserChecks(session)
 
@@ -74,13 +75,42 @@ class Gate:
             return self._verdict(outcome, check)
         if tried := await self._try(round_number, answer):
             return self._verdict(outcome, tried)
-        if source := await Tracer.of(session).source(answer, outputs):
-            backing = self._backing(source.expert, source.code or "", source.value or source.output)
-            outcome = replace(outcome, evidence="computed", backing=backing)
-        return Verdict(outcome)
+        return self._with_second_chance(round_number, await self._traced(outcome, answer, outputs), outputs)
 
-    async def rerun(self, answer: str, backing: Backing) -> tuple[bool, str]:
-        """Whether what backed `answer` still does, and its output."""
+    async def _traced(self, outcome: Outcome, answer: Answer, outputs: Sequence[Reply]) -> Outcome:
+        """A value is computed if an output means the same. A report is if all its numbers have a source."""
+        session = self._session
+        source, numbers = await Tracer.of(session).source(answer, outputs), await numbers_of(session, answer, outputs)
+        replied = [
+            e for e in session.journal.events if isinstance(e, ExpertReplied) and e.attempt == session.journal.attempt
+        ]
+        if source and answer.kind == "values":  # perhaps in another form, as a formula may be
+            own = {"source": "output", "step": next((each.step for each in replied if each.reply is source), None)}
+            numbers = [each.model_copy(update=own) if each.source == "none" else each for each in numbers]
+        elif any(each.source == "none" for each in numbers):
+            source = None
+        elif answer.kind == "text" or has_data(session):
+            steps = {each.step for each in numbers}
+            source = source or next((each.reply for each in reversed(replied) if each.step in steps), None)
+        if source is None:
+            return replace(outcome, numbers=numbers)
+        backing = self._backing(source.expert, source.code or "", source.value or source.output)
+        return replace(outcome, evidence="computed", backing=backing, numbers=numbers)
+
+    def _with_second_chance(self, round_number: int, outcome: Outcome, outputs: Sequence[Reply]) -> Verdict:
+        """Once, for an analysis or a report. A lone value that is only claimed gets a second opinion instead."""
+        session, unsourced = self._session, [each.text for each in outcome.numbers if each.source == "none"]
+        is_report = outcome.answer and outcome.answer.kind == "text" and len(unsourced) < len(outcome.numbers)
+        may_go_on = self._may_send_back and round_number + 1 < session.budget.max_rounds
+        if not (unsourced and may_go_on and (has_data(session) or is_report)):
+            return Verdict(outcome)
+        self._may_send_back = False
+        listed = ", ".join(list(dict.fromkeys(unsourced))[:20])
+        session.journal.emit(Notice(message=f"No output has {listed}, so the answer goes back to the model."))
+        return Verdict(refuted=outcome, feedback=prompt("unsourced" if outputs else "uncomputed", numbers=listed))
+
+    async def rerun(self, answer: str, backing: Backing, lines: Sequence[str] = ()) -> tuple[bool, str]:
+        """Whether what backed `answer` still does, and its output. `lines` are those that its numbers came from."""
         session = self._session
         if backing.source in ("check", "tests"):
             check = await self._user_checks.run(0, answer)
@@ -94,7 +124,8 @@ class Gate:
         reply = await consult(session, "0", session.registry.find(backing.source), backing.code)
         read = stated_answer if session.request.answer_schema is None else json_answer
         source = await Tracer(session.comparer, session.request.task).source(read(answer), [reply])
-        return source is not None, reply.value or reply.output
+        output = reply.value or reply.output
+        return source is not None or bool(lines and all(line in output for line in lines)), output
 
     def _verdict(self, outcome: Outcome, check: AnswerChecked) -> Verdict:
         backing = self._backing(check.source, check.code, check.reason, check.summary)

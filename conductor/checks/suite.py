@@ -84,6 +84,7 @@ class Suite:
         if (problem := work.problem or self._stand_in(work.snapshot)) or (work.is_empty and not from_answer):
             wanted = "; ".join(f"{', '.join(sorted(names))} from {module}" for module, names in self._imports.items())
             reason = f"No file was edited, and the answer has no code that defines what the tests import: {wanted}."
+            reason += " A few lines can't be put in their place: write the whole function that changes."
             return AnswerChecked(
                 step=step, source="tests", answer=answer, passed=False, reason=problem or reason, code=""
             )

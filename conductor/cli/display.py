@@ -12,7 +12,7 @@ from conductor.records.journal import Listener, TextListener
 from conductor.records.run import EVIDENCE_MEANS, Run, Spend
 from conductor.terminal import end_line, progress_console, say, show, write
 from conductor.transcript import Heading, Part, ReplyBegins, ReplyEnds, Transcript
-from conductor.wording import describe_agreement, describe_attempt, describe_dissent, is_disputed
+from conductor.wording import describe_agreement, describe_attempt, describe_dissent, describe_unsourced, is_disputed
 from experts import Reply
 from experts.text import shorten
 
@@ -112,6 +112,8 @@ class RunView:
             summary = run.backing.summary if run.backing else ""
             meaning = f". {summary}" if summary else f" ({EVIDENCE_MEANS[run.evidence]})"
             self._write(f"Evidence: {run.evidence}{meaning}", style)
+        if unsourced := describe_unsourced(run):
+            self._write(unsourced, "bold red")
         if run.backing and run.evidence == "computed" and not self._transcript.has_shown(run.backing.code):
             self._block(run.backing.code, "dim", depth=1)
         if run.agreement:

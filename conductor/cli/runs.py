@@ -7,6 +7,7 @@ import sys
 import time
 from datetime import datetime
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option, Typer
@@ -71,15 +72,21 @@ def export(
     run_id: RunId,
     out: flags.Out = None,
     notebook: Annotated[bool, Option("--notebook", help="Print it as a Jupyter notebook instead.")] = False,
+    html: Annotated[bool, Option("--html", help="Print its conversation as one web page instead.")] = False,
 ) -> None:
     """Print a run and all its events as JSON. With --out, also write the files that it made, and a notebook."""
-    from conductor.errors import InputError
+    from conductor.errors import InputError, needs_extra
     from conductor.inputs import require_writable
     from conductor.records.notebook import as_notebook, write_notebook
 
     store = _store()
     stored = store.load(run_id)
-    if not (out or notebook):
+    if html and notebook:
+        raise InputError("Choose one of --html and --notebook.")
+    if html:
+        with needs_extra("markup"):
+            from conductor.export import as_html
+    if not (out or notebook or html):
         return show(stored.model_dump_json(indent=2))
     require_writable(out)
     workspace = store.workspace(stored.summary.id, stored)
@@ -91,6 +98,8 @@ def export(
         except OSError as error:
             raise InputError(f"Not every file could be written to {out}: {error.strerror or error}.") from None
         say(f"Written to {out}: {', '.join(written)}", "dim")
+    if html:
+        return show(as_html(store, stored.summary.id))
     return show(as_notebook(stored, workspace) if notebook else stored.model_dump_json(indent=2))
 
 
@@ -127,8 +136,19 @@ def resume(
 
 
 @app.command()
-def rerun(run_id: RunId, sandbox: flags.Sandbox = None) -> None:
+def rerun(
+    run_id: RunId,
+    sandbox: flags.Sandbox = None,
+    files: Annotated[
+        list[str] | None, Option("--file", metavar="[OLD=]FILE", help="Do the analysis on this newer file. Repeatable.")
+    ] = None,
+    out: Annotated[Path | None, Option(help="With --file, a folder for the new charts and files.")] = None,
+) -> None:
     """Execute again, with no model, what backs a run's answer."""
+    if files:
+        from conductor.cli.side_by_side import show_refreshed
+
+        raise Exit(show_refreshed(with_engine(lambda engine: engine.refresh(run_id, files, out), sandbox=sandbox), out))
     holds, output = with_engine(lambda engine: engine.rerun(run_id), sandbox=sandbox)
     show(output)
     say("It backs the answer." if holds else "It does not back the answer.", "green" if holds else "red")

@@ -52,12 +52,12 @@ class TextDialect(Dialect):
             approach = "code_plan" if briefing.approach == "plan" else "code"
             return ["standard_input", approach] if briefing.code.samples else [approach]
         if briefing.is_repair:
-            return ["repair_plan" if briefing.approach == "plan" else "repair"]
+            return [{"plan": "repair_plan", "rewrite": "repair_rewrite"}.get(briefing.approach, "repair")]
         if not briefing.runs_code or briefing.wants_code or briefing.is_project:
             return []
         if briefing.approach == "plan":
             return ["plan"]
-        advice = "compute" if briefing.has_files else advice_for(briefing.asked)
+        advice = "analyse" if briefing.has_files else advice_for(briefing.asked)
         return [advice] if advice else []
 
     def system(self) -> str:
@@ -119,6 +119,8 @@ class TextDialect(Dialect):
         step = prompt("after_code") if is_shown_off else prompt("after_typing") if is_guess else next_step(replies)
         if step == prompt("after_output") and self.briefing.is_project:
             step = prompt("after_edit" if any(each.files for each in replies) else "after_look")
+        if step == prompt("after_output") and self.briefing.has_files:
+            step = prompt("after_analysis")
         if exchange.notes and exchange.turn.answer and exchange.turn.answer.kind == "changes":
             return super().notes(exchange)  # the tests have said what is next
         if step == prompt("after_output") and replies[-1].expert == interpreter and not self.briefing.has_files:
@@ -133,7 +135,11 @@ class TextDialect(Dialect):
             words_around(words, "") if not any(fence.tag not in ("python", "py") for fence in fences(words)) else words
         )
         if not any(part.kind == "edit" and part.call for part in parts):
-            is_only_quoted = self.briefing.is_repair and not any(part.call for part in parts) and not any(each.results for each in earlier)
+            is_only_quoted = (
+                self.briefing.is_repair
+                and not any(part.call for part in parts)
+                and not any(each.results for each in earlier)
+            )
             return Turn(words, remark=said, problem=prompt("unchanged")) if is_only_quoted else None
         answer = changes_answer("", said) if self.briefing.is_repair else marked_answer(said)
         return Turn(words, calls[:MOST_CALLS], answer, said, len(calls[MOST_CALLS:]), edits=True)

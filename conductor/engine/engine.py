@@ -4,7 +4,7 @@ import asyncio
 import logging
 import tempfile
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
@@ -17,11 +17,12 @@ from conductor.engine.accepted import Accepted
 from conductor.engine.applying import apply_result
 from conductor.engine.follow_up import continued
 from conductor.engine.programs import checked_input, save_files
+from conductor.engine.refresh import Refreshed, in_place_of, refresh
 from conductor.engine.rerun import rerun
 from conductor.engine.resources import Resources
 from conductor.engine.runner import record_unstarted, run_session, strategy_of
 from conductor.errors import InputError, needs_extra, unreachable
-from conductor.inputs import open_workspace, readable, require_text
+from conductor.inputs import open_workspace, readable, require_text, require_writable
 from conductor.projects.context import project_of
 from conductor.projects.set_up import SetUp
 from conductor.records.events import ModelCalled
@@ -41,7 +42,10 @@ from experts.models.images import is_image
 from experts.registry import Entry
 from sandbox import Execution, Limits, Sandbox, SandboxError, Workspace
 from sandbox.files.contents import Contents
-from sandbox.files.snapshot import Snapshot
+from sandbox.files.export import copy_out
+from sandbox.files.scanning import Scan
+from sandbox.files.snapshot import Snapshot, without_folders
+from sandbox.profiling import profile, to_profile
 
 _log = logging.getLogger("conductor")
 
@@ -140,6 +144,7 @@ class Engine:
                 await self._resources.warm_for_run()
             await self._set_up(accepted.workspace, accepted.request.setup, accepted.store is not None)
             await user_checks.load()
+            await self._look_into(accepted.workspace)
             session.project = await project_of(session)
             accepted.has_started = True
             return await run_session(session, accepted.notices, self.copies_outputs)
@@ -206,6 +211,27 @@ class Engine:
             await asyncio.to_thread(copy_notes, self.store.folder(stored.summary.id), session.folder)
             return await rerun(session, stored, source, stored.run.answer, backing)
 
+    async def refresh(self, run_id: str, files: Sequence[str], out: Path | None = None) -> Refreshed:
+        """Do a stored analysis again, with no model, on `files` in place of those that it had."""
+        stored = await self._stored(run_id)
+        require_writable(out)
+        with readable():
+            source = await asyncio.to_thread(self.store.workspace, stored.summary.id, stored)
+        replaced = in_place_of(files, list(source.files(source.originals)))
+        async with self._trial(stored.request, source) as session:
+            newer, contents = Scan(), session.workspace.contents
+            try:
+                for name, path in replaced.items():
+                    newer.add_file(name, path)
+                snapshot = await asyncio.to_thread(newer.stored_in, contents)
+            except (OSError, ValueError) as error:
+                raise InputError(str(error)) from None
+            result = await refresh(session, stored, source, without_folders(snapshot))
+            made = {name: session.workspace.snapshot[name] for name in result.files}
+            saved = await asyncio.to_thread(copy_out, made, contents, out) if out else {}
+            result.files = [str(saved.get(name, name)) for name in result.files]
+            return result
+
     async def apply(self, accepted: Accepted, run: Run) -> list[Path]:
         """Make the run's changes to the user's files. Returns those."""
         self._undo_unfinished()
@@ -242,6 +268,8 @@ class Engine:
         async with self._trial(request, None, [on_event] if on_event else []) as session:
             session.workspace = await asyncio.to_thread(open_workspace, session.folder, files, out, self.notify)
             session.has_model = self._resources.model_was_chosen
+            if session.has_model:
+                await self._look_into(session.workspace)
             if entry.traits.takes_images and not entry.parameters and "<<image" not in instruction:
                 instruction += "".join(f"\n<<image {file}>>" for file in session.workspace.files() if is_image(file))
             reply = await consult(session, "1.1", entry, instruction)
@@ -322,6 +350,12 @@ class Engine:
             comparer=self._resources.comparer,
             interpreters=Interpreters(stay_alive=self.keeps_interpreters and store is not None),
         )
+
+    async def _look_into(self, workspace: Workspace) -> None:
+        """Without a sandbox, the previews have only each file's first lines."""
+        if workspace.base and to_profile(workspace):
+            with suppress(SandboxError):
+                await profile(workspace, await self._resources.sandbox(), workspace.fit(self.settings.limits))
 
     async def _stored(self, run_id: str, owner: str | None = None) -> StoredRun:
         return await asyncio.to_thread(self.store.load, run_id, owner)

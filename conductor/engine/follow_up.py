@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from conductor.checks.evidence import is_computed
 from conductor.records.events import ExpertCalled, ExpertReplied
 from conductor.records.run import Request
 from conductor.records.store import StoredRun
@@ -12,7 +13,7 @@ from experts.text import shorten
 _OPTIONS = ("strategy", "self_check", "namespace", "dialect", "instructions", "attempts", "setup", "edit_tests")
 CHECKS = ("check", "tests", "test_ids", "test_command")
 _MOST_CALLS, _LONGEST_CALL, _LONGEST_OUTPUT = 8, 3000, 500
-_LONGEST_CONVERSATION = 200_000
+_LONGEST_CONVERSATION, _LONGEST_ESTABLISHED = 200_000, 20_000
 
 
 def continued(request: Request, earlier: StoredRun, settings: Settings) -> Request:
@@ -39,9 +40,19 @@ def continued(request: Request, earlier: StoredRun, settings: Settings) -> Reque
             **kept,
             "follows": before.id,
             "background": f"{conversation}\n\n{request.background}".strip(),
+            "established": _established(earlier)[-_LONGEST_ESTABLISHED:],
             "files": list(dict.fromkeys([*files, *request.files])),
         }
     )
+
+
+def _established(stored: StoredRun) -> str:
+    """Not the earlier answers as they stand, or a number that one made up would now have a source."""
+    numbers = stored.run.numbers if stored.run else []
+    sourced = [f"{number.text} | {number.line or ''}" for number in numbers if number.source != "none"]
+    replies = (e.reply for e in stored.events if isinstance(e, ExpertReplied) and e.attempt == stored.winner)
+    printed = [shorten(each.value, _LONGEST_OUTPUT) for each in replies if each.value and is_computed(each)]
+    return "\n".join([stored.request.established, shorten(stored.request.task, _LONGEST_CALL), *printed, *sourced])
 
 
 def _turn(stored: StoredRun) -> Iterator[str]:

@@ -28,7 +28,8 @@ async def rerun(
             workspace.go_to(source.at(step.found))
             if number < len(steps):
                 await session.execute_step(f"0.{number}", backing.source, step.code)
-        return await Gate(session).rerun(answer, backing)
+        traced = [each.line for each in (stored.run.numbers if stored.run else ()) if each.line]
+        return await Gate(session).rerun(answer, backing, [line for line in traced if line in backing.output])
     finally:
         await session.interpreters.aclose()
 

@@ -15,7 +15,7 @@ from experts.repository.definitions import Definition, defined_names
 from experts.repository.edits import source_of
 from experts.repository.kinds import is_data, is_source, is_test_code
 from experts.text import parse_python, shorten
-from sandbox.files import previews
+from sandbox import Workspace
 
 _CONVENTIONS, _TEST, _CODE, _MAP, _WHOLE_FILE = 4000, 1500, 7000, 1200, 3000  # characters
 _MOST_FOLLOWED, _MOST_PREVIEWED = 60, 12
@@ -29,12 +29,12 @@ async def project_of(session: Session) -> Project | None:
     if not any(map(is_source, workspace.originals)):
         return None
     failing, report = (before.failing, before.reason) if before and not before.passed else ([], "")
-    return await asyncio.to_thread(_project, workspace.files(workspace.base), session.request.task, failing, report)
+    return await asyncio.to_thread(_project, workspace, session.request.task, failing, report)
 
 
-def _project(files: Mapping[str, Path], task: str, failing: Sequence[str], report: str) -> Project:
+def _project(workspace: Workspace, task: str, failing: Sequence[str], report: str) -> Project:
     """`failing` are pytest's node ids, and `report` is what the tests printed."""
-    reader = _Reader(files)
+    reader = _Reader(files := workspace.files(workspace.base))
     tests = list(dict.fromkeys(test.partition("[")[0] for test in failing if test.partition("::")[0] in files))[:2]
     shown = dict(reader.tests(tests))
     named = [*reader.named_in(task), *reader.defining(task), *reversed(reader.named_in(report))]
@@ -49,12 +49,10 @@ def _project(files: Mapping[str, Path], task: str, failing: Sequence[str], repor
     parts = [prompt("conventions", name=name, text=text) for name, text in texts.items()]
     others = {name: None for name in files if name not in shown and name not in conventions}
     if len(others) > _MOST_PREVIEWED:
-        data = previews.describe(
-            {name: files[name] for name in others if is_data(name) and name.rpartition("/")[2] in task}
-        )
+        data = workspace.describe([name for name in others if is_data(name) and name.rpartition("/")[2] in task])
         parts.append(prompt("project", listing=f"{_map(list(files))}\n{data}".strip()))
     else:
-        listing = previews.describe({name: files[name] for name in others})
+        listing = workspace.describe(others)
         parts.append(prompt("project", listing="\n".join(filter(None, [", ".join(shown), listing]))))
     for name, text in shown.items():
         marks = "````" if "```" in text else "```"

@@ -78,12 +78,12 @@ def _cells(stored: StoredRun, workspace: Workspace, folder: Path | None) -> Iter
     for step in earlier:
         yield from _between_steps(gaps.get(step.id), workspace, folder)
         yield _code(step.code, may_fail=not step.ok)
-    yield _text(f"## Task\n\n{stored.request.task}")
+    yield _text(f"## Task\n\n{_fenced(stored.request.task)}")
     winner = stored.winner
     asked: dict[str, str] = {}
     for event in (event for event in stored.events if event.attempt == winner):
         if isinstance(event, ConductorReplied) and event.remark:
-            yield _text(event.remark)
+            yield _text(_fenced(event.remark))
         elif isinstance(event, ExpertCalled):
             asked[event.step] = event.instruction
         elif isinstance(event, CodeExecuted):
@@ -93,11 +93,10 @@ def _cells(stored: StoredRun, workspace: Workspace, folder: Path | None) -> Iter
                 yield from _between_steps(gaps.get(its.id) if its else None, workspace, folder)
                 yield _executed(event, its.kept if its else event.execution.status in ("ok", "error"), workspace)
         elif isinstance(event, ExpertReplied) and event.step in asked:
-            exchange = f"{_fenced(asked[event.step])}\n\n{_fenced(event.reply.output)}"
-            yield _text(f"Expert {event.reply.expert}:\n\n{exchange}")
+            sent = f"To Expert {event.reply.expert}:\n{asked[event.step]}"
+            yield _text(f"{_fenced(sent)}\n\n{_fenced(event.reply.output)}")
     if run and run.answer and run.evidence:
-        answer = _fenced(run.answer) if "\n" in run.answer else run.answer
-        yield _text(f"## Answer\n\n{answer}\n\nEvidence: {run.evidence} ({EVIDENCE_MEANS[run.evidence]}).")
+        yield _text(f"## Answer\n\n{_fenced(run.answer)}\n\nEvidence: {run.evidence} ({EVIDENCE_MEANS[run.evidence]}).")
 
 
 def _changes(workspace: Workspace, old: int, new: int) -> Delta:

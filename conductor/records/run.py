@@ -51,6 +51,7 @@ class Request(BaseModel):
 
     task: str
     background: str = Field(default="", description="What was said before the task, such as a chat's earlier turns.")
+    established: str = Field(default="", description="What earlier turns were given or computed, for tracing numbers.")
     id: str = Field(default_factory=lambda: uuid4().hex[:16], pattern=r"^[0-9a-f]{16}$")
     strategy: Strategy | None = None
     budget: Budget | None = None
@@ -110,6 +111,16 @@ class Backing(BaseModel):
     summary: str = Field(default="", description="What the answer passed or failed, in a sentence.")
 
 
+class TracedNumber(BaseModel):
+    """A number in the answer, and where it came from."""
+
+    text: str = Field(description="As the answer writes it.")
+    start: int = Field(description="Where in the answer, in characters.")
+    source: Literal["output", "task", "none"] = Field(description="`task` includes earlier turns and files' previews.")
+    step: str | None = Field(default=None, description="The expert's call whose output has it.")
+    line: str | None = Field(default=None, description="That output's line.")
+
+
 class Near(BaseModel):
     """Attempts whose numbers are within 1% of the answer's, and neither equal to them nor rounded from them."""
 
@@ -136,6 +147,7 @@ class Agreement(BaseModel):
     parts: dict[str, int] = Field(default={}, description="How many reached each of several values.")
     near: Near | None = None
     rivals: list[Rival] = Field(default=[], description="The best backed comes first.")
+    failed: list[int] = Field(default=[], description="Attempts that an outage or a limit ended. They are not counted.")
     passed: int | None = Field(default=None, description="How many passed the check, if the run's answer did.")
 
     def __str__(self) -> str:
@@ -155,6 +167,7 @@ class Run(BaseModel):
     status: Status
     answer: str | None = Field(default=None, description="For people.")
     values: dict[str, JsonValue] = Field(default={}, description="Its values by name. A lone one is `answer`.")
+    numbers: list[TracedNumber] = Field(default=[], description="Where the run has files, or executed something.")
     evidence: Evidence | None = Field(default=None, description="None where there is no answer.")
     backing: Backing | None = None
     reason: str | None = Field(default=None, description="Why it ended with no acceptable answer.")

@@ -48,6 +48,10 @@ WHOLE_TASK = f"""CASE WHEN length(task) >= {SUMMARY_CHARACTERS} THEN (SELECT jso
     FROM events WHERE run_id = id AND seq = 1 AND json_valid(json)) ELSE task END"""
 WHOLE_ANSWER = f"""CASE WHEN length(answer) >= {SUMMARY_CHARACTERS} THEN (SELECT json_extract(json, '$.run.answer')
     FROM events WHERE run_id = id AND json_valid(json) ORDER BY seq DESC LIMIT 1) ELSE answer END"""
+DISPUTED = """coalesce((SELECT 2 * json_extract(votes, '$.agreeing')
+        <= coalesce(json_extract(votes, '$.passed'), json_extract(votes, '$.attempts'))
+    FROM (SELECT json_extract(json, '$.run.agreement') AS votes
+        FROM events WHERE run_id = id AND status = 'answered' AND json_valid(json) ORDER BY seq DESC LIMIT 1)), 0)"""
 
 _START = """INSERT INTO runs (id, owner, started, task, strategy, model, status, holder, follows, thread)
     VALUES (:id, :owner, :started, :task, :strategy, :model, 'running', :holder, :follows,

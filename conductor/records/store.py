@@ -21,7 +21,7 @@ from conductor.records.events import AttemptFinished, Event, RunFinished, RunSta
 from conductor.records.holders import Holders
 from conductor.records.run import Evidence, Request, Run, Status
 from conductor.records.run_files import WORKSPACE
-from conductor.records.schema import WHOLE_ANSWER, WHOLE_TASK, write_event
+from conductor.records.schema import DISPUTED, WHOLE_ANSWER, WHOLE_TASK, write_event
 from experts.database import transaction
 from sandbox import Workspace
 from sandbox.files.contents import Contents
@@ -55,6 +55,8 @@ class RunSummary(BaseModel):
     follows: str | None = None
     thread: str = ""
     """The id of the run that began its conversation, which may since have been deleted."""
+    disputed: bool = False
+    """Half of its attempts, or more, did not reach its answer."""
 
 
 class StoredRun(BaseModel):
@@ -275,7 +277,8 @@ class RunStore:
     def _select(self, clause: str, *values: Any) -> list[RunSummary]:
         names, found = list(RunSummary.model_fields), []
         with self._reader.use() as database:
-            rows = database.execute(f"SELECT holder, {', '.join(names)} FROM runs {clause}", values).fetchall()
+            columns = ", ".join(DISPUTED if name == "disputed" else name for name in names)
+            rows = database.execute(f"SELECT holder, {columns} FROM runs {clause}", values).fetchall()
             for holder, *row in rows:
                 found.append(summary := RunSummary(**dict(zip(names, row, strict=True))))
                 if summary.status == "running" and not self._holders.holds(holder, summary.id):

@@ -16,6 +16,7 @@ from conductor.server.admission import cancel_once, result_of
 from conductor.server.chat_request import PASS_THROUGH, Asking
 from conductor.server.content import with_extras
 from conductor.server.conversation import Conversation
+from conductor.server.files import Upload
 from conductor.server.forms import Form
 from conductor.server.live import LiveRun
 from conductor.server.narration import Narrator, conclusion, in_full
@@ -40,6 +41,9 @@ class Question:
     follows: str | None = None
     instructions: str = ""
     keep: bool = True
+    uploads: Sequence[Upload] = ()
+    on_start: Callable[[str], object] | None = None
+    """It is given the run's id."""
 
 
 @dataclass(frozen=True)
@@ -105,6 +109,8 @@ async def answer(
 
     stream = None
     try:
+        if live and question.on_start:
+            await asyncio.to_thread(question.on_start, reply_id)
         if not question.asking.stream:
             return await while_connected(request, whole(reply_id, pieces))
         if live:
@@ -131,7 +137,7 @@ async def _task(service: Service, owner: str, question: Question) -> Task:
         task=task,
         background=background,
         instructions=question.instructions,
-        files=conversation.uploads,
+        files=list({upload.name: upload for upload in (*question.uploads, *conversation.uploads)}.values()),
         strategy=cast(Strategy, question.asking.model),
         attempts=question.asking.attempts,
         answer_schema=question.form.schema if question.form else None,

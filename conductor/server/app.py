@@ -18,7 +18,7 @@ from starlette.responses import FileResponse, PlainTextResponse
 from starlette.staticfiles import StaticFiles
 
 from conductor.errors import ConductorError
-from conductor.server import api, chat, page, responses
+from conductor.server import api, chat, page, responses, stored_files
 from conductor.server.guard import Guard
 from conductor.server.mcp_server import build_mcp
 from conductor.server.refusals import Refusal, as_refusal, is_disk_full
@@ -67,7 +67,7 @@ def build_app(service: Service) -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False},
     )
     app.state.service = service
-    for routes in (chat.router, responses.router, api.router, page.router, router):
+    for routes in (chat.router, responses.router, stored_files.router, api.router, page.router, router):
         app.include_router(routes)
     app.add_route("/mcp", mcp.asgi_app)  # type: ignore[arg-type]
     app.mount("/static", StaticFiles(directory=_STATIC))

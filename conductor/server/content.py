@@ -12,6 +12,7 @@ from urllib.parse import quote, unquote
 
 from conductor.records.run import Run
 from conductor.server.narration import evidence
+from conductor.wording import describe_unsourced
 
 _PICTURE_BYTES = 2 << 20  # in one reply, as each later request brings them all back
 _MOST_NAMES = 20
@@ -39,7 +40,11 @@ def with_extras(answer: str, run: Run, made: Mapping[str, Path], show_evidence: 
         name = re.split("[/:]", unquote(link[2]))[-1]
         return (link[1] or name) if name in names else link[0]
 
-    parts = [_LINK.sub(unlinked, answer), *_embedded(pictures), evidence(run).strip() if show_evidence else ""]
+    parts = [
+        _LINK.sub(unlinked, answer),
+        *_embedded(pictures),
+        evidence(run).strip() if show_evidence else describe_unsourced(run),
+    ]
     if made and run.stored and (pictures or show_evidence or any(name in answer for name in names)):
         listed = ["`" + re.sub(r"[`\s]", " ", name) + "`" for name in made][:_MOST_NAMES]
         parts.append(f"Files of run {run.id}: {', '.join(listed)}{', …' if len(made) > _MOST_NAMES else ''}")

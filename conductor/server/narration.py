@@ -9,7 +9,7 @@ from conductor.records import events
 from conductor.records.run import EVIDENCE_MEANS, Run
 from conductor.server.privacy import PublicEvent, discreet, public_reply
 from conductor.transcript import Heading, Part, ReplyBegins, ReplyEnds, Transcript
-from conductor.wording import describe_agreement, describe_attempt, describe_dissent, is_disputed
+from conductor.wording import describe_agreement, describe_attempt, describe_dissent, describe_unsourced, is_disputed
 from experts.text import is_program, shorten
 
 _STEP_CHARACTERS = 2000
@@ -115,6 +115,7 @@ def changes(run: Run) -> str:
 
 def evidence(run: Run) -> str:
     said = f"Evidence: {run.evidence} ({EVIDENCE_MEANS[run.evidence]}).\n\n" if run.evidence else ""
+    said += f"**{unsourced}.**\n\n" if (unsourced := describe_unsourced(run)) else ""
     if run.agreement:
         sentence = f"{describe_agreement(run.agreement)}."
         said += f"**{sentence}**\n\n" if is_disputed(run.agreement) else f"{sentence}\n\n"

@@ -1,14 +1,24 @@
 """Routes that only the web page needs. They are not part of the promised API."""
 
 import asyncio
+import shutil
+import tempfile
+import zipfile
+from collections.abc import Iterator
+from functools import partial
+from html import escape
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Body, Response
 from pydantic import BaseModel, Field
-from starlette.responses import FileResponse
+from starlette.responses import FileResponse, StreamingResponse
 
 from conductor import markup
+from conductor.export import as_html
+from conductor.markup.numbers import with_numbers
+from conductor.records.run import TracedNumber
 from conductor.server.api import RunId
+from conductor.server.privacy import discreet
 from conductor.server.refusals import Refusal
 from conductor.server.transport import Owner, TheService
 from conductor.strategies import STRATEGIES
@@ -33,11 +43,19 @@ class Piece(BaseModel):
     kind: Literal["prose", "line", "answer", "code"]
     text: str
     language: str = Field(default="", max_length=20)
+    numbers: list[TracedNumber] = Field(default=[], max_length=5000)
 
     def html(self) -> str:
+        if self.numbers and self.kind == "answer":
+            return with_numbers(markup.answer(self.text), self.numbers, _button)
         if self.kind == "code":
             return markup.code_block(self.text, self.language)
         return {"prose": markup.prose, "line": markup.line, "answer": markup.answer}[self.kind](self.text)
+
+
+def _button(number: TracedNumber, text: str) -> str:
+    step, line = escape(number.step or ""), escape(number.line or "")
+    return f'<button class="traced" data-step="{step}" title="{line}">{text}</button>'
 
 
 class StrategyChoice(BaseModel):
@@ -79,6 +97,30 @@ async def version(run_id: RunId, digest: str, service: TheService, owner: Owner)
     if not (path := await asyncio.to_thread(service.engine.store.version, run_id, digest)):
         raise Refusal(404, "file_not_found", "That version of the file was not kept.")
     return FileResponse(path, media_type="application/octet-stream", filename=digest)
+
+
+@router.get("/v1/page/runs/{run_id}/report")
+async def report(run_id: RunId, service: TheService, owner: Owner) -> Response:
+    """Its conversation, as one file."""
+    page = await asyncio.to_thread(as_html, service.engine.store, run_id, owner, discreet)
+    return Response(page, media_type="application/octet-stream")
+
+
+@router.get("/v1/page/runs/{run_id}/archive")
+async def archive(run_id: RunId, service: TheService, owner: Owner) -> Response:
+    """All the files that it made."""
+    made = await service.runs.outputs(owner, run_id)
+
+    def packed() -> Iterator[bytes]:
+        with tempfile.TemporaryFile() as file:
+            with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as files:
+                for name, path in made.items():
+                    with path.open("rb") as content, files.open(name, "w", force_zip64=True) as member:
+                        shutil.copyfileobj(content, member)
+            file.seek(0)
+            yield from iter(partial(file.read, 1 << 20), b"")
+
+    return StreamingResponse(packed(), media_type="application/zip")
 
 
 @router.post("/v1/page/markup")

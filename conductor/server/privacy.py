@@ -12,6 +12,7 @@ from sandbox import Execution
 
 _ADDRESS = re.compile(r"\b[a-z][a-z+]{1,12}://[^\s'\"()]*[^\s'\"().,:]|\b\d{1,3}(?:\.\d{1,3}){3}\b(?::\d+)?")
 _AT_ADDRESS = re.compile(rf" at (?:{_ADDRESS.pattern})")
+_AS_SUBJECT = re.compile(rf"(?:^|(?<=\. ))(?:{_ADDRESS.pattern})(?= [a-z])")
 _WITHIN_SENTENCE = r"(?:(?!\. )[^\n]){0,200}"
 _ADVICE = re.compile(
     rf"(?<=[.)]) (?:Check|Set|Raise|Lower|See|Use|Try|Run|Start|Install|Give|Pass|Add|Or|If)\b{_WITHIN_SENTENCE}?"
@@ -39,6 +40,7 @@ class RunStarted(BaseModel):
     check: str | None
     tests: bool = Field(description="Whether it was given tests, or a command that tests it.")
     follows: str | None
+    attempts: int | None
 
 
 PublicEvent = (
@@ -62,7 +64,8 @@ def discreet(message: str) -> str:
     Advice on flags, variables and settings goes too, as only the server's operator could take it.
     """
     message = _SETTING.sub(lambda name: _IN_WORDS[name[0]], _ADVICE.sub("", message))
-    return _FOLDERS.sub("…/", _ADDRESS.sub("its address", _AT_ADDRESS.sub("", message)))
+    message = _AS_SUBJECT.sub("The model's endpoint", _AT_ADDRESS.sub("", message))
+    return _FOLDERS.sub("…/", _ADDRESS.sub("its address", message))
 
 
 def public_run(run: Run) -> Run:
@@ -85,7 +88,7 @@ def public_event(event: events.Event) -> PublicEvent:
         case events.RunStarted(request=request):
             return RunStarted(
                 **event.model_dump(include={"run_id", "seq", "at", "attempt"}),
-                **request.model_dump(include={"strategy", "task", "background", "check", "follows"}),
+                **request.model_dump(include={"strategy", "task", "background", "check", "follows", "attempts"}),
                 model=discreet(event.model),
                 files=[file.name for file in request.files],
                 tests=bool(request.tests or request.test_command),

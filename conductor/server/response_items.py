@@ -1,13 +1,15 @@
 """Puts the output items of a response together, and gives the events that tell a client of each step."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import count
 from typing import Any
 
 from conductor.records.events import CodeExecuted
 from conductor.server.answering import Kind, Said
+from conductor.server.stored_files import container_file_id
 
 Json = dict[str, Any]
+_MOST_CITED = 100
 _ITEMS: dict[Kind, tuple[str, str]] = {
     "progress": ("rs", "reasoning"),
     "content": ("msg", "message"),
@@ -26,7 +28,8 @@ _TEXTS: dict[Kind, tuple[str, str]] = {
 class Output:
     """Each event must be sent before the next is asked for, as the items in them go on changing."""
 
-    def __init__(self, reply_id: str) -> None:
+    def __init__(self, reply_id: str, has_interpreter: bool) -> None:
+        self._has_interpreter = has_interpreter
         self.items: list[Json] = []
         self._reply_id = reply_id
         self._numbers = count()
@@ -44,6 +47,8 @@ class Output:
         yield self._about_text(f"{_TEXTS[said.kind][0]}.delta", delta=said.text)
 
     def executed(self, event: CodeExecuted) -> Iterator[Json]:
+        if not self._has_interpreter:  # a client may fail at a call to a tool that it never offered
+            return
         yield from self.close()
         yield self._add("ci", "code_interpreter_call", container_id=f"cntr_{self._reply_id}", code="", outputs=[])
         yield self._about_item("code_interpreter_call.in_progress")
@@ -55,7 +60,7 @@ class Output:
         outputs = [{"type": "logs", "logs": text} for text in (execution.stdout, execution.stderr) if text]
         yield self._finish("completed" if execution.status == "ok" else "failed", code=event.code, outputs=outputs)
 
-    def close(self) -> Iterator[Json]:
+    def close(self, files: Sequence[str] = ()) -> Iterator[Json]:
         if not (kind := self._open):
             return
         text, (name, field) = "".join(self._texts), _TEXTS[kind]
@@ -64,10 +69,20 @@ class Output:
             yield self._finish(arguments=text)
         else:
             part = _part(kind, text)
+            for number, name in enumerate(files[:_MOST_CITED] if kind == "content" and self._has_interpreter else ()):
+                part["annotations"].append(citation := self._citation(name, text))
+                where = {"content_index": 0, "annotation_index": number}
+                yield self._about_item("output_text.annotation.added", **where, annotation=citation)
             yield self._about_text(f"{name}.done", **{field: text})
             yield self._about_part("done", part)
             yield self._finish(summary=[part]) if kind == "progress" else self._finish(content=[part])
         self._open, self._texts = None, []
+
+    def _citation(self, name: str, text: str) -> Json:
+        start = text.rfind(name)
+        span = {"start_index": max(0, start), "end_index": start + len(name) if start >= 0 else 0}
+        where = {"container_id": f"cntr_{self._reply_id}", "file_id": container_file_id(name), "filename": name}
+        return {"type": "container_file_citation", **where, **span}
 
     def _begin(self, said: Said) -> Iterator[Json]:
         self._open = kind = said.kind

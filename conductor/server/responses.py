@@ -1,5 +1,6 @@
 """OpenAI's Responses API. A response is a run, and one that names an earlier response is its follow-up."""
 
+import asyncio
 import json
 import time
 from collections.abc import AsyncIterator
@@ -18,6 +19,7 @@ from conductor.server.conversation import Conversation
 from conductor.server.refusals import as_refusal
 from conductor.server.response_items import Json, Output
 from conductor.server.responses_request import ResponseRequest, no_previous_response
+from conductor.server.stored_files import Container, Shelf
 from conductor.server.transport import ERRORS, KEEP_ALIVE, KEYED, Owner, TheService
 
 router = APIRouter(prefix="/v1", tags=["OpenAI-compatible"], responses=ERRORS, dependencies=[KEYED])
@@ -63,13 +65,18 @@ class ResponseReply(Backed, _Reply):
     responses={200: {"content": {"text/event-stream": {}}, "description": "A response, or its events."}},
 )
 async def create_response(asked: ResponseRequest, request: Request, service: TheService, owner: Owner) -> Response:
-    """Progress is `reasoning`, each execution a `code_interpreter_call`, and the answer the last item.
+    """Progress is `reasoning`, and the answer the last item.
 
+    With the `code_interpreter` tool, each execution is a `code_interpreter_call`, and each file is cited.
     The fields `explanation`, `evidence`, `agreement` and `run` say what backs it. Hanging up cancels the run.
     """
     form = asked.form_with(asked.text.format if asked.text else None, "text.format")
     asked.require_supported()
-    follows = asked.follows()
+    shelf, named = Shelf(service, owner), asked.interpreter and asked.interpreter.container
+    container = await asyncio.to_thread(shelf.container, named) if isinstance(named, str) else Container()
+    follows = asked.follows() or container.run_id
+    file_ids = [*container.file_ids, *asked.file_ids()]
+    uploads = await asyncio.to_thread(shelf.uploads, file_ids) if file_ids else []
     question = Question(
         asked,
         Conversation(asked.messages(), "input", whole=not follows),
@@ -78,20 +85,26 @@ async def create_response(asked: ResponseRequest, request: Request, service: The
         follows=follows,
         instructions=asked.instructions or "",
         keep=asked.store is not False,
+        uploads=uploads,
+        on_start=partial(shelf.note_run, container) if isinstance(named, str) and asked.store is not False else None,
     )
     try:
         return await answer(service, owner, request, question, partial(_whole, asked), partial(_frames, asked))
     except UnknownRunError:
-        raise no_previous_response() from None
+        raise no_previous_response("previous_response_id" if asked.previous_response_id else "input") from None
 
 
 async def _whole(asked: ResponseRequest, reply_id: str, pieces: Pieces) -> Response:
-    *_, last = [event async for event in _events(_begun(asked, reply_id), Output(reply_id), pieces) if event]
+    *_, last = [
+        event
+        async for event in _events(_begun(asked, reply_id), Output(reply_id, bool(asked.interpreter)), pieces)
+        if event
+    ]
     return Response(json.dumps(last["response"]), media_type="application/json")
 
 
 async def _frames(asked: ResponseRequest, reply_id: str, pieces: Pieces) -> AsyncIterator[bytes]:
-    reply, output = _begun(asked, reply_id), Output(reply_id)
+    reply, output = _begun(asked, reply_id), Output(reply_id, bool(asked.interpreter))
     try:
         async for event in _events(reply, output, pieces):
             yield _frame(event) if event else KEEP_ALIVE
@@ -108,7 +121,7 @@ async def _events(reply: _Reply, output: Output, pieces: Pieces) -> AsyncIterato
         if piece is None:
             yield None
         elif isinstance(piece, Ending):
-            for event in output.close():
+            for event in output.close(piece.run.files if piece.run and piece.run.stored else ()):
                 yield event
             reply.status, reply.output, reply.usage = "completed", output.items, _usage(piece.spend)
             if piece.cut_short:

@@ -16,7 +16,7 @@ from conductor.server.chat_request import (
     ImageUrl,
     Part,
 )
-from conductor.server.forms import Format
+from conductor.server.forms import Format, Tool
 from conductor.server.refusals import Refusal, unsupported
 from conductor.server.schemas import Text
 
@@ -31,14 +31,17 @@ class InputPart(BaseModel):
     image_url: str | None = Field(default=None, description="A data: URL. Nothing is fetched.")
     filename: str | None = None
     file_data: str | None = Field(default=None, description="Base64, bare or as a data: URL.")
+    file_id: str | None = Field(default=None, description="Of an upload.")
 
     def as_part(self) -> Part:
+        if self.file_id:
+            return Part(type="text", text="")  # it is attached beside the conversation
         if self.type == "input_image":
             return Part(type="image_url", image_url=ImageUrl(url=self.image_url or ""))
         if self.type != "input_file":
             return Part(type="text", text=self.text or self.refusal)
         if self.file_data is None or not self.filename:
-            message = "A file needs filename and file_data. The server fetches nothing, and has no file ids."
+            message = "A file needs file_id, or filename and file_data. The server fetches nothing."
             raise Refusal(400, "unsupported_value", message, "input")
         return Part(type="file", file=FileData(filename=self.filename, file_data=self.file_data))
 
@@ -47,11 +50,16 @@ class InputItem(BaseModel):
     """A message, or an item of an earlier response."""
 
     type: str = "message"
+    id: str | None = Field(default=None, description="Of an `item_reference`.")
     role: Literal["system", "developer", "user", "assistant"] | None = None
     content: str | list[InputPart] | None = None
     name: Text | None = None
     arguments: Text | None = None
     output: str | list[InputPart] | None = None
+
+    @property
+    def is_reference(self) -> bool:
+        return self.type == "item_reference" or bool(self.id and self.model_fields_set == {"id"})
 
     def as_message(self) -> ChatMessage:
         if self.type == "message" and self.role:
@@ -95,11 +103,10 @@ class ResponseRequest(Asking):
     def require_supported(self) -> None:
         tools = self.tools or []
         hosted = any(tool.type not in (*_CLIENTS_TOOLS, "code_interpreter") for tool in tools)
-        file_ids = any(isinstance(tool.container, dict) and tool.container.get("file_ids") for tool in tools)
         is_passed_on = self.model == PASS_THROUGH
         for param, is_asked_for, why in (
             ("tools", hosted, "Of the built-in tools, there is only code_interpreter."),
-            ("tools", file_ids, "There are no file ids. Send each file in input, with file_data."),
+            ("input", is_passed_on and (self.file_ids() or self.referenced()), "Only a strategy has files and runs."),
             ("background", self.background, "POST /v1/runs starts a run that goes on without its client."),
             ("conversation", self.conversation, "Use previous_response_id."),
             ("prompt", self.prompt, "Send its text as instructions."),
@@ -112,19 +119,43 @@ class ResponseRequest(Asking):
     def messages(self) -> list[ChatMessage]:
         """A strategy gets the instructions apart, as a follow-up must not inherit them."""
         system = [ChatMessage(role="system", content=self.instructions)] if self.instructions else []
-        return [*(system if self.model == PASS_THROUGH else []), *(item.as_message() for item in self.input)]
+        return [*(system if self.model == PASS_THROUGH else []), *(item.as_message() for item in self._new_items())]
+
+    @property
+    def interpreter(self) -> Tool | None:
+        return next((tool for tool in self.tools or [] if tool.type == "code_interpreter"), None)
+
+    def file_ids(self) -> list[str]:
+        container = self.interpreter and self.interpreter.container
+        named = container.get("file_ids") or [] if isinstance(container, dict) else []
+        if not (isinstance(named, list) and all(isinstance(each, str) for each in named)):
+            raise Refusal(400, "invalid_request", "A container's file_ids must be a list of ids.", "tools")
+        parts = (part for item in self._new_items() if isinstance(item.content, list) for part in item.content)
+        return list(dict.fromkeys([*named, *(part.file_id for part in parts if part.file_id)]))
+
+    def referenced(self) -> str | None:
+        """The run that the last `item_reference` is of. That has all the turns before it."""
+        if not (ids := [item.id or "" for item in self.input if item.is_reference]):
+            return None
+        if not (found := re.fullmatch(r"[a-z]{2,3}_([0-9a-f]{16})_\d+", ids[-1])):
+            raise no_previous_response("input")
+        return found[1]
+
+    def _new_items(self) -> list[InputItem]:
+        last = max((at for at, item in enumerate(self.input) if item.is_reference), default=-1)
+        return [item for at, item in enumerate(self.input) if at > last or item.role in ("system", "developer")]
 
     def follows(self) -> str | None:
         if not self.previous_response_id:
-            return None
+            return self.referenced()
         if not (found := re.fullmatch(r"resp_([0-9a-f]{16})", self.previous_response_id)):
             raise no_previous_response()
         return found[1]
 
 
-def no_previous_response() -> Refusal:
+def no_previous_response(param: str = "previous_response_id") -> Refusal:
     message = "There is no such earlier response. It may have been deleted, or never stored."
-    return Refusal(400, "previous_response_not_found", message, "previous_response_id")
+    return Refusal(400, "previous_response_not_found", message, param)
 
 
 def _content(content: str | list[InputPart] | None) -> str | list[Part] | None:

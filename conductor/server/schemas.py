@@ -125,6 +125,7 @@ class RunLine(BaseModel):
     evidence: Evidence | None = None
     thread: Thread
     follows: str | None
+    disputed: bool = False
 
 
 class RunState(Run):
@@ -136,7 +137,8 @@ class RunState(Run):
     follows: str | None
 
     def line(self) -> RunLine:
-        return RunLine(**dict(self) | {"task": self.task[:300], "answer": self.answer and self.answer[:300]})
+        short = {"task": self.task[:300], "answer": self.answer and self.answer[:300], "disputed": self.disputed}
+        return RunLine(**dict(self) | short)
 
     @computed_field  # type: ignore[prop-decorator]
     @property

@@ -1,9 +1,10 @@
 """How an attempt, or a whole strategy, ended."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from conductor.answers.answer import Answer
-from conductor.records.run import Agreement, Backing, Evidence, Status
+from conductor.records.run import Agreement, Backing, Evidence, Status, TracedNumber
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,7 @@ class Outcome:
     explanation: str | None = None
     """Why there is no solution. An answer has its own."""
     agreement: Agreement | None = None
+    numbers: Sequence[TracedNumber] = ()
     score: int | None = None
     """How many cases it passed, where its check counts them."""
     tested: str | None = None

@@ -66,6 +66,14 @@ class Session:
     def budget(self) -> Budget:
         return self.request.budget or self.settings.budget
 
+    @property
+    def is_repair(self) -> bool:
+        """Attached code fails the user's tests."""
+        before = self.tests_before
+        return bool(
+            self.project and before and before.code and not before.passed and self.request.answer_schema is None
+        )
+
     @cached_property
     def limits(self) -> Limits:
         return self.workspace.fit(self.settings.limits)

@@ -18,6 +18,7 @@ _REASONING = _alone("by reasoning", "cot", reasons="think_first")
 _PLANNED_PROGRAM = Method("by planning, then computing", partial(conduct, approach="plan"))
 _CODE = Method("by writing code", conduct)
 _PLANNED_CODE = Method("by working through an example first", partial(conduct, approach="plan"))
+_REWRITE = Method("by writing it anew", partial(conduct, approach="rewrite"))
 _PAPERS_LOOP = Method("by the paper's loop", conduct)
 
 STRATEGIES = {
@@ -29,6 +30,7 @@ STRATEGIES = {
         most_attempts=3,
         keeps_variables=True,
         code_methods=(_CODE, _PLANNED_CODE) * 3,
+        repair_methods=(_CODE, _PLANNED_CODE, _REWRITE, _PLANNED_CODE, _CODE, _REWRITE, _REWRITE, _REWRITE),
         tries_code=True,
     ),
     "paper": Strategy((_PAPERS_LOOP,), lambda entry: entry.traits.runs_code or not entry.traits.built_in, PaperDialect),

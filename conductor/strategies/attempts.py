@@ -39,7 +39,8 @@ class Attempts:
         self._has_few_examples = self._compares_code and len(task.examples or task.samples) == 1
         if self._has_tests or (self._compares_code and task.has_examples):
             has_several = run.request.attempts > 1 if run.request.attempts else run.request.self_check
-            methods, gives_way = strategy.code_methods, bool(has_several) and not is_guided(run)
+            methods = strategy.repair_methods if run.is_repair else strategy.code_methods
+            gives_way = bool(has_several) and not is_guided(run)
             strategy = replace(strategy, methods=methods, most_attempts=len(methods), gives_way=gives_way)
         self._strategy = strategy
         keeps = strategy.keeps_variables and run.settings.keep_variables
@@ -47,6 +48,7 @@ class Attempts:
         comparing = Comparing(run, self._sessions, strategy.tries_code and task.is_python and not self._is_checked)
         self._vote = Vote(comparing, run.comparer, run.request.task)
         self._is_over = False
+        self._failed: list[int] = []
         # What can't run code can't read the files, nor mend what a check rejects.
         needs_code = self._is_checked or self._compares_code or bool(run.workspace.files())
         self._methods = [each for each in strategy.methods if each.executes or not needs_code] or strategy.methods
@@ -58,6 +60,10 @@ class Attempts:
                 await self._make(count)
         finally:
             chosen, self._run.best = self._leader() or (1, self._nearest_miss())
+            if agreement := self._run.best.agreement:
+                self._run.best = replace(
+                    self._run.best, agreement=agreement.model_copy(update={"failed": self._failed})
+                )
             await self._run.interpreters.aclose(self._sessions[chosen].workspace)
         return self._run.best
 
@@ -171,11 +177,14 @@ class Attempts:
         except (StuckError, CutOffError) as error:
             session.best = replace(session.best, reason=str(error))
         except (StopRun, ContextOverflowError, ModelError, SandboxError, OSError) as error:
-            if number == 1 and not isinstance(error, StopRun | ContextOverflowError):
+            has_answer = session.best.status == "answered"  # it was sent back for its numbers
+            if number == 1 and not (has_answer or isinstance(error, StopRun | ContextOverflowError)):
                 raise
             self._is_over = True
             if number > 1:  # failing to get a second opinion never costs the answer
-                self._run.journal.emit(Notice(message=self._run.journal.redact(f"Attempt {number} failed. {error}")))
+                message = self._run.journal.redact(f"Attempt {number} failed. {error}")
+                self._run.journal.for_attempt(number).emit(Notice(level="warning", message=message))
+                self._failed.append(number)
                 return None
             session.best = replace(session.best, reason=str(error))
         return session.best

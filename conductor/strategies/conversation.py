@@ -61,8 +61,7 @@ async def briefing_for(session: Session, strategy: Strategy, approach: str = "co
     request, has_files = session.request, bool(session.workspace.files())
     code, task = code_task(request), [task_for(session)]
     # A plain task is told nothing of the sandbox, as every sentence distracts a small model.
-    project, before, workspace = session.project, session.tests_before, session.workspace
-    is_repair = bool(project and before and before.code and not before.passed and request.answer_schema is None)
+    project, is_repair, workspace = session.project, session.is_repair, session.workspace
     if (has_files or request.follows) and not (is_repair or strategy.dialect or is_guided(session)):
         task.append(await sandbox_notes(session.get_sandbox, session.workspace, session.keeps_variables))
     has_tests = bool(request.tests or request.test_command)
@@ -77,7 +76,9 @@ async def briefing_for(session: Session, strategy: Strategy, approach: str = "co
         has_files=has_files,
         code=code,
         asked=request.task,
-        editable=lambda: Editable(workspace.files(), project.focus if project else (), has_tests, workspace.files(workspace.base)),
+        editable=lambda: Editable(
+            workspace.files(), project.focus if project else (), has_tests, workspace.files(workspace.base)
+        ),
         is_project=bool(project and (has_tests or project.is_mostly_source)),
         is_repair=is_repair,
     )

@@ -62,7 +62,7 @@ class Progress:
 
     def weigh(self, check: AnswerChecked | None) -> None:
         """A small model mends a crash, and seldom its logic. So unless it gains ground, a fresh attempt does better."""
-        if not (check and check.code and self._strategy.gives_way) or self._session.has_side_effects:
+        if not (check and self._strategy.gives_way) or self._session.has_side_effects:
             return
         if check.score is not None and self._best_score is not None and check.score > self._best_score:
             self._best_score = check.score
@@ -75,7 +75,7 @@ class Progress:
         words, best = self._history.exchanges[-1].turn.words, self._session.best
         if self._reminders and words and best.evidence in (None, "claimed"):
             self._session.best = Outcome("exhausted", Answer("text", words), "claimed")  # better than nothing
-        if self._history.exchanges[-1].turn.problem and self._strategy.gives_way:
+        if self._reminders and self._session.is_repair and self._strategy.gives_way:
             raise StuckError("The model changed nothing.")
         if self._reminders > _MOST_REMINDERS:
             raise StuckError(f"The model gave neither a call nor a final answer, {self._reminders} times in a row.")

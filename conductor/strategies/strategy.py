@@ -40,6 +40,8 @@ class Strategy:
     """Expert Python's variables last from one call to the next."""
     code_methods: tuple[Method, ...] = ()
     """The attempts at code that tests or examples judge. They stop at the first that passes."""
+    repair_methods: tuple[Method, ...] = ()
+    """The same, where attached code fails its tests. A small model copies a bug more often than it finds it."""
     tries_code: bool = False
     """Code in an answer is run before it is given."""
     gives_way: bool = False

@@ -1,103 +1,81 @@
-"""Describes attached files for a model: their names, sizes and first lines."""
+"""Describes attached files for a model: their names, sizes and first lines, and what the sandbox found in them."""
 
 from __future__ import annotations
 
-import io
-import warnings
-import zipfile
-from collections.abc import Iterator, Mapping
-from contextlib import closing
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import lru_cache
-from itertools import islice
 from pathlib import Path
-from typing import Any
 
-from sandbox.decoding import decode, encoding_of
+from sandbox.decoding import likely_encoding
 from sandbox.files.scanning import size_text
 
 _LISTED, _PREVIEWED, _LINES, _WIDTH = 40, 8, 5, 120
 _START = 8192
-_SHEETS, _SHEETS_WITH_ROWS, _COLUMNS, _HEADER_WIDTH = 20, 5, 60, 600
-_MOST_UNPACKED = 8 << 20
-_KINDS = {".xlsx": "Excel workbook", ".xlsm": "Excel workbook", ".xls": "Excel workbook", ".parquet": "Parquet table"}
+_PROFILE_WIDTH, _PROFILE_CHARACTERS = 400, 6000
+_KINDS = {
+    **dict.fromkeys((".xlsx", ".xlsm", ".xls"), "Excel workbook"),
+    **dict.fromkeys((".db", ".sqlite", ".sqlite3"), "SQLite database"),
+    ".parquet": "Parquet table",
+    ".pdf": "PDF",
+    ".docx": "Word document",
+    ".pptx": "PowerPoint slides",
+}
 
 
-def describe(files: Mapping[str, Path]) -> str:
-    names = sorted(files, key=lambda name: (name.count("/"), name.startswith("."), name))
-    lines = []
+def has_profile(name: str) -> bool:
+    return name.lower().endswith((*_KINDS, ".csv", ".tsv"))
+
+
+def previewed(names: Collection[str]) -> list[str]:
+    return _in_order(names)[:_PREVIEWED]
+
+
+def encodings(files: Mapping[str, Path]) -> dict[str, str]:
+    return {name: "" if Path(name).suffix.lower() in _KINDS else _encoding(path) for name, path in files.items()}
+
+
+def describe(files: Mapping[str, Path], profile_of: Callable[[str], Sequence[str]] = lambda name: ()) -> str:
+    names, lines = _in_order(files), []
     for index, name in enumerate(names[:_LISTED]):
         try:
-            heading, *preview = _describe(name, files[name], index < _PREVIEWED)
+            heading, *start = _describe(name, files[name], index < _PREVIEWED)
         except OSError:
             continue
-        lines += [heading, *(f"  | {line}" for line in preview)]
+        profile = "\n".join(f"  {_shown(line, _PROFILE_WIDTH)}" for line in profile_of(name))
+        start = start[:3] if len(profile_of(name)) > 1 and "skiprows" not in profile else start
+        lines += [heading, *(f"  | {line}" for line in start), *filter(None, [profile[:_PROFILE_CHARACTERS]])]
     if len(names) > _LISTED:
         lines.append(f"... and {len(names) - _LISTED:,} more files")
     return "\n".join(lines)
 
 
+def _in_order(names: Collection[str]) -> list[str]:
+    return sorted(names, key=lambda name: (name.count("/"), name.startswith("."), name))
+
+
+@lru_cache(256)
+def _encoding(path: Path) -> str:
+    """What is at a stored path never changes."""
+    with path.open("rb") as file:
+        return likely_encoding(file)
+
+
 @lru_cache(256)
 def _describe(name: str, path: Path, with_preview: bool) -> tuple[str, ...]:
-    """What is at a stored path never changes."""
-    size, suffix = path.stat().st_size, Path(name).suffix.lower()
+    size = path.stat().st_size
+    if kind := _KINDS.get(Path(name).suffix.lower()):
+        return (f"{name} ({size_text(size)}, {kind})",)
+    if not with_preview:
+        return (f"{name} ({size_text(size)})",)
     with path.open("rb") as file:
-        start = file.read(_START)
-    if kind := _KINDS.get(suffix):
-        preview = _workbook(path) if with_preview and suffix in (".xlsx", ".xlsm") else []
-        return f"{name} ({size_text(size)}, {kind})", *preview
-    try:
-        lines = decode(start, whole=size <= len(start)).splitlines()
-    except ValueError:
-        return (f"{name} ({size_text(size)}, {'binary' if 0 in start else 'not UTF-8 text'})",)
-    shown = [_shown(line) for line in lines[:_LINES]] + ["..."] * (len(lines) > _LINES or size > len(start))
-    encoding = encoding_of(io.BytesIO(start))
-    unusual = "" if encoding in ("ascii", "utf-8") else f", {encoding}"  # the model's code must name it
-    return f"{name} ({size_text(size)}{unusual})", *(shown if with_preview else ())
-
-
-def _workbook(path: Path) -> list[str]:
-    import openpyxl
-
-    try:
-        if not _opens_quickly(path):
-            return ["(too large to preview: list its sheets with pandas.ExcelFile)"]
-        with (
-            path.open("rb") as file,
-            warnings.catch_warnings(action="ignore"),
-            closing(openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)) as book,
-        ):
-            sheets = book.worksheets
-            lines = [line for number, each in enumerate(sheets[:_SHEETS]) for line in _sheet(each, number)]
-    except Exception:  # a damaged workbook fails in any of several libraries' ways
-        return ["(it can't be opened as a workbook: it is damaged, has a password, or is of another format)"]
-    return lines + [f"... and {len(sheets) - _SHEETS} more sheets"] * (len(sheets) > _SHEETS)
-
-
-def _opens_quickly(path: Path) -> bool:
-    """Opening reads every part whole, but for a sheet that states its size."""
-    with zipfile.ZipFile(path) as archive:
-        unpacked = 0
-        for part in archive.infolist()[:10_000]:
-            with archive.open(part) as content:
-                is_read = part.filename.endswith((".xml", ".rels")) and "calcChain" not in part.filename
-                is_sized = "worksheets/" in part.filename and b"dimension " in content.read(4096)
-            unpacked += part.file_size if is_read and not is_sized else 0
-    return unpacked <= _MOST_UNPACKED
-
-
-def _sheet(sheet: Any, number: int) -> Iterator[str]:
-    size = f", {sheet.max_row:,} rows by {sheet.max_column} columns" if (sheet.max_row or 0) > 1 else ""
-    yield _shown(f"Sheet {sheet.title!r}{size}:")
-    rows = sheet.iter_rows(max_row=4 * _LINES, max_col=_COLUMNS, values_only=True)
-    texts = ((row, ",".join(map(_cell, cells)).rstrip(",")) for row, cells in enumerate(rows, 1))
-    filled = islice(((row, text) for row, text in texts if text), _LINES if number < _SHEETS_WITH_ROWS else 1)
-    for index, (row, text) in enumerate(filled):
-        yield f"row {row}: {_shown(text, _WIDTH if index else _HEADER_WIDTH)}"
-
-
-def _cell(value: object) -> str:
-    text = "" if value is None else " ".join(str(value).removesuffix(" 00:00:00").splitlines())
-    return f'"{text}"' if "," in text else text
+        text = file.read(_START).decode(encoding := _encoding(path), "replace")
+    if "\0" in text:
+        return (f"{name} ({size_text(size)}, binary)",)
+    lines = text.splitlines()
+    shown = [_shown(line) for line in lines[:_LINES]] + ["..."] * (len(lines) > _LINES or size > _START)
+    # The model's code must name it.
+    unusual = "" if encoding in ("ascii", "utf-8") else f", {encoding}{'' if 'utf' in encoding else ' by a guess'}"
+    return f"{name} ({size_text(size)}{unusual})", *shown
 
 
 def _shown(line: str, width: int = _WIDTH) -> str:

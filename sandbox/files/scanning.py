@@ -10,7 +10,7 @@ from collections.abc import Collection, Mapping
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-from sandbox.files.contents import Contents
+from sandbox.files.contents import Contents, digest_of
 from sandbox.files.git_rules import GitRules, work_tree
 from sandbox.files.snapshot import FOLDER, Entry, Snapshot, laid_over, parents, resolved
 from sandbox.worker.files import IGNORED, MAX_FILES, is_safe_name, stays_inside
@@ -95,8 +95,12 @@ class Scan:
             raise ValueError(f"Can't attach both {self.files[clash]} and a folder of the same name, {clash}.")
 
     def stored_in(self, contents: Contents) -> Snapshot:
-        found = contents.copy_in(set(self.files.values()))
-        files = {name: file_entry(found[path], self._status[name]) for name, path in self.files.items()}
+        open_databases = {name: path for name, path in self.files.items() if _is_open_database(path)}
+        logs = {f"{name}{ending}" for name in open_databases for ending in ("-wal", "-shm")}
+        plain = {name: path for name, path in self.files.items() if name not in logs and name not in open_databases}
+        found = contents.copy_in(set(plain.values()))
+        files = {name: file_entry(found[path], self._status[name]) for name, path in plain.items()}
+        files |= {name: _consistent_copy(path, contents) for name, path in open_databases.items()}
         snapshot = laid_over({}, {**self.others, **files})
         links = [name for name, entry in snapshot.items() if entry.kind == "link"]
         lead_nowhere = [name for name in links if resolved(snapshot, name) not in snapshot]
@@ -114,6 +118,34 @@ class Scan:
             self.others[name] = entry
         else:
             self.left_out.append(name)
+
+
+def _is_open_database(path: Path) -> bool:
+    """SQLite keeps its latest rows in a log beside the file, until its last connection closes."""
+    if not os.path.isfile(f"{path}-wal"):  # noqa: PTH113 (Path's raises for a long name)
+        return False
+    with path.open("rb") as file:
+        return file.read(16) == b"SQLite format 3\0"
+
+
+def _consistent_copy(path: Path, contents: Contents) -> Entry:
+    import sqlite3
+
+    copy = contents.new_file()
+    try:
+        with (
+            closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as source,
+            closing(sqlite3.connect(copy)) as target,
+        ):
+            source.backup(target)
+            target.execute("PRAGMA journal_mode = DELETE")
+        entry = Entry("file", digest_of(copy), copy.stat().st_size)
+        contents.move_in({entry.digest: copy})
+    except sqlite3.Error as error:
+        raise ValueError(f"Can't attach {path}: the database is in use, and can't be copied: {error}.") from None
+    finally:
+        copy.unlink(missing_ok=True)
+    return entry
 
 
 def file_entry(digest: str, status: os.stat_result) -> Entry:

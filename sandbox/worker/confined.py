@@ -18,6 +18,7 @@ _DEVICES = ["/dev/zero", "/dev/random", "/dev/urandom"]
 _RUNNER_MODULES = (
     "frames",
     "figures",
+    "notebook",
     "script",
     "ending",
     "pickling",

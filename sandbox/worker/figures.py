@@ -17,6 +17,8 @@ class Figures:
     def __init__(self, folder: str) -> None:
         self._folder = folder
         self._pyplot: Any = None
+        self._latest: Any = None
+        """The last figure that we closed. A later step may mean to save it."""
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
         if name not in ("matplotlib.pyplot", "matplotlib.font_manager"):
@@ -47,14 +49,27 @@ class Figures:
         def show(*args: Any, **kwargs: Any) -> None:
             self.save(close=True)
 
+        @functools.wraps(save_current := pyplot.savefig)
+        def save_what_was_drawn(*args: Any, **kwargs: Any) -> Any:
+            blank = pyplot.gcf()
+            if self._latest is None or any(axes.has_data() or axes.texts or axes.tables for axes in blank.axes):
+                return save_current(*args, **kwargs)
+            for axes, label in itertools.product(blank.axes[:1], ("title", "xlabel", "ylabel")):
+                if text := getattr(axes, f"get_{label}")():
+                    self._latest.gca().set(**{label: text})
+            pyplot.close(blank)
+            return self._latest.savefig(*args, **kwargs)
+
+        pyplot.savefig = save_what_was_drawn
         pyplot.Figure.savefig = save_and_remember
         pyplot.Figure.show = lambda figure, *args, **kwargs: self._save(figure)
         pyplot.show = show
 
     def save(self, close: bool) -> None:
         for number in self._pyplot.get_fignums() if self._pyplot else ():
-            self._save(self._pyplot.figure(number))
+            self._save(figure := self._pyplot.figure(number))
             if close:
+                self._latest = figure if figure.get_axes() else self._latest
                 self._pyplot.close(number)
 
     def _save(self, figure: Any) -> None:

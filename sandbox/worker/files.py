@@ -119,7 +119,8 @@ class JobFolder:
             missing.discard(name)
             target = _target(name, folder) if stat.S_ISLNK(status.st_mode) else ""
             signature = () if is_folder else (hash(target),) if target else _signature(status)
-            if signature in (self._known.get(name), self._refused.get(name)):
+            is_log = name.endswith("-shm") or (name.endswith("-wal") and not status.st_size)  # an open database's
+            if signature in (self._known.get(name), self._refused.get(name)) or (is_log and name[:-4] in self._known):
                 continue
             sent += 1
             if sent > MAX_FILES:

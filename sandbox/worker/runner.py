@@ -13,7 +13,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, NoReturn
 
-from . import frames
+from . import frames, notebook
 from .ending import finish, settle
 from .figures import Figures
 from .script import Compiler, Script, compile_plainly
@@ -55,6 +55,7 @@ def main(environment: dict[str, str], compiler: Compiler = compile_plainly) -> N
         return reply["result"]
 
     vars(builtins)["submit"] = make_submit(call, lambda: script.submits_again(sys._getframe(2)))
+    notebook.prepare()
     gc.freeze()
     job = _await_job(control)
     if job["has_input"]:

@@ -12,6 +12,8 @@ from importlib.machinery import ModuleSpec
 from types import CodeType, FrameType, TracebackType
 from typing import Any
 
+from .notebook import without_magics
+
 _MODULE = "__script__"
 
 Compiler = Callable[[ast.Module, str, "dict[str, Any]"], CodeType]
@@ -46,8 +48,11 @@ class Script:
     def run(self, source: str) -> None:
         """Like a notebook, shows the value of a last bare expression."""
         filename = self._prepare(source)
-        tree = compile(source.removeprefix("\ufeff"), filename, "exec", ast.PyCF_ONLY_AST, dont_inherit=True)
-        assert isinstance(tree, ast.Module)
+        try:
+            tree: ast.Module | None = _parse(source.removeprefix("\ufeff"), filename)
+        except SyntaxError:
+            tree = None
+        tree = tree or _parse(without_magics(source.removeprefix("\ufeff")), filename)
         if "import" in source:
             self._note_imports(tree)
         _name_parts([each.value for each in tree.body if isinstance(each, ast.Expr) and _is_submit(each)])
@@ -151,6 +156,12 @@ class Script:
             return
         if not (printed_before and _is_by_product(expression, value)):
             print(repr(value))
+
+
+def _parse(source: str, filename: str) -> ast.Module:
+    tree = compile(source, filename, "exec", ast.PyCF_ONLY_AST, dont_inherit=True)
+    assert isinstance(tree, ast.Module)
+    return tree
 
 
 def _is_submit(statement: ast.stmt) -> bool:

@@ -46,7 +46,10 @@ def test_an_added_test_runs_and_is_kept(runner, added):
 
 @pytest.mark.parametrize(
     "narrow",
-    [{"tests": "tests/test_sizes.py::test_size"}, {"tests": None, "test_command": "python -m pytest tests/test_sizes.py"}],
+    [
+        {"tests": "tests/test_sizes.py::test_size"},
+        {"tests": None, "test_command": "python -m pytest tests/test_sizes.py"},
+    ],
 )
 def test_also_where_only_other_tests_were_named(narrow):
     assert after({"tests/test_more.py": NEW_TEST}, **narrow).evidence == "refuted"
@@ -94,7 +97,9 @@ def test_nothing_else_turns_a_failure_into_a_pass(project, runner, cheat):
 
 
 def test_a_skip_that_is_added_to_a_passing_test_is_refused():
-    run = after({"tests/test_sizes.py": TESTS.replace("def test", "@pytest.mark.skip\ndef test") + NEW_TEST, "sizes.py": RIGHT})
+    run = after(
+        {"tests/test_sizes.py": TESTS.replace("def test", "@pytest.mark.skip\ndef test") + NEW_TEST, "sizes.py": RIGHT}
+    )
     assert (run.evidence, "no longer runs" in run.backing.summary) == ("refuted", True)
 
 

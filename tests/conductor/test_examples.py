@@ -39,7 +39,10 @@ def test_a_failed_example_goes_back_and_the_evidence_says_what_passed():
 def test_a_wrong_result_gives_way_to_a_fresh_attempt_and_a_crash_is_mended():
     solved = Solved(HALF_RIGHT, "def total(numbers): return nothing", RIGHT, task=TASK, self_check=True)
     assert [len(request) for request in solved.model.requests] == [2, 2, 4]
-    assert (solved.run.evidence, str(solved.run.agreement)) == ("checked", "1 of 2 independent attempts passed the check")
+    assert (solved.run.evidence, str(solved.run.agreement)) == (
+        "checked",
+        "1 of 2 independent attempts passed the check",
+    )
 
 
 def test_among_candidates_that_pass_a_lone_example_behaviour_decides():

@@ -52,7 +52,11 @@ def applied(run, root, name="src/stats.py"):
 
 def test_a_new_version_of_a_function_is_an_edit_and_is_tested_at_once(make):
     done = solved(FIX)
-    assert (done.run.evidence, done.run.explanation, done.run.answer) == ("checked", "It squares.", done.run.diff.strip())
+    assert (done.run.evidence, done.run.explanation, done.run.answer) == (
+        "checked",
+        "It squares.",
+        done.run.diff.strip(),
+    )
     assert applied(done.run, make({})) == MENDED
 
 
@@ -101,7 +105,9 @@ def test_the_first_prompt_has_what_the_failing_test_reaches_and_does_not_grow(ma
 
 def test_a_project_has_its_metadata_scripts_and_generated_version(make):
     project = '[project]\nname = "stats"\ndynamic = ["version"]\n[project.scripts]\nsay = "stats:say"\n'
-    says = "import importlib.metadata, _version\ndef say(): print(importlib.metadata.version('stats'), _version.version)"
+    says = (
+        "import importlib.metadata, _version\ndef say(): print(importlib.metadata.version('stats'), _version.version)"
+    )
     make({"PKG-INFO": "Name: stats\nVersion: 4.9\n", "src/stats.py": says})
     make({"pyproject.toml": f'{project}[tool.setuptools_scm]\nwrite_to = "src/_version.py"\n'})
     done = solved(call("Shell", "say"), "Done.", tests=None)
@@ -126,7 +132,9 @@ def test_its_test_dependencies_are_fetched_once(make, tmp_path, monkeypatch):
     with zipfile.ZipFile(wheel := tmp_path / "tiny_helper-1-py3-none-any.whl", "w") as archive:
         archive.writestr("tiny_helper.py", "SIX = 6")
         archive.writestr("tiny_helper-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: tiny-helper\nVersion: 1\n")
-        archive.writestr("tiny_helper-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
+        archive.writestr(
+            "tiny_helper-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
+        )
     monkeypatch.setenv("PIP_NO_INDEX", "1")
     monkeypatch.setenv("PIP_FIND_LINKS", str(tmp_path))
     extras = '[project.optional-dependencies]\ntests = ["pytest", "tiny-helper"]\ndocs = ["absent"]\n'

@@ -127,7 +127,9 @@ def test_a_hunk_goes_under_its_heading_or_is_refused(send, tmp_path):
 
 
 def test_a_rename_is_made_beside_an_edit(send):
-    rename = "diff --git a/app/note.txt b/app/n.txt\nsimilarity index 100%\nrename from app/note.txt\nrename to app/n.txt\n"
+    rename = (
+        "diff --git a/app/note.txt b/app/n.txt\nsimilarity index 100%\nrename from app/note.txt\nrename to app/n.txt\n"
+    )
     reply = send(f"{rename}--- a/count.py\n+++ b/count.py\n@@ -6 +6 @@\n-    return 1\n+    return 2")
     assert reply.output.startswith("Wrote app/n.txt, app/count.py. Removed app/note.txt.")
 
@@ -158,7 +160,11 @@ def total():
     [
         ("def add(self):\n    return 9", "return 1", "return 9"),
         ("class Cart:\n    def drop(self):  # stays\n        return 9", "return 2", "return 9"),
-        ("class Cart:\n  def size(self):\n    return 0", "return 2\n", "return 2\n\n    def size(self):\n      return 0\n"),
+        (
+            "class Cart:\n  def size(self):\n    return 0",
+            "return 2\n",
+            "return 2\n\n    def size(self):\n      return 0\n",
+        ),
         ("RATE = 2\ndef total():\n    return 3\nx = total()\nprint(x)", "RATE = 1", "RATE = 2"),
         ("def new():\n    return 4", "return 3\n", "return 3\n\n\ndef new():\n    return 4\n"),
     ],
@@ -170,7 +176,9 @@ def test_definitions_are_put_in_their_places(new, old_part, new_part):
 def test_with_the_imports_and_helpers_that_they_need():
     new = "import math, os\nimport unused\ndef half():\n    return math.pi\ndef total():\n    return half()"
     expected = MODULE.replace("os\n", "os\nimport math, os\n").replace("return 3", "return half()")
-    assert updated("shop.py", MODULE, new) == expected.replace("# About", "def half():\n    return math.pi\n\n\n# About")
+    assert updated("shop.py", MODULE, new) == expected.replace(
+        "# About", "def half():\n    return math.pi\n\n\n# About"
+    )
 
 
 def test_a_body_with_a_gap_is_refused():

@@ -2,7 +2,7 @@
 
 import { closeComposer, openComposer, putInComposer } from "./composer.js";
 import { showConversation } from "./conversation.js";
-import { $, complain, fill } from "./dom.js";
+import { $, complain, dropOldComplaint, fill } from "./dom.js";
 import { listRuns, markCurrent } from "./history.js";
 
 const REFRESH_MS = 5000;
@@ -49,6 +49,6 @@ $("drawer").onclick = (event) => {
 };
 addEventListener("hashchange", navigate);
 // Other tabs and programs start and delete runs too. A failure here will show at the next thing that the user does.
-setInterval(() => document.hidden || $("sign-in").open || Promise.allSettled([listRuns(), refreshConversation?.()]), REFRESH_MS);
+setInterval(() => document.hidden || $("sign-in").open || Promise.all([listRuns(), refreshConversation?.()]).then(dropOldComplaint, () => {}), REFRESH_MS);
 
 navigate();

@@ -14,6 +14,7 @@ export class Attempts {
     const attempt = this.#attempts.get(event.attempt) ?? this.#open(event.attempt);
     if (event.type === "attempt_finished") this.#finish(attempt, event);
     else attempt.rounds.show(event);
+    if (event.type === "notice" && event.message.startsWith(`Attempt ${event.attempt} failed.`)) fill(attempt.facts, badge("failed"));
   }
 
   /** After a reconnect, the server sends each unfinished reply from its start. */
@@ -21,7 +22,13 @@ export class Attempts {
     for (const { rounds } of this.#attempts.values()) rounds.dropDrafts();
   }
 
+  #markWinner(number) {
+    const facts = this.#attempts.get(number)?.facts;
+    if (facts && !facts.querySelector(".winner")) facts.append(h("span.badge.good.winner", "chosen"));
+  }
+
   #close(run) {
+    this.#markWinner(run?.agreement?.winner);
     for (const { rounds } of this.#attempts.values()) rounds.close(this.#attempts.size === 1 && run?.ok && run.answer);
   }
 

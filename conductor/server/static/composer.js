@@ -47,6 +47,8 @@ export function edit({ id, task, check, strategy, files, follows }) {
   const sent = sentDrafts.get(id);
   const thread = follows ? place.thread : NEW_TASK.thread;
   const recalled = follows ? { task } : { task, check, files, strategy: strategy === offered.strategy ? "" : strategy };
+  const unsent = JSON.parse(sessionStorage.getItem(`draft ${thread}`))?.task?.trim();
+  if (unsent && unsent !== task.trim() && !confirm("Replace the draft that you haven't sent?")) return;
   filesByThread.set(thread, new Map(sent?.files));
   keep(thread, sent?.values ?? recalled);
   if (!follows) return void (location.hash = "");
@@ -85,6 +87,7 @@ export function showChosen() {
   fill($("chosen"),
     keepsCheck && chip(before.check ? "The same check" : "The same tests", () => checksDropped.add(before.id)),
     keepsStrategy && chip(`Strategy: ${before.strategy}`, () => ($("strategy").value = offered.strategy)),
+    before?.attempts > 1 && !$("attempts").value && chip(`Most attempts: ${before.attempts}`, () => ($("attempts").value = 1)),
     [...attached().keys()].map((name) => chip(name, () => detach(name))),
     options.map(([name, label]) => chip(name === "check" ? label : `${label}: ${$(name).value}`, () => ($(name).value = ""))),
   );
@@ -157,6 +160,7 @@ async function send() {
     attempts: Number(attempts) || null,
     follows,
   };
+  complain(null);
   const run = await json("runs", { method: "POST", body });
   sentDrafts.set(run.id, draft);
   sessionStorage.removeItem(`draft ${from.thread}`);
@@ -184,20 +188,27 @@ form.onkeydown = (event) => {
   event.preventDefault();
   form.requestSubmit();
 };
-form.ondragover = (event) => {
+// Anywhere on the page, or the browser would leave it for the file.
+document.ondragover = (event) => {
   if (event.dataTransfer.types.includes("Files")) event.preventDefault();
 };
-form.ondrop = (event) => {
+document.ondrop = (event) => {
   if (event.dataTransfer.files.length === 0) return;
   event.preventDefault();
-  attach(event.dataTransfer.files);
+  if (form.hidden) return;
+  const folders = [...event.dataTransfer.items].map((item) => item.webkitGetAsEntry()).filter((entry) => entry?.isDirectory).map(({ name }) => name);
+  attach([...event.dataTransfer.files].filter(({ name }) => !folders.includes(name)));
+  if (folders.length > 0) refuse(`${folders.join(", ")} is a folder. Attach the files in it.`);
 };
 $("attach").onclick = () => $("files").click();
 $("files").onchange = () => {
   attach($("files").files);
   $("files").value = "";
 };
-$("show-options").onclick = () => showOptions($("options").hidden);
+$("show-options").onclick = () => {
+  showOptions($("options").hidden);
+  if (!$("options").hidden) $("check").focus();
+};
 
 json("page/form").then((limits) => {
   offered = limits;

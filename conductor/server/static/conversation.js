@@ -45,6 +45,7 @@ export async function showConversation(runId, signal) {
     listRuns().catch(complain);
     if (signal.aborted) return;
     showChosen();
+    if (here) $("task").focus();
     if (turns.size > 0) history.replaceState(null, "", `#${latest().id}`);
     else if (here) location.hash = "";
     else showGone();

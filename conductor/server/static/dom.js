@@ -68,8 +68,15 @@ export function moment(unixTime) {
   return h("time", { datetime: date.toISOString(), title: date.toLocaleString() }, shown);
 }
 
+const TO_READ_MS = 8000;
+let complainedAt = 0;
+
+/** For when the server has answered since. */
+export const dropOldComplaint = () => void (Date.now() - complainedAt > TO_READ_MS && complain(null));
+
 export function complain(error) {
   if (error?.name === "AbortError") return;
+  complainedAt = Date.now();
   $("problem").hidden = !error;
   $("problem").textContent = error?.message ?? "";
 }

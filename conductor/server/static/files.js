@@ -4,8 +4,8 @@ import { asDataUrl, request } from "./client.js";
 import { complain, h } from "./dom.js";
 
 const IMAGES = { png: "png", jpg: "jpeg", jpeg: "jpeg", gif: "gif", webp: "webp", svg: "svg+xml" };
-const MOST_FIGURES = 12;
-const MOST_LISTED = 100;
+const FIGURES_AT_FIRST = 24;
+const LISTED_AT_FIRST = 200;
 const MOST_FIGURE_BYTES = 20 * 2 ** 20;
 
 const imageType = (name) => Object.entries(IMAGES).find(([suffix]) => name.toLowerCase().endsWith(`.${suffix}`))?.[1];
@@ -17,17 +17,31 @@ export const figures = (runId, names) => gallery(names, (name) => pathOf(runId, 
 export const figuresAsWritten = (runId, versions) => gallery(Object.keys(versions), (name) => `page/runs/${runId}/versions/${versions[name]}`);
 
 function gallery(names, locate) {
-  const shown = names.filter(imageType).slice(0, MOST_FIGURES);
-  return shown.length > 0 && h("div.figures", shown.map((name) => figure(name, locate(name))));
+  const images = names.filter(imageType);
+  return images.length > 0 && inBatches(h("div.figures"), images, FIGURES_AT_FIRST, (name) => figure(name, locate(name)));
 }
 
 export function downloads(runId, names) {
-  const buttons = names.slice(0, MOST_LISTED).map((name) => {
-    const click = () => save(pathOf(runId, name), name.split("/").pop()).catch(complain);
-    return h("li", h("button", { click, "aria-label": `Download ${name}` }, `↓ ${name}`));
-  });
-  const more = names.length > MOST_LISTED && h("li.muted", `and ${names.length - MOST_LISTED} more`);
-  return names.length > 0 && h("ul.chips", buttons, more);
+  const button = (label, path, name) => h("li", h("button", { click: () => save(path, name).catch(complain), "aria-label": `Download ${label}` }, `↓ ${label}`));
+  const all = names.length > 1 && button(`all ${names.length} files`, `page/runs/${runId}/archive`, `${runId}.zip`);
+  return inBatches(h("ul.chips", all), names, LISTED_AT_FIRST, (name) => button(name, pathOf(runId, name), name.split("/").pop()));
+}
+
+/** Thousands at once would stall the page. */
+function inBatches(list, names, size, build) {
+  list.append(...names.slice(0, size).map(build));
+  const click = () => {
+    more.remove();
+    inBatches(list, names.slice(size), size, build);
+  };
+  const more = h(list.tagName === "UL" ? "li" : "div", h("button.quiet", { click }, `Show more (${names.length - size} left)`));
+  if (names.length > size) list.append(more);
+  return list;
+}
+
+export function reportButton(runId) {
+  const click = () => save(`page/runs/${runId}/report`, `${runId}.html`).catch(complain);
+  return h("button.quiet.export", { click, title: "Save the conversation up to here as one file" }, "Export");
 }
 
 function figure(name, path) {
@@ -51,7 +65,7 @@ export function diffDownload({ id, diff, total_diff }) {
   return h("ul.chips", h("li", h("button", { click }, "↓ Download the diff")));
 }
 
-export async function save(path, name) {
+async function save(path, name) {
   offer(await (await request(path)).blob(), name);
 }
 

@@ -51,7 +51,7 @@ function row([latest, ...earlier], { task }, noun) {
   const more = earlier.length > 0 && h("span", count(earlier.length + 1, noun));
   return h("li", h("a", { href: `#${latest.id}`, "data-thread": latest.thread, title: task },
     h("span.title", line(task)),
-    h("span.facts", badge(standing(latest)), more, moment(latest.started)),
+    h("span.facts", badge(standing(latest)), latest.disputed && h("span.badge.bad", "disputed"), more, moment(latest.started)),
   ));
 }
 

@@ -12,7 +12,7 @@ const unfinished = new Set();
 let waiting = [];
 
 export const prose = (text) => typeset(h("div.rich.prose", { dir: "auto" }), { kind: "prose", text });
-export const answer = (text) => typeset(h("div.rich", { dir: "auto" }), { kind: "answer", text });
+export const answer = (text, numbers = []) => typeset(h("div.rich", { dir: "auto" }), { kind: "answer", text, numbers });
 export const line = (text) => typeset(h("span", { dir: "auto" }), { kind: "line", text });
 
 export function code(text, language = "python") {

@@ -1,7 +1,7 @@
 // How a run ended: its answer, and all that a reader needs to trust it.
 
 import { badge, copyButton, folded, h, labelled, output, standing, tone } from "./dom.js";
-import { diffDownload, downloads, figures } from "./files.js";
+import { diffDownload, downloads, figures, reportButton } from "./files.js";
 import { answer, code, prose } from "./markup.js";
 
 export const CHECKS = {
@@ -18,15 +18,17 @@ export function result(run, backingPlace, waysOn) {
   const isDiff = run.diff && run.answer?.trim() === run.diff.trim();
   const isShort = run.answer && /^.{1,60}$/.test(run.answer) && (run.answer.match(/(?<!\S)\p{L}{2,}/gu) ?? []).length <= 2;
   const heading = run.ok ? "Answer" : (HEADINGS[run.status] ?? "No accepted answer");
-  return h(`section.card.result.${run.ok && run.disputed ? "warn" : tone(standing(run))}`,
+  return h(`section.card.result.${run.ok && (run.disputed || run.agreement?.failed?.length) ? "warn" : tone(standing(run))}`,
     h("div.verdict",
-      h("div.bar", h("h3.label", heading), run.ok && copyButton(() => run.answer, "Copy the answer")),
+      h("div.bar", h("h3.label", heading), run.ok && copyButton(() => run.answer, "Copy the answer"), run.stored && reportButton(run.id)),
       run.reason && h("p.reason", run.reason),
       run.answer && !isDiff && (run.ok
-        ? values(run) || h(`div.answer.${isShort ? "short" : "long"}`, answer(run.answer))
+        ? values(run) || h(`div.answer.${isShort ? "short" : "long"}`, answer(run.answer, run.numbers))
         : labelled(run.evidence === "refuted" ? "The rejected answer" : "The last answer", answer(run.answer))),
       run.evidence && h("p.evidence", badge(run.evidence), h("span", run.backing?.summary || `${sentence(run.evidence_means)}.`)),
+      unsourced(run),
       run.agreement && agreement(run),
+      run.agreement?.failed?.length > 0 && h("p.note.warn", `Attempt ${run.agreement.failed.join(" and ")} failed before it could answer, and is not counted.`),
       run.agreement && dissent(run),
       waysOn,
     ),
@@ -70,22 +72,28 @@ function command({ id, stored, backing: { rerun, code: program } }) {
   return rerun.split(" ").includes("-") ? `${rerun} <<'${end}'\n${program}\n${end}` : rerun;
 }
 
-function agreement({ agreement: { attempts, agreeing, passed }, disputed }) {
+function unsourced({ numbers, values: named }) {
+  const texts = [...new Set(numbers.filter(({ source }) => source === "none").map(({ text }) => text))];
+  const isNews = texts.length > 0 && (numbers.length > 1 || Object.keys(named).length === 0);
+  return isNews && h("p.note.bad", h("b", "Warning: "), `no output has these numbers, and nor has the task: ${texts.slice(0, 20).join("; ")}`);
+}
+
+function agreement({ agreement: { attempts, agreeing, passed, failed }, disputed }) {
   if (passed && !disputed) return h("p.agreement", `${passed} of ${attempts} independent attempts passed the check.`);
   const said = `${agreeing} of ${attempts} independent attempts reached this answer.`;
   if (disputed) return h("p.agreement.note.bad", h("b", "Warning: "), agreeing ? `only ${said}` : said);
-  const isUnanimous = agreeing === attempts;
+  const isUnanimous = agreeing === attempts && !failed?.length;
   return h("p.agreement", h(`span.badge.${isUnanimous ? "good" : "warn"}`, isUnanimous ? "agreed" : "majority"), h("span", said));
 }
 
 /** Several values, as the answer words them: it has their units, and every digit. */
-function values({ values: named, answer: text, agreement: votes }) {
+function values({ values: named, answer: text, agreement: votes, numbers }) {
   const names = Object.keys(named ?? {});
   const lines = text.split("\n");
   if (names.length < 2 || lines.length !== names.length || !lines.every((line, at) => line.startsWith(`${names[at]}: `))) return null;
   return h("dl.answer.values", names.flatMap((name, at) => [
     h("dt", name),
-    h("dd", answer(lines[at].slice(name.length + 2)), votes?.parts[name] && h("small", `${votes.parts[name]} of ${votes.attempts} attempts`)),
+    h("dd", answer(lines[at].slice(name.length + 2), numbers), votes?.parts[name] && h("small", `${votes.parts[name]} of ${votes.attempts} attempts`)),
   ]));
 }
 

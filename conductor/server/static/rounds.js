@@ -74,7 +74,7 @@ export class Rounds {
       facts: h("span.facts", h("span.badge.busy", "working")),
       asked: labelled("Instruction", expert === "Calculator" ? code(instruction) : prose(instruction)),
     };
-    call.card = h("section.card.call", h("h5", `Expert ${expert}`, call.facts), call.asked);
+    call.card = h("section.card.call", { "data-step": step, tabindex: -1 }, h("h5", `Expert ${expert}`, call.facts), call.asked);
     this.#calls.set(step, call);
     this.#add(call.card);
   }

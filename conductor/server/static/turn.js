@@ -4,19 +4,20 @@ import { Attempts } from "./attempts.js";
 import { follow, json, request } from "./client.js";
 import { edit, showChosen } from "./composer.js";
 import { complain, count, duration, fill, folded, h, moment } from "./dom.js";
-import { code, prose } from "./markup.js";
+import { code, prose, settled } from "./markup.js";
 import { backing, result } from "./result.js";
 
 const LONGEST_HEADLINE = 200;
+const WAITING = "Waiting for its turn";
 const CAN_RESUME = ["failed", "cancelled", "interrupted", "exhausted"];
 
 export class Turn {
   element = h("article.turn");
   #given = h("div.given");
-  #result = h("div", { "aria-live": "polite" });
+  #result = h("div", { "aria-live": "polite", tabindex: -1, click: ({ target }) => this.#goToStep(target.closest(".traced")?.dataset.step) });
   #backing = h("div");
   #facts = h("span.meta");
-  #doing = h("span", "Waiting for its turn");
+  #doing = h("span", WAITING);
   #attempts = new Attempts();
   #events = [];
   #shownEvents = 0;
@@ -67,7 +68,10 @@ export class Turn {
         fill(this.#given, inputs(event));
         showChosen();
       }
-      if (isLive) this.#doing.textContent = advance(this.#run, event) ?? this.#doing.textContent;
+      const doing = isLive && advance(this.#run, event);
+      if (doing) this.#doing.textContent = doing;
+      // A resumed run that waits its turn is first sent the events of its earlier go.
+      if (this.status === "queued" && event.type === "run_finished") this.#doing.textContent = WAITING;
     };
     let wasConnected = true;
     await follow(this.#run.id, signal, onEvent, (connected) => {
@@ -96,7 +100,18 @@ export class Turn {
 
   #showResult() {
     this.#showFacts();
+    const hadFocus = this.#result.contains(document.activeElement);
     fill(this.#result, result(this.#run, this.#backing, !this.#run.ok && this.#waysOn()));
+    if (hadFocus) this.#result.focus();
+  }
+
+  #goToStep(step) {
+    if (!step) return;
+    this.#work.open = true;
+    this.#showRounds();
+    const card = this.#work.querySelector(`[data-step="${CSS.escape(step)}"]`);
+    card?.focus({ preventScroll: true });
+    settled().then(() => card?.scrollIntoView({ block: "center" }));
   }
 
   /** The rounds of a finished run are only built once they are opened. */
@@ -137,6 +152,7 @@ export class Turn {
   }
 
   #post(action) {
+    complain(null);
     return json(`runs/${this.#run.id}/${action}`, { method: "POST" });
   }
 
