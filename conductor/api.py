@@ -2,11 +2,13 @@
 
 import asyncio
 import atexit
+import inspect
 import queue
 import threading
 import weakref
-from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator, Mapping, Sequence
 from concurrent.futures import Future
+from functools import partial
 from importlib import import_module
 from os import PathLike
 from pathlib import Path
@@ -19,10 +21,11 @@ from conductor.errors import InputError
 from conductor.inputs import read_text
 from conductor.interpreter import Interpreter
 from conductor.records.events import Event, TextWritten
-from conductor.records.run import Request, Run, Strategy
+from conductor.records.run import PendingCall, Request, Run, Strategy
 from conductor.settings import explain, load_settings
 from experts import Reply
 from experts.models import Model
+from experts.threads import in_daemon_thread
 from sandbox import Execution, Limits
 
 _T = TypeVar("_T")
@@ -52,11 +55,15 @@ class Conductor:
         sandbox: str | None = None,
         strategy: str | None = None,
         experts: Sequence[Any] = (),
+        approve: Callable[[PendingCall], bool | Awaitable[bool]] | Sequence[str] | None = None,
         **settings: Any,
     ) -> None:
+        """`approve` is asked about each call that needs approval. Or it names the experts that are allowed."""
+        settings["approve"] = None if callable(approve) else [approve] if isinstance(approve, str) else approve
         name, instance = (model, None) if model is None or isinstance(model, str) else (None, model)
         loaded = load_settings(model=name, base_url=base_url, sandbox=sandbox, strategy=strategy, **settings)
         self._engine = Engine(loaded, model=instance, experts=experts)
+        self._engine.approver = partial(_approved_by, approve) if callable(approve) else None
         self._loop = asyncio.new_event_loop()
         self._calls: set[asyncio.Task[Any]] = set()
         thread = threading.Thread(target=self._loop.run_forever, name="conductor", daemon=True)
@@ -200,6 +207,12 @@ class EventStream(Generic[_T]):
             run.result()
         finally:
             run.cancel()
+
+
+async def _approved_by(approve: Callable[[PendingCall], Any], call: PendingCall) -> bool:
+    """It may block, as on `input()`. Only True allows the call: "no" is true as well."""
+    said = await in_daemon_thread(approve, call)
+    return (await said if inspect.isawaitable(said) else said) is True
 
 
 def _request(task: str, options: _SolveOptions) -> Request:

@@ -34,3 +34,6 @@ Tests = Annotated[
 TestCommand = Annotated[str | None, Option(metavar="CMD", help="A shell command that must exit with 0.")]
 EditTests = Annotated[bool | None, Option("--edit-tests/--no-edit-tests", help="Let the run change your tests.")]
 SetUp = Annotated[str | None, Option("--setup", metavar="CMD", help="Run this in the sandbox first, once.")]
+Approve = Annotated[
+    list[str] | None, Option("--approve", metavar="NAME", help="Allow this expert's calls unasked. Repeatable.")
+]

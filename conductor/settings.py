@@ -23,7 +23,8 @@ from conductor.trust.file import SettingsFile
 from conductor.trust.harmless import needing_trust
 from experts.mcp.server import McpServer
 from experts.models.options import checked_request
-from experts.models.spec import ModelSpec
+from experts.models.profiles import Profile, profile_of
+from experts.models.spec import DEFAULT_MODEL, ModelSpec
 from sandbox import Options
 
 
@@ -64,6 +65,7 @@ class _Values(Options, Budget, BaseModel):
     model_timeout: float = Field(default=600, gt=0)
     retries: int = Field(default=3, ge=0)
     guided: bool = False
+    profile: Profile | None = Field(default=None, description="Overrides what is assumed of the model.")
     prices: tuple[NonNegativeFloat, NonNegativeFloat] | None = None
     request: Annotated[dict[str, Any], AfterValidator(checked_request)] = Field(
         default={}, description="Sent with each model call as it is.", repr=False
@@ -83,6 +85,9 @@ class _Values(Options, Budget, BaseModel):
     fetch_dependencies: bool = Field(default=True, description="Download what an attached project says it needs.")
     case_timeout: float = Field(default=5, gt=0, description="Seconds for one example, or one .in file.")
 
+    needs_approval: list[str] = Field(default=[], description="Experts that are only called once the user allows it.")
+    approve: list[str] = Field(default=[], description="Experts whose calls are allowed in advance.")
+    max_calls_from_code: int = Field(default=20_000, ge=0, description="Calls to experts that a run's code may make.")
     allowed_experts: list[str] | None = None
     expert_timeout: float = Field(default=600, gt=0)
     options: dict[str, dict[str, Any]] = {}
@@ -121,7 +126,7 @@ class Settings(BaseSettings, _Values):
     def model_spec(self, persona: PersonaSettings | None = None) -> ModelSpec:
         """The main model, or a persona's own."""
         spec = ModelSpec(
-            name=self.model or "local",
+            name=self.model or DEFAULT_MODEL,
             base_url=self.base_url,
             api_key=self.api_key.get_secret_value().strip(),
             temperature=self.temperature,
@@ -131,9 +136,11 @@ class Settings(BaseSettings, _Values):
             prices=self.prices,
             request=self.request,
             context_tokens=self.context_tokens,
+            api=profile_of(self.model or "", self.profile).api,
         )
         if persona:
-            spec = replace(spec, name=persona.model or spec.name, guided=False, prices=None, request={})
+            own = {"name": persona.model, "api": profile_of(persona.model).api} if persona.model else {}
+            spec = replace(spec, guided=False, prices=None, request={}, **own)  # type: ignore[arg-type]
         if persona and (persona.base_url or persona.api_key_env):  # the main key never goes to another endpoint
             key = os.environ.get(persona.api_key_env or "", "").strip()
             key_name = persona.api_key_env or f"api_key_env of the persona {persona.name}"
@@ -147,7 +154,10 @@ class Settings(BaseSettings, _Values):
             )
         if not (spec.embedded or (spec.api_key.isascii() and spec.api_key.isprintable())):
             raise InputError(f"{spec.key_name} holds a character that no key has. Copy it again.")
-        return spec
+        # A hosted model's makers know its best temperature, and some advise against any other.
+        return (
+            replace(spec, temperature=None) if spec.is_hosted and "temperature" not in self.model_fields_set else spec
+        )
 
     def secrets(self) -> list[str]:
         """Values that must never be shown or stored."""

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 import sys
-from collections.abc import Awaitable, Callable, Coroutine, Sequence
-from contextlib import redirect_stdout, suppress
+from collections.abc import Awaitable, Callable, Coroutine, Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout, suppress
 from contextvars import ContextVar
 from functools import cache
 from typing import TYPE_CHECKING, Any, TextIO, TypeVar
@@ -14,9 +14,12 @@ if TYPE_CHECKING:
     from rich.console import Console
 
     from conductor.engine import Engine
+    from conductor.records.run import PendingCall
 
 _T = TypeVar("_T")
 _results: ContextVar[TextIO] = ContextVar("results")
+spinning: ContextVar[Callable[[bool], None]] = ContextVar("spinning")
+"""Starts or stops the spinner that is shown."""
 _mid_line = False
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
@@ -83,6 +86,38 @@ def run_async(work: Coroutine[Any, Any, _T]) -> _T:
         raise KeyboardInterrupt from None
 
 
+def approver_on(read: Callable[[str], Awaitable[str | None]]) -> Callable[[PendingCall], Awaitable[bool]]:
+    async def approve(call: PendingCall) -> bool:
+        with spinner_paused():
+            say(f"Expert {call.expert} needs your approval for this call:", "bold yellow")
+            say("\n".join(f"  | {line}" for line in call.instruction.split("\n")))
+            return (await read("Allow it? [y/N] ") or "").strip().lower() in ("y", "yes")
+
+    return approve
+
+
+@contextmanager
+def spinner_paused() -> Iterator[None]:
+    """It would draw over what the user types."""
+    spinner = spinning.get(None)
+    if spinner:
+        spinner(False)
+    try:
+        yield
+    finally:
+        if spinner:
+            spinner(True)
+
+
+async def _read_line(prompt: str) -> str:
+    import os
+
+    from experts.threads import in_daemon_thread
+
+    write(prompt)
+    return (await in_daemon_thread(os.read, sys.stdin.fileno(), 1024)).decode(errors="replace")
+
+
 def with_engine(work: Callable[[Engine], Awaitable[_T]], experts: Sequence[Any] = (), **flags: Any) -> _T:
     """Run a command's work on an engine made from its flags and the settings."""
     from conductor.engine import Engine
@@ -94,6 +129,7 @@ def with_engine(work: Callable[[Engine], Awaitable[_T]], experts: Sequence[Any] 
         _results.set(sys.stdout)
         with redirect_stdout(sys.stderr):  # what a plugin prints is no result
             async with Engine(settings, experts=experts, notify=lambda message: say(message, "dim")) as engine:
+                engine.approver = approver_on(_read_line) if sys.stdin.isatty() else None
                 return await work(engine)
 
     return run_async(run())

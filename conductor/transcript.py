@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from conductor.records import events
 from conductor.records.events import Event, TextWritten
 
+_MOST_FROM_CODE = 3
+
 
 @dataclass(frozen=True)
 class Heading:
@@ -37,6 +39,7 @@ class Transcript:
         self._line_ends = ""
         self._written: dict[tuple[int, str], str] = {}
         self._rounds: dict[int, int] = {}
+        self._from_code: dict[str, set[str]] = {}
         self._several = False
         self._place: tuple[int, int] | None = None
         """The attempt and the round that the last heading named."""
@@ -79,6 +82,8 @@ class Transcript:
                 if item.remark and not self.has_shown(item.remark, item.attempt):
                     yield from self._heading(item.attempt)
                     yield item
+            case events.ExpertCalled() | events.ExpertReplied() if self._is_one_of_many(item):
+                pass
             case events.ExpertCalled() | events.ExpertReplied() | events.AnswerChecked():
                 yield from self._heading(item.attempt)
                 yield self._without_repeats(item)
@@ -87,6 +92,15 @@ class Transcript:
                 yield item
             case _:
                 yield item
+
+    def _is_one_of_many(self, event: events.ExpertCalled | events.ExpertReplied) -> bool:
+        """A program may make thousands of calls, so only its first few are shown. The run's record has them all."""
+        if not events.is_from_code(event.step):
+            return False
+        shown = self._from_code.setdefault(event.step.rpartition("/")[0], set())
+        if len(shown) < _MOST_FROM_CODE:
+            shown.add(event.step)
+        return event.step not in shown
 
     def _without_repeats(self, event: Event) -> Event:
         match event:

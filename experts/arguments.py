@@ -26,6 +26,14 @@ def describe_arguments(schema: _Schema) -> str:
     return plain if len(schema["properties"]) == 1 else f"{plain} Or a JSON object: {_shape(schema, schema)}"
 
 
+def as_parameters(schema: _Schema) -> str:
+    """As in a function's signature."""
+    required, fields = schema.get("required", ()), (schema.get("properties") or {}).items()
+    return ", ".join(
+        f"{name}: {'' if name in required else 'optional '}{_shape(each, schema, 1)}" for name, each in fields
+    )
+
+
 def read_arguments(instruction: str, schema: _Schema) -> dict[str, Any]:
     """The values are for the caller to check. Unknown names are refused here, as most tools would ignore them."""
     text, properties = instruction.strip(), schema.get("properties") or {}

@@ -59,6 +59,7 @@ def expert(
     runs_code: bool = False,
     exact: bool = False,
     takes_images: bool = False,
+    needs_approval: bool = False,
 ) -> Callable[[_Function], FunctionExpert]: ...
 def expert(
     name: str | _Function | None = None,
@@ -70,6 +71,7 @@ def expert(
     runs_code: bool = False,
     exact: bool = False,
     takes_images: bool = False,
+    needs_approval: bool = False,
 ) -> FunctionExpert | Callable[[_Function], FunctionExpert]:
     """Make an expert of a function, sync or async.
 
@@ -89,7 +91,7 @@ def expert(
             )
         plain = function.func if isinstance(function, functools.partial) else function
         called = title(getattr(plain, "__name__", type(plain).__name__)) if name is None else name
-        traits = Traits(ordered, pure, runs_code, exact, takes_images=takes_images)
+        traits = Traits(ordered, pure, runs_code, exact, takes_images=takes_images, needs_approval=needs_approval)
         return FunctionExpert(called, description or inspect.getdoc(plain) or "", function, timeout, traits)
 
     return decorate

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
-from pydantic import BaseModel, computed_field
+from pydantic import BaseModel, JsonValue, computed_field
 
 from experts.tmid import t_mid
 from sandbox.calls import Submission
@@ -43,6 +43,8 @@ class Output:
     """Some of the result was left out for its length, so no reference may stand for it."""
     files: Mapping[str, Any] = field(default_factory=dict)
     """Files for the run, by name: each a text, bytes, a `Path`, a matplotlib figure or a Pillow image."""
+    data: Any = None
+    """What a program that calls this expert gets, if not `value` or `text`. JSON must be able to carry it."""
     removed: Sequence[str] = ()
     """The run's files to remove, by name."""
     submission: Submission | None = None
@@ -60,6 +62,8 @@ class Reply(BaseModel):
     partial: bool = False
     files: list[str] = []
     """The names of the files that it returned."""
+    data: tuple[JsonValue] | None = None
+    """Its result as a program gets it, where that is not a text."""
     submission: Submission | None = None
 
     @computed_field  # type: ignore[prop-decorator]

@@ -4,15 +4,18 @@ import asyncio
 import difflib
 import inspect
 import re
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from copy import copy
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 from experts.arguments import describe_arguments, write_arguments
 from experts.function import as_expert, consult_expert, signature_of
 from experts.models import ContextOverflowError, ImagesRefusedError, ModelError
-from experts.names import name_key
+from experts.names import identifier, name_key
 from experts.options import Tables, check_options, table_for
 from experts.persona import Persona
 from experts.protocol import Context, Expert, ExpertError, Output, Reply, StopRun
@@ -30,6 +33,7 @@ _CLOSE_SECONDS = 10
 _VALID_NAME = re.compile(r"[^\W_](?:[\w .+#/&'-]|[^\x00-\x7f\s]){0,59}")
 _REPEAT_MARK = re.compile(r"(?:[ #]*\d[\d.]*| ?\([^()]*\)| (?:again|i{2,3}|interpreter|executor))$")
 _KNOWN_FAILURES = (ExpertError, ModelError, SandboxError, StopRun)
+_limit: ContextVar[asyncio.Timeout | None] = ContextVar("limit", default=None)
 _KeepFiles = Callable[[Mapping[str, bytes | None]], object]
 
 
@@ -43,10 +47,23 @@ class Entry:
     """Why it is unavailable."""
     source: str = ""
     """Where it came from, for messages."""
+    needs_approval: bool = False
+    """By the user's settings, whatever its author says."""
 
     @cached_property
     def traits(self) -> Traits:
-        return traits_of(self.expert)
+        traits = traits_of(self.expert)
+        return (
+            replace(traits, pure=False, needs_approval=True) if self.needs_approval or traits.needs_approval else traits
+        )
+
+    @property
+    def has_side_effects(self) -> bool:
+        """Outside the run, so that a call must be recorded, and never made twice."""
+        traits = self.traits
+        return self.expert is not None and (
+            traits.needs_approval or not (traits.pure or traits.built_in or self.name == "User")
+        )
 
     @cached_property
     def signature(self) -> Signature:
@@ -72,6 +89,8 @@ _FOR_FILES = {name_key(each.name): Entry(each.name, each.description, each) for 
 class Registry:
     def __init__(self, timeout: float = 600, report: Callable[[str], None] = lambda problem: None) -> None:
         self._entries: dict[str, Entry] = {}
+        self._for_files = dict(_FOR_FILES)
+        self._by_identifier: dict[str, str] = {}
         self._timeout = timeout
         self._report = report
 
@@ -81,7 +100,9 @@ class Registry:
 
     def for_files(self) -> list[Entry]:
         """Offered only where a run has files. They go with the interpreter, and give way to a user's of their name."""
-        return [entry for key, entry in _FOR_FILES.items() if key not in self._entries and self.interpreter().expert]
+        return [
+            entry for key, entry in self._for_files.items() if key not in self._entries and self.interpreter().expert
+        ]
 
     def add(self, candidate: Any, source: str = "") -> None:
         """Register an expert, its class or a function. The first to take a name keeps it."""
@@ -101,6 +122,26 @@ class Registry:
             entry = Entry(name, " ".join(expert.description.split()), expert, source=source)
             entry.description  # noqa: B018 - a signature that can't work is refused now
             self._entries[name_key(name)] = entry
+            self._by_identifier.setdefault(identifier(name), name_key(name))
+
+    def require_approval(self, names: Collection[str]) -> None:
+        """A ValueError for a name that no expert has: a misspelt one would leave the real one unguarded."""
+        for name in names:
+            table = self._entries if self.named(name) else self._for_files
+            if not (entry := self.named(name) or table.get(name_key(name))):
+                raise ValueError(f"The `needs_approval` setting names {name}, and no expert has that name.")
+            table[name_key(entry.name)] = replace(entry, needs_approval=True)
+
+    def limited_to(self, names: Collection[str]) -> "Registry":
+        """A view in which all others are unavailable."""
+        view, allowed = copy(self), {name_key(entry.name) for entry in map(self.named, names) if entry}
+        barred = {key: Entry(entry.name, problem="this key may not use it") for key, entry in self._entries.items()}
+        view._entries = barred | {key: self._entries[key] for key in allowed}
+        return view
+
+    def named(self, name: str) -> Entry | None:
+        """A registered expert, by its name or by what code calls it."""
+        return self._entries.get(self._by_identifier.get(name) or name_key(name))
 
     def check_options(self, tables: Tables) -> None:
         """A ValueError if an expert that declares its options is given bad ones."""
@@ -123,8 +164,9 @@ class Registry:
         if key in self._entries:
             return self._entries[key]
         if real := real_expert_for(key) or real_expert_for(name_key(name[:80])):
-            found = self._entries.get(real) or (_FOR_FILES.get(real) if self.interpreter().expert else None)
-            return found or Entry(real.title(), problem="no code can be run here")
+            found = self._entries.get(real) or (self._for_files.get(real) if self.interpreter().expert else None)
+            why = "nobody can be asked here, so say what you assume" if real == "user" else "no code can be run here"
+            return found or Entry(real.title(), problem=why)
         name = name.removeprefix("Expert ")
         for near in difflib.get_close_matches(key, self._entries, n=1, cutoff=0.88):
             self._report(f"No expert is named {name}, so a model plays it. Was {self._entries[near].name} meant?")
@@ -148,6 +190,7 @@ class Registry:
             partial=bool(output.partial),
             files=list(output.files),
             submission=output.submission,
+            data=None if output.data is None else (output.data,),
         )
 
     def warm(self) -> None:
@@ -175,7 +218,11 @@ class Registry:
         seconds = getattr(entry.expert, "timeout", None) or self._timeout
         try:
             async with asyncio.timeout(seconds) as limit:
-                result = await _without_groups(entry.expert, entry.signature, instruction, context)
+                outer = _limit.set(limit)
+                try:
+                    result = await _without_groups(entry.expert, entry.signature, instruction, context)
+                finally:
+                    _limit.reset(outer)
                 return await _written_out(result, keep)
         except UnusableResultError as error:
             return Output(f"Expert {entry.name} failed: it returned {error}", ok=False)
@@ -194,6 +241,21 @@ class Registry:
                 raise asyncio.CancelledError from error
             cause = f"it took over {seconds:g} s" if limit.expired() else describe_error(error)
             return Output(f"Expert {entry.name} failed: {cause}", ok=False)
+
+
+@contextmanager
+def clock_stopped() -> Iterator[None]:
+    """For the time that an expert waits on others, which have limits of their own."""
+    limit, now = _limit.get(), asyncio.get_running_loop().time
+    if limit is None or limit.expired() or (when := limit.when()) is None:
+        yield
+        return
+    left = when - now()
+    limit.reschedule(None)
+    try:
+        yield
+    finally:
+        limit.reschedule(now() + left)
 
 
 async def close_expert(expert: object) -> None:
@@ -216,7 +278,7 @@ async def _without_groups(expert: Expert, signature: Signature, instruction: str
 
 async def _written_out(result: object, keep: _KeepFiles | None) -> Output:
     is_text = isinstance(result, Output) and isinstance(result.text, str) and not (result.files or result.removed)
-    if is_text or isinstance(result, str):
+    if is_text or isinstance(result, str | int | float):
         return as_output(result)[0]
     output, files = await in_daemon_thread(as_output, result)  # drawing a figure is slow
     try:

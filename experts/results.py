@@ -28,7 +28,7 @@ def as_output(result: object) -> tuple[Output, dict[str, bytes]]:
         picture = _content("figure.png", result)
         result = Output("", files={f"figure-{zlib.crc32(picture):08x}.png": picture})  # so that none replaces another
     elif not isinstance(result, Output):
-        result = Output(_text(result))
+        result = Output(result)
     if not isinstance(result.code, str | None):
         raise UnusableResultError(f"an Output whose code is {type(result.code).__name__}, not str")
     if not (isinstance(result.files, Mapping) and all(isinstance(name, str) for name in result.files)):
@@ -38,7 +38,20 @@ def as_output(result: object) -> tuple[Output, dict[str, bytes]]:
     if files:
         value = text or None if value is None else value  # a reference stands for the result, without the files' names
         text = f"{text}\nFiles written: {', '.join(files)}".lstrip("\n")
-    return replace(result, text=text, value=value), files
+    typed = next((each for each in (result.data, result.value) if each is not None), result.text)
+    return replace(result, text=text, value=value, data=_data(typed)), files
+
+
+def _data(value: Any) -> Any:
+    """None where its text must do."""
+    if isinstance(value, str) or (isinstance(value, int) and value.bit_length() > 13_000):
+        return None
+    if hasattr(value, "to_dict") and hasattr(value, "to_csv"):
+        value = value.to_dict("records") if hasattr(value, "columns") else value.to_dict()
+    try:
+        return to_jsonable_python(value, fallback=_plain, inf_nan_mode="null")
+    except ValueError:
+        return None
 
 
 def _text(value: Any) -> str:

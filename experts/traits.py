@@ -19,6 +19,8 @@ class Traits:
     """It comes with metaconductor."""
     takes_images: bool = False
     """It reads `<<image NAME>>` in its instruction. Consulted alone, it gets such a line for each attached image."""
+    needs_approval: bool = False
+    """Each call waits until the user allows it."""
 
 
 def traits_of(expert: object) -> Traits:

@@ -24,7 +24,7 @@ Shape = TypeVar("Shape", bound=Hashable)
 START_SECONDS = 60
 _COMMON = (
     *("frames", "capture", "files", "figures", "notebook", "script", "ending", "pickling", "variables", "submitting"),
-    *("runner", "jail", "watch", "supervisor"),
+    *("consulting", "runner", "jail", "watch", "supervisor"),
 )
 
 

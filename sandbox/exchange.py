@@ -44,13 +44,19 @@ class _Result(BaseModel):
 
 class Exchange:
     def __init__(
-        self, cell: Cell, limits: Limits, parcel: Parcel, changes: Changes, room_mib: int | None = None
+        self,
+        cell: Cell,
+        limits: Limits,
+        parcel: Parcel,
+        changes: Changes,
+        room_mib: int | None = None,
+        calls: Calls | None = None,
     ) -> None:
         """`room_mib` is the space for files that the cell began with, if that wasn't for this parcel."""
         self._cell, self._limits, self._parcel, self._changes = cell, limits, parcel, changes
         self._stdout, self._stderr = Capture(limits.output_bytes), Capture(limits.output_bytes)
         self._started = False
-        self._calls = Calls()
+        self._calls = calls or Calls()
         self._disk_mib = limits.disk_mib + (parcel.room_mib(limits) if room_mib is None else room_mib)
         self._return_bytes = min(self._disk_mib * _MIB, parcel.spare_bytes)
         self.kept_bytes: int | None = None
@@ -162,7 +168,9 @@ class Exchange:
                     self._started = True
                     cell.deadline = time.monotonic() + self._limits.timeout + _GRACE_SECONDS
                 elif kind == frames.CALL and not self._calls.are_too_many:
-                    cell.send(frames.encode_json(frames.RETURN, self._calls.answer(payload)))
+                    began, reply = time.monotonic(), self._calls.answer(payload)
+                    cell.deadline += time.monotonic() - began
+                    cell.send(frames.encode(frames.RETURN, reply))
                 elif kind == frames.RESULT:
                     return _Result.model_validate_json(payload)
                 elif kind in (frames.STDOUT, frames.STDERR) and 0 < len(payload) <= output_left:

@@ -2,6 +2,7 @@
 
 from typing import Protocol
 
+from sandbox.calls import Experts
 from sandbox.interpreter import Interpreter
 from sandbox.limits import Limits
 from sandbox.protocol import Execution
@@ -21,9 +22,15 @@ class Sandbox(Protocol):
         """Start filling the pool in the background."""
 
     async def run(
-        self, code: str, *, limits: Limits | None = None, workspace: Workspace | None = None, stdin: str | bytes = b""
+        self,
+        code: str,
+        *,
+        limits: Limits | None = None,
+        workspace: Workspace | None = None,
+        stdin: str | bytes = b"",
+        experts: Experts | None = None,
     ) -> Execution:
-        """Run `code` as a script, in a sandbox of its own. Cancelling kills it."""
+        """Run `code` as a script, in a sandbox of its own. Cancelling kills it. `experts` answers its calls."""
 
     def interpreter(self, workspace: Workspace, *, limits: Limits | None = None) -> Interpreter:
         """It goes on from the steps that `workspace` records, and starts nothing until its first."""

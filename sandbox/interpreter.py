@@ -12,6 +12,7 @@ from typing import Protocol, TypeVar
 
 from pydantic import TypeAdapter
 
+from sandbox.calls import Experts
 from sandbox.cell import Cell
 from sandbox.errors import SandboxError
 from sandbox.exchange import Exchange, NeverStartedError, with_note
@@ -40,7 +41,7 @@ class _Pool(Protocol):
     @property
     def name(self) -> str: ...
 
-    async def submit(self, code: str, perform: Callable[[Job], Execution]) -> Execution: ...
+    async def submit(self, code: str, perform: Callable[[Job], Execution], experts: Experts | None) -> Execution: ...
 
     def in_new_cell(self, job: Job, limits: Limits, room_mib: int, use: Callable[[Cell], T]) -> T: ...
 
@@ -66,11 +67,13 @@ class Interpreter:
         self._has_kernel = False
         self._closed = False
 
-    async def run(self, code: str, *, timeout: float | None = None, key: str = "") -> Execution:
+    async def run(
+        self, code: str, *, timeout: float | None = None, key: str = "", experts: Experts | None = None
+    ) -> Execution:
         """Run one step. Cancelling undoes it. A `key` that was used before replaces that step and all after it."""
         limits = self._limits if timeout is None else Limits(**{**self._limits.model_dump(), "timeout": timeout})
         async with self._one_at_a_time.take():
-            return await self._pool.submit(code, lambda job: self._step(job, code, limits, key))
+            return await self._pool.submit(code, lambda job: self._step(job, code, limits, key), experts)
 
     async def finish_files(self) -> Execution | None:
         """Close archives and the like that were left open, as the end of a script would. That is a step too."""
@@ -155,7 +158,7 @@ class Interpreter:
                 known = [] if failure or not self._history.latest else self._current().parts
                 saving = {"known": known, "most_bytes": self._pool.options.saved_variables_mib << 20}
                 with Changes(workspace.contents) as changes:
-                    exchange = Exchange(kernel.cell, limits, parcel, changes, kernel.room_mib)
+                    exchange = Exchange(kernel.cell, limits, parcel, changes, kernel.room_mib, job.calls())
                     execution = exchange.run(code, self._pool.name, keep=True, save=saving)
                     job.check()
                     store(changes, workspace, execution, kernel.cell)

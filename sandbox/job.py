@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError, Future
 from contextlib import contextmanager
 
+from sandbox.calls import Calls, ExpertCall, Returned
 from sandbox.cell import Cell
 from sandbox.errors import SandboxError
 from sandbox.exchange import with_note
@@ -13,16 +15,37 @@ from sandbox.protocol import Execution
 from sandbox.transfer import Changes
 from sandbox.workspace import Workspace
 
+Request = tuple[Sequence[ExpertCall], Future[list[Returned]]]
+
 
 class Job:
-    def __init__(self) -> None:
+    def __init__(self, ask: Callable[[Request], object] | None = None) -> None:
+        """`ask` takes the program's calls to experts, from the job's thread."""
         self.cancelled = False
         self.cell: Cell | None = None
+        self._ask = ask
+        self._awaited: Future[list[Returned]] | None = None
 
     def cancel(self) -> None:
         self.cancelled = True
+        if awaited := self._awaited:
+            awaited.cancel()
         if cell := self.cell:
             cell.interrupt()
+
+    def calls(self) -> Calls:
+        return Calls(self._consult if self._ask else None)
+
+    def _consult(self, calls: Sequence[ExpertCall]) -> list[Returned]:
+        assert self._ask
+        awaited: Future[list[Returned]] = Future()
+        self._awaited = awaited
+        self.check()
+        self._ask((calls, awaited))
+        try:
+            return awaited.result()
+        except CancelledError:
+            raise SandboxError("The sandbox was closed while the job ran.") from None
 
     def check(self) -> None:
         if self.cancelled:

@@ -14,17 +14,18 @@ import time
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, TypeVar
 
+from sandbox.calls import Experts
 from sandbox.cell import Cell, Cells
 from sandbox.errors import SandboxError
 from sandbox.exchange import Exchange, NeverStartedError, with_note
 from sandbox.idle import Idle
 from sandbox.interpreter import Interpreter
-from sandbox.job import Job, store
+from sandbox.job import Job, Request, store
 from sandbox.limits import Limits
 from sandbox.opening import despite_cancelling
 from sandbox.protocol import Execution, Options
@@ -37,6 +38,7 @@ T = TypeVar("T")
 MAX_CODE_CHARACTERS = 8_000_000
 _PRELOAD = ["sympy", "numpy", "cloudpickle", "hashlib"]
 _LEAST_MIB_FOR_PRELOAD = 256
+_MOST_WAITING = 1024
 _MISSING_MODULE = re.compile(r"^(?:E +)?ModuleNotFoundError: No module named '(\w{1,80})'", re.MULTILINE)
 
 
@@ -46,7 +48,7 @@ class Pool:
         self._cells, self._limits, self._size = cells, options.limits, options.pool_size
         self._shape = cells.shape(options.limits, 0)
         at_once = max(8, os.cpu_count() or 1, self._size)
-        self._running = ThreadPoolExecutor(at_once, "sandbox-job")
+        self._running = ThreadPoolExecutor(_MOST_WAITING, "sandbox-job")  # turns limit those at work
         self._starting = ThreadPoolExecutor(at_once, "sandbox-start")
         self._removing = ThreadPoolExecutor(at_once, "sandbox-remove")
         self._background = ThreadPoolExecutor(at_once, "sandbox-save")
@@ -71,28 +73,48 @@ class Pool:
         self._refill()
 
     async def run(
-        self, code: str, *, limits: Limits | None = None, workspace: Workspace | None = None, stdin: str | bytes = b""
+        self,
+        code: str,
+        *,
+        limits: Limits | None = None,
+        workspace: Workspace | None = None,
+        stdin: str | bytes = b"",
+        experts: Experts | None = None,
     ) -> Execution:
         given = stdin.encode(errors="replace") if isinstance(stdin, str) else stdin
-        return await self.submit(code, lambda job: self._run_once(job, code, limits or self._limits, workspace, given))
+        return await self.submit(
+            code, lambda job: self._run_once(job, code, limits or self._limits, workspace, given), experts
+        )
 
     def interpreter(self, workspace: Workspace, *, limits: Limits | None = None) -> Interpreter:
         return Interpreter(self, workspace, limits or self._limits)
 
-    async def submit(self, code: str, perform: Callable[[Job], Execution]) -> Execution:
+    async def submit(self, code: str, perform: Callable[[Job], Execution], experts: Experts | None = None) -> Execution:
         """Wait for a turn, and have `perform` run `code` on a thread. Cancelling interrupts the job's cell."""
         if len(code) > MAX_CODE_CHARACTERS:
             note = with_note("", f"The code was not run: it is longer than {MAX_CODE_CHARACTERS:,} characters.")
             return Execution(status="error", stderr=note, backend=self.name)
-        job = Job()
-        async with self._turns.take():
+        requests: asyncio.Queue[Request | None] = asyncio.Queue()
+        loop = asyncio.get_running_loop()
+        job = Job((lambda asked: loop.call_soon_threadsafe(requests.put_nowait, asked)) if experts else None)
+        async with AsyncExitStack() as turn:
+            await turn.enter_async_context(self._turns.take())
             with self._lock:
                 if self._closed:
                     raise SandboxError("The sandbox is closed.")
                 self._jobs.add(job)
                 work = self._running.submit(self._work, job, perform)
             try:
-                return await asyncio.wrap_future(work)
+                ended = asyncio.wrap_future(work)
+                ended.add_done_callback(lambda _: ended.cancelled() or ended.exception())  # seen, if we are cancelled
+                ended.add_done_callback(lambda _: requests.put_nowait(None))
+                while experts and (request := await requests.get()):
+                    await turn.aclose()  # an expert may take long, or need a sandbox itself
+                    replies = await experts(request[0])
+                    await turn.enter_async_context(self._turns.take())
+                    if request[1].set_running_or_notify_cancel():
+                        request[1].set_result(replies)
+                return await ended
             except BaseException:
                 job.cancel()
                 if job.cell and not work.done():
@@ -171,7 +193,7 @@ class Pool:
         def run_in(cell: Cell) -> Execution:
             try:
                 with job.using(cell), Changes(parcel.contents) as changes:
-                    execution = Exchange(cell, limits, parcel, changes).run(code, self.name)
+                    execution = Exchange(cell, limits, parcel, changes, calls=job.calls()).run(code, self.name)
                     job.check()
                     store(changes, workspace, execution, cell)
                 return execution

@@ -102,7 +102,8 @@ class Gate:
         session, unsourced = self._session, [each.text for each in outcome.numbers if each.source == "none"]
         is_report = outcome.answer and outcome.answer.kind == "text" and len(unsourced) < len(outcome.numbers)
         may_go_on = self._may_send_back and round_number + 1 < session.budget.max_rounds
-        if not (unsourced and may_go_on and (has_data(session) or is_report)):
+        is_analysis = has_data(session) and (outputs or len(outcome.numbers) > 1 or session.request.self_check)
+        if not (unsourced and may_go_on and (is_analysis or is_report)):
             return Verdict(outcome)
         self._may_send_back = False
         listed = ", ".join(list(dict.fromkeys(unsourced))[:20])
@@ -164,7 +165,7 @@ class Gate:
 
     def _backing(self, source: str, code: str, output: str, summary: str = "") -> Backing:
         session, files = self._session, self._session.request.files
-        needs_the_run = source == "tests" or (source == "examples" and self._task.samples)
+        needs_the_run = source == "tests" or "experts." in code or (source == "examples" and self._task.samples)
         if session.journal.is_stored and (needs_the_run or session.workspace.number):
             command = ["runs", "rerun", session.request.id]
         elif source in _CHECKS or session.registry.find(source).traits.runs_code:

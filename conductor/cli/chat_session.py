@@ -25,7 +25,7 @@ from conductor.inputs import read_text, require_writable
 from conductor.records.journal import Listener, TextListener
 from conductor.records.run import Request, Run
 from conductor.records.store import StoredRun
-from conductor.terminal import say, show
+from conductor.terminal import approver_on, say, show
 from experts.text import shorten
 from sandbox.files.attachments import scanned
 from sandbox.files.snapshot import Snapshot
@@ -91,6 +91,7 @@ class Chat:
         self._keyboard.open(engine.settings.home / "chat_history", engine.redact)
         self._keyboard.on_interrupt = self._interrupt
         if sys.stdin.isatty():
+            engine.approver = approver_on(self._keyboard.read)
             loop = asyncio.get_running_loop()
             with suppress(NotImplementedError):  # Windows
                 loop.remove_signal_handler(signal.SIGINT)

@@ -10,7 +10,7 @@ import typer
 from conductor.records import events
 from conductor.records.journal import Listener, TextListener
 from conductor.records.run import EVIDENCE_MEANS, Run, Spend
-from conductor.terminal import end_line, progress_console, say, show, write
+from conductor.terminal import end_line, progress_console, say, show, spinning, write
 from conductor.transcript import Heading, Part, ReplyBegins, ReplyEnds, Transcript
 from conductor.wording import describe_agreement, describe_attempt, describe_dissent, describe_unsourced, is_disputed
 from experts import Reply
@@ -86,6 +86,10 @@ class RunView:
                 title = f"  The {part.source} {'passed' if part.passed else 'rejected'} the answer"
                 self._titled(title, part.answer, _colour(part))
                 self._block(part.reason, "dim")
+            case events.ApprovalDecided():
+                self._write(
+                    f"  The call to Expert {part.expert} was {'approved' if part.approved else 'refused'}.", "yellow"
+                )
             case events.AttemptFinished():
                 self._titled(describe_attempt(part), part.answer or "", "bold")
             case events.Notice():
@@ -155,6 +159,7 @@ class _LiveView(RunView):
         self._margin = ""
 
     def __enter__(self) -> None:
+        spinning.set(self._spin)
         self._spin(True)
 
     def __exit__(self, *failure: object) -> None:

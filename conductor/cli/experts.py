@@ -23,6 +23,7 @@ def consult(
     files: flags.Files = None,
     out: flags.Out = None,
     namespace: flags.Namespace = None,
+    approve: flags.Approve = None,
     as_json: flags.Json = False,
 ) -> None:
     """Consult one expert, and print its tmid block."""
@@ -33,6 +34,7 @@ def consult(
         base_url=base_url,
         sandbox=sandbox,
         namespace=namespace,
+        approve=approve,
     )
     show(reply.model_dump_json(indent=2) if as_json else reply.tmid)
     if reply.files and not as_json:

@@ -14,6 +14,7 @@ from conductor.terminal import end_line, progress_console
 from experts import Context, ExpertError
 from experts.threads import in_daemon_thread
 
+_PLAIN = ("/diff", "/apply", "/undo", "/new", "/help")
 _A_DAY = 24 * 3600
 
 
@@ -33,7 +34,7 @@ class Keyboard:
             paths: Completer = PathCompleter(expanduser=True)
             self._editor = PromptSession(
                 history=_History(history, redact),
-                completer=NestedCompleter({"/file": paths, "/check": paths, "/new": None, "/help": None}),
+                completer=NestedCompleter(dict.fromkeys(("/file", "/check", "/tests"), paths) | dict.fromkeys(_PLAIN)),
                 complete_while_typing=False,
                 output=create_output(sys.stderr),
                 interrupt_exception=_InterruptedError,

@@ -113,6 +113,7 @@ def resume(
     max_tokens: flags.MaxTokens = None,
     max_cost: flags.MaxCost = None,
     max_seconds: flags.MaxSeconds = None,
+    approve: flags.Approve = None,
     as_json: flags.Json = False,
 ) -> None:
     """Go on with a run that was cut short, repeating no finished call."""
@@ -127,7 +128,8 @@ def resume(
         base_url = start.base_url
     with_engine(
         lambda engine: watch(partial(engine.resume, stored.summary.id, budget=budget), as_json, False),
-        model=model or start.model,
+        model=model or start.model or None,
+        approve=approve,
         base_url=base_url,
         sandbox=sandbox,
         dialect=start.request.dialect,

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from conductor.answers.code_task import CodeTask, read_task
 from conductor.answers.numbers import numbers_in
@@ -35,6 +36,12 @@ class Briefing:
     """The user's own words."""
     editable: Callable[[], Editable] = Editable
     """The files as they are now."""
+    nudges: bool = True
+    unlisted: int = 0
+    """How many experts are left off the roster."""
+    has_long_text: bool = False
+    images: tuple[Path, ...] = ()
+    """Attached, for a model that takes them."""
     is_project: bool = False
     is_repair: bool = False
     """The tests fail, so an edit is put to them at once."""
@@ -63,14 +70,14 @@ def with_instructions(system: str, instructions: str | None) -> str:
     return f"{system}\n\n{prompt('instructions', instructions=instructions)}" if instructions else system
 
 
-def brief(request: Request, workspace: Workspace, tests_said: str = "", project: str = "") -> str:
+def brief(request: Request, workspace: Workspace, tests_said: str = "", project: str = "", sees: bool = False) -> str:
     """The task, with all else that the user gave."""
     parts = [
         prompt("background", background=request.background, task=request.task) if request.background else request.task
     ]
     if listing := project or workspace.describe():
         parts.append(project or prompt("files", listing=listing))
-        if any(map(is_image, workspace.files())):
+        if not sees and any(map(is_image, workspace.files())):
             parts.append(prompt("images"))
     if request.follows and (fresh := workspace.state.fresh):
         parts.append(prompt("changed", names=shorten(", ".join(fresh), 500)))

@@ -42,7 +42,10 @@ class Dialect(ABC):
 
     def render(self, exchange: Exchange) -> list[Message]:
         told = [*(self.output(result, exchange.room) for result in exchange.results), *self.notes(exchange)]
-        return [Message("assistant", self.words(exchange) or "(nothing)"), Message("user", "\n\n".join(told))]
+        return [
+            Message("assistant", self.words(exchange) or "(nothing)"),
+            Message("user", "\n\n".join(told), exchange.images),
+        ]
 
     def output(self, result: Result, room: int) -> str:
         return t_mid(result.reply.expert, shorten(result.reply.output, room))

@@ -12,7 +12,11 @@ class GuidedDialect(PaperDialect):
     def t_init(self) -> list[Message]:
         first_sentences = re.sub(r"(?<=[a-z]\.) .*", "", listed(self.briefing.roster))
         system = self.briefing.system(prompt("guided", roster=first_sentences))
-        return [Message("system", system), *self._examples(), Message("user", self.briefing.task)]
+        return [
+            Message("system", system),
+            *self._examples(),
+            Message("user", self.briefing.task, images=self.briefing.images),
+        ]
 
     def _examples(self) -> list[Message]:
         """As turns of the chat, leaving out those that call an expert which isn't there."""

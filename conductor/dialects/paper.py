@@ -25,7 +25,10 @@ class PaperDialect(Dialect):
 
     def t_init(self) -> list[Message]:
         system = prompt("paper", roster=listed(self.briefing.roster))
-        return [Message("system", self.briefing.system(system)), Message("user", self.briefing.task)]
+        return [
+            Message("system", self.briefing.system(system)),
+            Message("user", self.briefing.task, self.briefing.images),
+        ]
 
     def asking(self, earlier: Sequence[Exchange], last_round: bool) -> Asking:
         """A guided model must call first, as it would guess otherwise, and answer once calling gets nowhere."""

@@ -27,6 +27,7 @@ from conductor.dialects.tool_calls import as_call
 from conductor.dialects.turn import MOST_CALLS, Call, Exchange, Result, Turn
 from experts import Reply
 from experts.models import Completion, Message
+from experts.roster import signature
 from experts.text import fences, is_program
 
 _WORTH_A_REFERENCE = 1000  # characters. Shown a reference to a short text, a small model writes nothing else
@@ -40,14 +41,24 @@ class TextDialect(Dialect):
     reminder = prompt("reminder")
 
     def t_init(self) -> list[Message]:
-        system, task = self.system(), self.briefing.task
+        system, task = "\n".join([self.system(), *self._calls_from_code()]), self.briefing.task
         if len(task) > _WORTH_A_REFERENCE:
             system += f"\n{prompt('task_reference')}"
         task = "\n\n".join([task, *map(prompt, self._advice())])  # a small model heeds what it read last
-        return [Message("system", self.briefing.system(system)), Message("user", task)]
+        return [Message("system", self.briefing.system(system)), Message("user", task, self.briefing.images)]
+
+    def _calls_from_code(self) -> list[str]:
+        briefing = self.briefing
+        own = [f"- {signature(e)}" for e in briefing.roster if not (e.traits.built_in or e.traits.runs_code)]
+        said = [prompt("experts_in_code", functions="\n".join(own))] if own else []
+        said += [prompt("more_experts", count=f"{briefing.unlisted:,}")] if briefing.unlisted else []
+        said += [prompt("asking_in_code")] if briefing.has_long_text or not briefing.nudges else []
+        return said if briefing.runs_code else []
 
     def _advice(self) -> list[str]:
         briefing = self.briefing
+        if not briefing.nudges:
+            return []
         if briefing.is_tried_on_examples:
             approach = "code_plan" if briefing.approach == "plan" else "code"
             return ["standard_input", approach] if briefing.code.samples else [approach]
@@ -110,7 +121,7 @@ class TextDialect(Dialect):
 
     def notes(self, exchange: Exchange) -> list[str]:
         """How to answer is said only now. Told at the start, a small model invents an answer below its program."""
-        if not exchange.results:
+        if not (exchange.results and self.briefing.nudges):
             return super().notes(exchange)
         replies, interpreter = [result.reply for result in exchange.results], self.briefing.interpreter.name
         typed = all(each.expert == interpreter and _only_typed(each) for each in replies)
@@ -141,7 +152,8 @@ class TextDialect(Dialect):
                 and not any(each.results for each in earlier)
             )
             return Turn(words, remark=said, problem=prompt("unchanged")) if is_only_quoted else None
-        answer = changes_answer("", said) if self.briefing.is_repair else marked_answer(said)
+        is_all_edits = self.briefing.editable().has_tests and all(call.expert == "Files" for call in calls)
+        answer = changes_answer("", said) if self.briefing.is_repair or is_all_edits else marked_answer(said)
         return Turn(words, calls[:MOST_CALLS], answer, said, len(calls[MOST_CALLS:]), edits=True)
 
     def _solution(self, text: str, parts: list[Part], earlier: Sequence[Exchange]) -> Answer | None:

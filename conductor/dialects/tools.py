@@ -12,10 +12,12 @@ from experts.models import Completion, Message, ToolCall
 
 
 class AutoDialect(TextDialect):
-    """Text, until the model answers with a tool call."""
+    """Text, until the model answers with a tool call, or tries to."""
+
+    offers_tools = False
 
     def asking(self, earlier: Sequence[Exchange], last_round: bool) -> Asking:
-        if any(exchange.turn.tool_calls for exchange in earlier):
+        if self.offers_tools or any(exchange.turn.tool_calls for exchange in earlier):
             return Asking(tools=tools_for(self.briefing))
         return super().asking(earlier, last_round)
 
@@ -34,17 +36,17 @@ class AutoDialect(TextDialect):
             messages.append(Message("tool", self.output(result, exchange.room), tool_call_id=call.id))
         # Some servers refuse a user's message right after a tool's.
         last = replace(messages[-1], content="\n\n".join([messages[-1].content, *self.notes(exchange)]))
-        return [*messages[:-1], last]
+        pictures = [Message("user", prompt("charts"), exchange.images)] if exchange.images else []
+        return [*messages[:-1], last, *pictures]
 
 
 class ToolsDialect(AutoDialect):
     """Tools from the start. A model that writes a fence all the same is still understood."""
 
+    offers_tools = True
+
     def system(self) -> str:
         return prompt("tools")
-
-    def asking(self, earlier: Sequence[Exchange], last_round: bool) -> Asking:
-        return Asking(tools=tools_for(self.briefing))
 
 
 def _well_formed(native: ToolCall, call: Call) -> ToolCall:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from conductor.answers.answer import Answer
 from experts import Reply
@@ -53,5 +54,7 @@ class Exchange:
     turn: Turn
     results: Sequence[Result] = ()
     notes: list[str] = field(default_factory=list)
+    images: tuple[Path, ...] = ()
+    """What its calls drew, for a model that takes images."""
     room: int = LONGEST_OUTPUT
     """Characters for each part, which shrink when the history no longer fits."""

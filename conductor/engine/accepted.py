@@ -12,7 +12,7 @@ from conductor.checks.pairs import outputs_beside
 from conductor.errors import InputError
 from conductor.inputs import left_out_notice, listed, require_writable
 from conductor.records.events import Event, Notice
-from conductor.records.run import Request
+from conductor.records.run import PendingCall, Request
 from conductor.records.run_files import FIRST_NOTES, GIVEN, copy_notes, is_upload
 from conductor.records.store import RunStore, StoredRun
 from sandbox import Workspace
@@ -32,6 +32,8 @@ class Accepted:
     events: list[Event] = field(default_factory=list)
     """Those from before a resume."""
     notices: list[Notice] = field(default_factory=list)
+    decision: tuple[PendingCall, bool] | None = None
+    """On the call that it was waiting at."""
     has_started: bool = False
     closing: AsyncExitStack = field(default_factory=AsyncExitStack)
 
@@ -73,7 +75,7 @@ class Accepted:
         workspace.contents.hold(theirs.digests())
         for target in (self.folder, self.folder / FIRST_NOTES):
             copy_notes(store.folder(run_id), target)
-        store.summary(run_id)  # it is still there, so all that we claimed and copied is whole
+        store.require(run_id)  # it is still there, so all that we claimed and copied is whole
         workspace.take_over(theirs)
         workspace.go_to(theirs.result)
 

@@ -15,6 +15,7 @@ from conductor.checks import UserChecks
 from conductor.checks.named import with_named_tests
 from conductor.engine.accepted import Accepted
 from conductor.engine.applying import apply_result
+from conductor.engine.direct import STEP
 from conductor.engine.follow_up import continued
 from conductor.engine.programs import checked_input, save_files
 from conductor.engine.refresh import Refreshed, in_place_of, refresh
@@ -25,13 +26,14 @@ from conductor.errors import InputError, needs_extra, unreachable
 from conductor.inputs import open_workspace, readable, require_text, require_writable
 from conductor.projects.context import project_of
 from conductor.projects.set_up import SetUp
-from conductor.records.events import ModelCalled
+from conductor.records.events import Event, ExpertReplied, ModelCalled
 from conductor.records.journal import Journal, Listener, TextListener
 from conductor.records.redaction import redact
-from conductor.records.run import Budget, Request, Run
+from conductor.records.run import Budget, PendingCall, Request, Run
 from conductor.records.run_files import WORKSPACE, copy_notes
 from conductor.records.store import RunStore, StoredRun, StoreError
 from conductor.session import Session
+from conductor.session.approval import Approvals, Approver, wait_for_a_decision
 from conductor.session.context import consult
 from conductor.session.interpreters import Interpreters
 from conductor.session.outcome import Outcome
@@ -39,7 +41,8 @@ from conductor.settings import Settings
 from experts import Reply
 from experts.models import Model, ModelError
 from experts.models.images import is_image
-from experts.registry import Entry
+from experts.models.profiles import Profile, profile_of
+from experts.registry import Entry, Registry
 from sandbox import Execution, Limits, Sandbox, SandboxError, Workspace
 from sandbox.files.contents import Contents
 from sandbox.files.export import copy_out
@@ -71,6 +74,9 @@ class Engine:
         """Whether a run's interpreter stays alive for the next turn."""
         self.copies_outputs = True
         """Whether what a run made is also put in its folder, for people to open."""
+        self.approver: Approver | None = None
+        self.experts_of: dict[str, Sequence[str]] = {}
+        """For each owner who may use only some."""
         self._undo_unfinished()
         self._tracing = None
         if settings.tracing:
@@ -103,8 +109,12 @@ class Engine:
         with _reachable():
             return await self._resources.sandbox()
 
-    async def experts(self) -> list[Entry]:
-        return (await self._resources.registry()).entries
+    async def experts(self, owner: str = "") -> list[Entry]:
+        return (await self._registry(owner)).entries
+
+    async def _registry(self, owner: str) -> Registry:
+        registry = await self._resources.registry()
+        return registry.limited_to(self.experts_of[owner]) if owner in self.experts_of else registry
 
     async def warm(self) -> None:
         with _reachable():
@@ -121,10 +131,10 @@ class Engine:
         """Check the request, and store all that it starts from."""
         require_text(request.task, "The task")
         require_text(request.background, "The conversation", may_be_empty=True)
-        self.model()
+        profile = Profile() if request.expert else profile_of(self.model().name, self.settings.profile)
         earlier = await self._stored(request.follows, request.owner or None) if request.follows else None
         request = request.model_copy(update={"files": [file.absolute() for file in request.files]})
-        async with self._opening(self._completed(request, earlier), self.settings.store) as accepted:
+        async with self._opening(self._completed(request, earlier, profile), self.settings.store) as accepted:
             if earlier or accepted.request.files or accepted.request.tests or request.out:
                 await accepted.prepare(request.files, earlier, self.store, self.settings.home)
             return accepted
@@ -133,14 +143,15 @@ class Engine:
         self, accepted: Accepted, on_event: Listener | None = None, on_text: TextListener | None = None
     ) -> Run:
         listeners = [listener for listener in (on_event, self._tracing and self._tracing.listener()) if listener]
-        self.model()
+        if not accepted.request.expert:
+            self.model()
         with _reachable(), readable():
             session = await self._session(accepted, listeners, on_text)
             for event in accepted.events:
                 if isinstance(event, ModelCalled):
                     session.spending.count(event, characters=len(event.text))
             user_checks = UserChecks(session)
-            if strategy_of(accepted.request).executes:
+            if strategy_of(accepted.request).executes and not accepted.request.expert:
                 await self._resources.warm_for_run()
             await self._set_up(accepted.workspace, accepted.request.setup, accepted.store is not None)
             await user_checks.load()
@@ -155,19 +166,21 @@ class Engine:
         accepted.has_started = True
         return await record_unstarted(session, accepted.notices, outcome)
 
-    def _completed(self, request: Request, earlier: StoredRun | None) -> Request:
-        """With what the earlier run and the settings add."""
+    def _completed(self, request: Request, earlier: StoredRun | None, profile: Profile) -> Request:
+        """With what the earlier run, the settings and the model's profile add."""
         settings = self.settings
         request = with_named_tests(continued(request, earlier, settings) if earlier else request)
         instructions = settings.instructions if request.instructions is None else request.instructions
         require_text(instructions, "The text of the instructions", may_be_empty=True)
+        self_check = settings.self_check if "self_check" in settings.model_fields_set else profile.second_opinions
+        dialect = request.dialect or settings.dialect
         return request.model_copy(
             update={
                 "strategy": request.strategy or settings.strategy,
                 "budget": request.budget or settings.budget,
-                "self_check": settings.self_check if request.self_check is None else request.self_check,
+                "self_check": self_check if request.self_check is None else request.self_check,
                 "namespace": request.namespace or settings.namespace,
-                "dialect": request.dialect or settings.dialect,
+                "dialect": "tools" if dialect == "auto" and profile.tools and not settings.guided else dialect,
                 "instructions": instructions,
                 "attempts": request.attempts or settings.attempts,
                 "setup": settings.setup if request.setup is None and request.files else request.setup,
@@ -184,6 +197,7 @@ class Engine:
         *,
         owner: str | None = None,
         budget: Mapping[str, float] = {},
+        decision: tuple[PendingCall, bool] | None = None,
     ) -> Run:
         """Go on with a run, repeating no finished call. One that ran out of `budget` needs more."""
         stored = await self._stored(run_id, owner)
@@ -193,6 +207,7 @@ class Engine:
         stored.request.budget = limits
         async with await self.reopen(stored) as accepted:
             accepted.workspace.update(ending=None)
+            accepted.decision = decision
             return await self.run(accepted, on_event, on_text)
 
     async def reopen(self, stored: StoredRun) -> Accepted:
@@ -258,13 +273,15 @@ class Engine:
         owner: str = "",
         on_event: Listener | None = None,
     ) -> Reply:
-        """One expert, with no conductor. A mapping is its arguments. Only notes in a lasting namespace are stored."""
+        """One expert, with no conductor. A mapping is its arguments. A call with side effects is stored as a run."""
         require_text(name, "The expert's name")
-        entry = (await self._resources.registry()).find(name)
+        entry = (await self._registry(owner)).find(name)
         instruction = instruction if isinstance(instruction, str) else entry.instruction_for(instruction)
         require_text(instruction, "The instruction")
         namespace = namespace or self.settings.namespace
         request = Request(task=instruction, files=list(files), out=out, namespace=namespace, owner=owner)
+        if entry.has_side_effects:
+            return await self._consult_on_record(request.model_copy(update={"expert": entry.name}), on_event)
         async with self._trial(request, None, [on_event] if on_event else []) as session:
             session.workspace = await asyncio.to_thread(open_workspace, session.folder, files, out, self.notify)
             session.has_model = self._resources.model_was_chosen
@@ -276,6 +293,24 @@ class Engine:
             if out:
                 await asyncio.to_thread(session.workspace.export, out)
             return reply
+
+    async def _consult_on_record(self, request: Request, on_event: Listener | None) -> Reply:
+        events: list[Event] = []
+
+        def listen(event: Event) -> None:
+            events.append(event)
+            if on_event:
+                on_event(event)
+
+        async with await self.accept(request) as accepted:
+            accepted.request = accepted.request.model_copy(update={"files": [], "out": None})  # it has its own copy
+            run = await self.run(accepted, listen)
+            if request.out:
+                await asyncio.to_thread(accepted.workspace.export, request.out)
+        replies = (event.reply for event in events if isinstance(event, ExpertReplied) and event.step == STEP)
+        return next(
+            replies, Reply(expert=request.expert or "", ok=False, output=f"{run.reason} Run {run.id} is {run.status}.")
+        )
 
     async def execute(
         self,
@@ -338,12 +373,16 @@ class Engine:
         self, accepted: Accepted, listeners: Sequence[Listener], on_text: TextListener | None = None
     ) -> Session:
         request, store = accepted.request, accepted.store
+        can_wait = store is not None or self.approver is not wait_for_a_decision
         return Session(
             request=request,
             settings=self.settings,
             journal=Journal(request.id, store, listeners, self.secrets, accepted.events, on_text),
             workspace=accepted.workspace,
-            registry=await self._resources.registry(),
+            registry=await self._registry(request.owner),
+            has_model=not request.expert or self._resources.model_was_chosen,
+            approvals=Approvals(self.approver if can_wait else None, self.settings.approve, accepted.decision),
+            learned=self._resources.learned,
             folder=accepted.folder,
             get_model=self._resources.model,
             get_sandbox=self._resources.sandbox,

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from conductor.checks.evidence import is_computed
-from conductor.records.events import ExpertCalled, ExpertReplied
+from conductor.records.events import ExpertCalled, ExpertReplied, is_from_code
 from conductor.records.run import Request
 from conductor.records.store import StoredRun
 from conductor.session import CHARACTERS_PER_TOKEN
@@ -78,5 +78,8 @@ def _work(stored: StoredRun) -> list[str]:
         f"Sent to Expert {event.reply.expert}:\n```\n{shorten(asked[event.step], _LONGEST_CALL)}\n```\n"
         f"Its output:\n{shorten(event.reply.output, _LONGEST_OUTPUT)}"
         for event in events
-        if isinstance(event, ExpertReplied) and event.attempt == winner and event.reply.ok
+        if isinstance(event, ExpertReplied)
+        and event.attempt == winner
+        and event.reply.ok
+        and not is_from_code(event.step)
     ]

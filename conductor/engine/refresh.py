@@ -7,11 +7,13 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from conductor.answers.mentions import mentions_in
+from conductor.engine.rerun import recorded_replies
 from conductor.errors import InputError
 from conductor.records.events import CodeExecuted
 from conductor.records.run import Run
 from conductor.records.store import StoredRun
 from conductor.session import Session
+from conductor.session.context import experts_for
 from experts.python import describe
 from sandbox import Execution, Workspace
 from sandbox.files.snapshot import Entry, between, laid_over
@@ -66,6 +68,7 @@ async def refresh(session: Session, stored: StoredRun, source: Workspace, newer:
     steps = steps or [(key, e.code, e.execution.status == "ok", 0, 0) for key, e in own.items()]
     if not (steps and stored.run):
         raise InputError(f"Run {stored.summary.id} ran no code, so there is no analysis to do again.")
+    session.has_model, session.recorded = False, recorded_replies(stored)
     workspace.history.replace([])
     workspace.go_to(start := laid_over(start, newer))
     executions: dict[str, Execution] = {}
@@ -74,7 +77,9 @@ async def refresh(session: Session, stored: StoredRun, source: Workspace, newer:
             if number:  # what the user or another expert did between two steps
                 outside = between(source.at(steps[number - 1][4]), source.at(found))
                 workspace.commit({name: entry for name, entry in outside.items() if name not in newer})
-            execution, _ = await session.execute_step(f"0.{number}", "Python", code)
+            execution, _ = await session.execute_step(
+                f"0.{number}", "Python", code, experts_for(session, f"0.{number}/1")
+            )
             if was_ok and execution.status != "ok":
                 result.failure = f"Step {number + 1} fails on the new files:\n{describe(execution)}"
                 return result

@@ -1,10 +1,12 @@
 """Executes again what backs a stored answer, each step on the files that it found."""
 
 from conductor.checks.gate import Gate
-from conductor.records.events import CodeExecuted
+from conductor.records.events import CodeExecuted, ExpertCalled, ExpertReplied, is_from_code
 from conductor.records.run import Backing
 from conductor.records.store import StoredRun
 from conductor.session import Session
+from conductor.session.context import experts_for
+from experts import Reply
 from sandbox import Workspace
 from sandbox.files.snapshot import Snapshot, laid_over
 from sandbox.history import Step
@@ -15,7 +17,7 @@ async def rerun(
 ) -> tuple[bool, str]:
     """`session` has a throwaway copy of the `source`. Returns whether the backing holds, and its output."""
     workspace = session.workspace
-    session.has_model = False
+    session.has_model, session.recorded = False, recorded_replies(stored)
     workspace.history.replace([])
     workspace.go_to(source.result)
     if steps := _steps_behind(backing.code, source):
@@ -27,11 +29,23 @@ async def rerun(
         for number, step in enumerate(steps, 1):
             workspace.go_to(source.at(step.found))
             if number < len(steps):
-                await session.execute_step(f"0.{number}", backing.source, step.code)
+                await session.execute_step(
+                    f"0.{number}", backing.source, step.code, experts_for(session, f"0.{number}/1")
+                )
         traced = [each.line for each in (stored.run.numbers if stored.run else ()) if each.line]
         return await Gate(session).rerun(answer, backing, [line for line in traced if line in backing.output])
     finally:
         await session.interpreters.aclose()
+
+
+def recorded_replies(stored: StoredRun) -> dict[tuple[str, str], list[Reply]]:
+    """What its code's calls were answered with, by expert and instruction."""
+    asked = {event.step: event.instruction for event in stored.events if isinstance(event, ExpertCalled)}
+    found: dict[tuple[str, str], list[Reply]] = {}
+    for event in stored.events:
+        if isinstance(event, ExpertReplied) and is_from_code(event.step):
+            found.setdefault((event.reply.expert, asked[event.step]), []).append(event.reply)
+    return found
 
 
 def _steps_behind(script: str, workspace: Workspace) -> list[Step]:

@@ -7,6 +7,7 @@ from typing import Any
 
 from conductor.answers.sameness import Comparer
 from conductor.errors import InputError, install_hint
+from conductor.session.session import Learned
 from conductor.settings import PersonaSettings, Settings
 from experts import Expert, ExpertError
 from experts.mcp.server import McpServer
@@ -35,6 +36,7 @@ class Resources:
         self._warm = False
         self._warming: asyncio.Task[None] | None = None
         self._closing = AsyncExitStack()
+        self.learned = Learned()
         self.comparer = Comparer()
         self._closing.push_async_callback(self.comparer.aclose)
         self.model_was_chosen = bool(model or settings.model)
@@ -129,6 +131,10 @@ class Resources:
                     registry.add(tool, f"the MCP server {name}")
                 except ValueError as error:
                     self._notify(f"A tool of the MCP server {name} is left out: {error}")
+        try:
+            registry.require_approval(settings.needs_approval)
+        except ValueError as error:
+            raise InputError(str(error)) from None
         return registry
 
     async def _mcp_tools(self, name: str, server: McpServer) -> list[Expert] | ExpertError:

@@ -9,11 +9,13 @@ from functools import partial
 from pathlib import Path
 
 from conductor.changes.diff import is_editing, shown_diff
+from conductor.engine.direct import call_directly
 from conductor.errors import UnreachableError, unreachable
 from conductor.records.events import CodeExecuted, ExpertCalled, Notice, RoundStarted, RunStarted
 from conductor.records.run import Request, Run
 from conductor.records.run_files import SAVED
 from conductor.session import Session
+from conductor.session.approval import Waiting
 from conductor.session.outcome import Outcome
 from conductor.strategies import STRATEGIES
 from conductor.strategies.attempts import Attempts
@@ -39,6 +41,8 @@ async def run_session(session: Session, notices: Sequence[Notice], copies_output
     finish = partial(_finish, session, copies_outputs)
     try:
         outcome = await _within_budget(session)
+    except Waiting as waiting:
+        return await finish(Outcome("waiting", reason=str(waiting), approval=waiting.call))
     except LostContentError as error:
         return await finish(replace(session.best, status="failed", reason=str(error)))
     except (ModelError, SandboxError) as error:
@@ -62,7 +66,7 @@ async def record_unstarted(session: Session, notices: Sequence[Notice], outcome:
 def _start(session: Session, notices: Sequence[Notice]) -> None:
     url = session.settings.base_url
     plain_url = url if url and "@" not in url and "?" not in url else None
-    session.journal.emit(RunStarted(request=session.request, model=session.get_model().name, base_url=plain_url))
+    session.journal.emit(RunStarted(request=session.request, model=_model_name(session), base_url=plain_url))
     for notice in notices:
         session.journal.emit(notice)
     if (before := session.tests_before) and before.summary:
@@ -70,6 +74,8 @@ def _start(session: Session, notices: Sequence[Notice]) -> None:
 
 
 async def _within_budget(session: Session) -> Outcome:
+    if session.request.expert:
+        return await call_directly(session, session.request.expert)
     attempts = Attempts(session, strategy_of(session.request))
     try:
         async with asyncio.timeout(session.budget.max_seconds) as limit:
@@ -80,6 +86,10 @@ async def _within_budget(session: Session) -> Outcome:
         outcome = replace(session.best, reason=f"The budget of {session.budget.max_seconds:g} s is spent.")
     await attempts.keep_winners_files()
     return outcome
+
+
+def _model_name(session: Session) -> str:
+    return session.get_model().name if session.has_model else ""
 
 
 def strategy_of(request: Request) -> Strategy:
@@ -134,7 +144,7 @@ async def _record(session: Session, outcome: Outcome, delivered: _Delivered) -> 
         id=request.id,
         task=request.task,
         strategy=request.strategy or "conductor",
-        model=session.get_model().name,
+        model=_model_name(session),
         status=outcome.status,
         answer=outcome.text,
         values=outcome.answer.values if outcome.answer else {},
@@ -142,6 +152,7 @@ async def _record(session: Session, outcome: Outcome, delivered: _Delivered) -> 
         evidence=outcome.evidence,
         backing=outcome.backing,
         reason=journal.redact(outcome.reason) if outcome.reason and outcome.status != "answered" else None,
+        approval=outcome.approval,
         rounds=sum(isinstance(event, RoundStarted) for event in journal.events),
         usage=session.spending.usage,
         experts=[event.expert for event in journal.events if isinstance(event, ExpertCalled)],

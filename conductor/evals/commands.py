@@ -62,6 +62,7 @@ def batch(
     max_cost: flags.MaxCost = None,
     max_seconds: flags.MaxSeconds = None,
     store: flags.Store = None,
+    approve: flags.Approve = None,
 ) -> None:
     """Solve and grade many tasks. The same command resumes."""
     from conductor.evals.launch import Order, models_in_turn, run_batch, split_arguments
@@ -82,6 +83,7 @@ def batch(
         max_cost=max_cost,
         max_seconds=max_seconds,
         store=store,
+        approve=approve,
     )
     errors = sum(run(model=model)["error"] for model in models_in_turn(models or [], source))
     raise Exit(1 if errors else 0)

@@ -25,6 +25,7 @@ from conductor.evals.tasks import open_tasks, suite_tasks, without_secrets
 from conductor.inputs import read_text
 from conductor.records.run import Strategy
 from conductor.terminal import say
+from experts.models.spec import DEFAULT_MODEL
 
 _STRATEGIES: dict[str, list[Strategy]] = {name: [name] for name in get_args(Strategy)} | {"all": [*get_args(Strategy)]}
 
@@ -88,7 +89,7 @@ async def run_batch(order: Order, engine: Engine) -> Counter[str]:
             without_secrets(tasks, engine.secrets),
             prompt=suite.task if suite else partial(with_rules, grader),
             strategies=order.strategies or [settings.strategy],
-            model=settings.model or "local",
+            model=settings.model or DEFAULT_MODEL,
             grader=grader,
             check=read_text(order.check, "The check") if order.check else None,
             limit=order.limit,

@@ -2,7 +2,7 @@
 
 A `step` names a call's place in the run: `3` is the conductor's call in round 3, `3.1` its first expert call, and
 `3.1/2` the second thing which that expert asked of its context. `resume` finds finished work by it. The steps of a
-later attempt begin with its number, as in `2:3.1`.
+later attempt begin with its number, as in `2:3.1`. A call that the code of `3.1/1` makes is `3.1/1/` and a digest.
 """
 
 import time
@@ -64,6 +64,10 @@ class ExpertCalled(_Event):
     instruction: str
 
 
+def is_from_code(step: str) -> bool:
+    return step.count("/") > 1
+
+
 class CodeExecuted(_Event):
     type: Literal["code_executed"] = "code_executed"
     step: str
@@ -95,6 +99,13 @@ class AnswerChecked(_Event):
     crashed: bool = Field(default=False, description="The code raised an error, as against giving a wrong result.")
 
 
+class ApprovalDecided(_Event):
+    type: Literal["approval_decided"] = "approval_decided"
+    step: str
+    expert: str
+    approved: bool
+
+
 class AttemptFinished(_Event):
     """Only in a run that makes more than one attempt."""
 
@@ -124,6 +135,7 @@ Event = Annotated[
     | CodeExecuted
     | ExpertReplied
     | AnswerChecked
+    | ApprovalDecided
     | AttemptFinished
     | Notice
     | RunFinished,

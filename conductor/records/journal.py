@@ -23,14 +23,21 @@ class _Saver:
         self.failure: StoreError | None = None
         self._store, self._events = store, events
         self._saved = self._tried = len(events)
+        self._is_due = False
 
     def save_soon(self) -> None:
-        self._store.soon(self._save_new)
+        if not self._is_due:
+            self._is_due = True
+            self._store.soon(self._save_new)
 
     async def save_ending(self, ending: RunFinished) -> None:
         await asyncio.shield(asyncio.wrap_future(self._store.soon(lambda: self._save(ending))))
 
+    async def save_now(self) -> None:
+        await asyncio.shield(asyncio.wrap_future(self._store.soon(self._save)))
+
     def _save_new(self) -> None:
+        self._is_due = False
         if self._tried < len(self._events):
             self._save()
 
@@ -77,18 +84,24 @@ class Journal:
 
     def done(self, kind: type[_E], step: str) -> _E | None:
         """This step's event, if it finished before the resume."""
-        event = self._earlier.get((kind, self.attempt, self._named(step)))
+        event = self._earlier.get((kind, self.attempt, self.named(step)))
         return event if isinstance(event, kind) else None
 
     def emit(self, event: Event) -> None:
         event.attempt = self.attempt
         if hasattr(event, "step"):
-            event.step = self._named(event.step)
+            event.step = self.named(event.step)
         if _key(event) in self._earlier:
             return
         self._pass_on(self._numbered(event))
         if self._saver:
             self._saver.save_soon()
+
+    async def flush(self) -> bool:
+        """Waits until all events so far are on disk. False if they should be, and can't."""
+        if self._saver:
+            await self._saver.save_now()
+        return not (self._saver and self._saver.failure)
 
     async def finish(self, run: Run) -> Run:
         """Emit the last event, once the store has taken or refused the run. Returns the run as it may be shown."""
@@ -111,7 +124,7 @@ class Journal:
         if not (listener := self._on_text):
             yield None
             return
-        redactor, step = PieceRedactor(self._secrets), self._named(step)
+        redactor, step = PieceRedactor(self._secrets), self.named(step)
 
         def pass_on(text: str) -> None:
             if text:
@@ -129,7 +142,7 @@ class Journal:
     def redact(self, text: str) -> str:
         return redact(text, self._secrets)
 
-    def _named(self, step: str) -> str:
+    def named(self, step: str) -> str:
         return step if self.attempt == 1 or ":" in step else f"{self.attempt}:{step}"
 
     def _numbered(self, event: _E) -> _E:

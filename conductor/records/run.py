@@ -20,7 +20,7 @@ Strategy = Literal[
     "python",
 ]
 DialectName = Literal["auto", "text", "tools", "guided"]
-Status = Literal["answered", "no_solution", "exhausted", "failed", "cancelled"]
+Status = Literal["answered", "no_solution", "exhausted", "failed", "cancelled", "waiting"]
 Evidence = Literal["checked", "self_checked", "computed", "claimed", "refuted"]
 
 EVIDENCE_MEANS: dict[Evidence, str] = {
@@ -69,6 +69,7 @@ class Request(BaseModel):
     answer_schema: dict[str, Any] | None = Field(default=None, description="The answer must be JSON that fits this.")
     test_ids: list[str] = Field(default=[], description="Paths or pytest node ids to run, in place of all of `tests`.")
     test_command: str | None = Field(default=None, description="A shell command that exits with 0 if the work passes.")
+    expert: str | None = Field(default=None, description="The task goes straight to this expert, with no conductor.")
     edit_tests: bool | None = Field(default=None, description="The run may change the tests that it was given.")
     setup: str | None = Field(default=None, description="A shell command that prepares the files, and is run once.")
 
@@ -109,6 +110,15 @@ class Backing(BaseModel):
     output: str
     rerun: str = Field(default="", description="The command that reruns it. Where it has a `-`, it reads `code`.")
     summary: str = Field(default="", description="What the answer passed or failed, in a sentence.")
+
+
+class PendingCall(BaseModel):
+    """A call that needs approval, exactly as it would be made."""
+
+    step: str
+    expert: str
+    instruction: str
+    arguments: dict[str, Any] | None = Field(default=None, description="The instruction as read, if it has any.")
 
 
 class TracedNumber(BaseModel):
@@ -171,6 +181,7 @@ class Run(BaseModel):
     evidence: Evidence | None = Field(default=None, description="None where there is no answer.")
     backing: Backing | None = None
     reason: str | None = Field(default=None, description="Why it ended with no acceptable answer.")
+    approval: PendingCall | None = Field(default=None, description="What a run that is `waiting` waits for.")
     rounds: int = 0
     usage: Usage = Usage()
     experts: list[str] = Field(default=[], description="The experts consulted, one entry a call.")

@@ -40,6 +40,7 @@ MIGRATIONS = {
             WITHOUT ROWID""",
         "CREATE INDEX claims_by_digest ON claims (digest)",
     ],
+    "approvals and traced numbers": [],
 }
 SUMMARY_CHARACTERS = 300
 

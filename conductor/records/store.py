@@ -167,6 +167,13 @@ class RunStore:
             raise UnknownRunError(f"{problem} {run_id[:40]!r}. See `conductor runs list`.")
         return found[0]
 
+    def require(self, run_id: str) -> None:
+        """Waits for a deletion that is under way, as that removes the files before the run's row."""
+        with self._writer.use() as database, transaction(database):
+            is_there = database.execute("SELECT 1 FROM runs WHERE id = ?", (run_id,)).fetchall()
+        if not is_there:
+            raise UnknownRunError(f"There is no run {run_id!r}. See `conductor runs list`.")
+
     def load(self, run_id: str, owner: str | None = None) -> StoredRun:
         summary = self.summary(run_id, owner)
         with self._reader.use() as database:

@@ -18,6 +18,7 @@ from conductor.server.schemas import (
     RUN_ID,
     Consultation,
     Consulted,
+    Decision,
     Executed,
     ExpertInfo,
     Program,
@@ -86,6 +87,12 @@ async def cancel_run(run_id: RunId, service: TheService, owner: Owner) -> RunSta
 async def resume_run(run_id: RunId, service: TheService, owner: Owner, limits: RunLimits | None = None) -> RunState:
     """Go on with a run that failed, was stopped or reached a limit. It gets the server's limits, or these."""
     return await _announced(service, await service.starter.resume(owner, run_id, limits or RunLimits()))
+
+
+@router.post("/runs/{run_id}/approval", tags=["Runs"], status_code=202)
+async def decide_approval(run_id: RunId, decision: Decision, service: TheService, owner: Owner) -> RunState:
+    """Allow or refuse the call that a run is `waiting` at. Either way, the run goes on."""
+    return await _announced(service, await service.starter.decide(owner, run_id, decision))
 
 
 @router.post("/runs/{run_id}/retry", tags=["Runs"], status_code=202)
@@ -164,9 +171,9 @@ async def download_file(run_id: RunId, name: str, service: TheService, owner: Ow
 
 
 @router.get("/experts", tags=["Experts"])
-async def list_experts(service: TheService) -> list[ExpertInfo]:
+async def list_experts(service: TheService, owner: Owner) -> list[ExpertInfo]:
     """The registered experts."""
-    return await service.experts()
+    return await service.experts(owner)
 
 
 @router.post("/experts/{name:path}", tags=["Experts"])

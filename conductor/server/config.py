@@ -36,12 +36,22 @@ def _origin(origin: str) -> str:
     return origin
 
 
+class LimitedKey(BaseModel):
+    """One `[[service.limited_keys]]` table."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    key: Annotated[SecretStr, AfterValidator(_strong)]
+    experts: list[str]
+
+
 class ServiceSettings(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
     host: str = Field(default="127.0.0.1", min_length=1)
     port: int = Field(default=8000, ge=0, le=65535)
     api_keys: Annotated[list[Annotated[SecretStr, AfterValidator(_strong)]], BeforeValidator(_listed)] = []
+    limited_keys: list[LimitedKey] = []
     allowed_hosts: Annotated[list[Annotated[str, AfterValidator(str.lower)]], BeforeValidator(_listed)] = []
     allowed_origins: Annotated[list[Annotated[str, AfterValidator(_origin)]], BeforeValidator(_listed)] = []
     max_body_mib: int = Field(default=16, ge=1)
@@ -56,7 +66,10 @@ class ServiceSettings(BaseModel):
 
     @property
     def keys(self) -> list[str]:
-        return [key.get_secret_value() for key in self.api_keys]
+        return [key.get_secret_value() for key in (*self.api_keys, *(each.key for each in self.limited_keys))]
+
+    def experts_by_owner(self) -> dict[str, Sequence[str]]:
+        return {_owner_id(each.key.get_secret_value()): each.experts for each in self.limited_keys}
 
     @property
     def max_body_bytes(self) -> int:

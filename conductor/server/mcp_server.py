@@ -79,14 +79,14 @@ def build_mcp(service: Service) -> Server[Any]:
                 description=expert.purpose,
                 input_schema=expert.parameters or schema,
             )
-            for name, expert in (await _expert_tools(service)).items()
+            for name, expert in (await _expert_tools(service, _owner(context))).items()
         ]
         return types.ListToolsResult(tools=tools)
 
     async def call_tool(
         context: ServerRequestContext[Any, Any], params: types.CallToolRequestParams
     ) -> types.CallToolResult:
-        owner = "" if context.request is None else context.request.state.owner
+        owner = _owner(context)
         try:
             async with _progress(context, service.config.keep_alive_seconds) as report:
                 return await _call(service, owner, params.name, params.arguments or {}, report)
@@ -98,9 +98,13 @@ def build_mcp(service: Service) -> Server[Any]:
     return Server("metaconductor", version=version("metaconductor"), on_list_tools=list_tools, on_call_tool=call_tool)
 
 
-async def _expert_tools(service: Service) -> dict[str, ExpertInfo]:
+def _owner(context: ServerRequestContext[Any, Any]) -> str:
+    return "" if context.request is None else str(context.request.state.owner)
+
+
+async def _expert_tools(service: Service, owner: str) -> dict[str, ExpertInfo]:
     tools: dict[str, ExpertInfo] = {}
-    for expert in await service.experts():
+    for expert in await service.experts(owner):
         if expert.available:
             plain = re.sub(r"[^a-z0-9]+", "_", expert.name.lower()).strip("_") or "expert"
             names = itertools.chain([plain], (f"{plain}_{number}" for number in itertools.count(2)))
@@ -126,7 +130,7 @@ async def _call(
     if tool == "cancel_run":
         run = await service.runs.cancel(owner, _Cancel.model_validate(arguments).run_id)
         return _result(f"Run {run.id} has ended: {run.status}.", run.model_dump(mode="json"), False)
-    if not (expert := (await _expert_tools(service)).get(tool)):
+    if not (expert := (await _expert_tools(service, owner)).get(tool)):
         raise Refusal(404, "tool_not_found", f"There is no tool {tool[:80]!r}.")
     reply = await service.consult(owner, expert.name, _consultation(expert, arguments))
     data = reply.model_dump(mode="json", exclude={"outputs", "tmid"})

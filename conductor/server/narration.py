@@ -142,6 +142,10 @@ def conclusion(run: Run) -> str:
         return run.answer or ""
     if run.status == "no_solution":
         return "No solution was found."
+    if call := run.approval:
+        whole = fenced(call.instruction, len(call.instruction))
+        asked = f"Expert {_plain(call.expert)} needs approval for this call:\n{whole}"
+        return f"{asked}A person can decide on this server's page, or with POST /v1/runs/{run.id}/approval."
     said = f"No accepted answer. {run.reason or ''}".strip()
     return f"{said}\n\nThe last attempt ({run.evidence}):\n{run.answer}" if run.answer else said
 

@@ -52,6 +52,7 @@ PublicEvent = (
     | events.CodeExecuted
     | events.ExpertReplied
     | events.AnswerChecked
+    | events.ApprovalDecided
     | events.AttemptFinished
     | events.Notice
     | events.RunFinished

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, computed_field, model_validator
 
 from conductor.inputs import require_text
-from conductor.records.run import EVIDENCE_MEANS, Evidence, Run, Status, Strategy
+from conductor.records.run import EVIDENCE_MEANS, Evidence, PendingCall, Run, Status, Strategy
 from conductor.server.files import Download, Uploads
 from conductor.wording import is_disputed
 from experts import Reply
@@ -161,7 +161,14 @@ class ExpertInfo(BaseModel):
     purpose: str = Field(default="", exclude=True)
 
 
+class Decision(Strict):
+    approved: bool
+    step: str | None = Field(default=None, description="Of the call that you saw. If another is waiting, it is a 409.")
+
+
 class Consulted(Reply):
+    run_id: str | None = Field(default=None, description="Of the run that records a call with side effects.")
+    approval: PendingCall | None = Field(default=None, description="It is not made until that run is approved.")
     outputs: list[Download] = Field(description="The files that its code made or changed.")
 
 

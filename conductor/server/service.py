@@ -9,6 +9,8 @@ from typing import Any, TypeVar
 
 from conductor.engine import Engine
 from conductor.errors import InputError, SandboxUnreachableError, UnreachableError, unreachable
+from conductor.records.events import Event, RunFinished
+from conductor.records.run import Run
 from conductor.server import files
 from conductor.server.admission import Admission, result_of
 from conductor.server.config import ServiceSettings
@@ -19,6 +21,7 @@ from conductor.server.refusals import Refusal, is_disk_full, log
 from conductor.server.runs import Runs
 from conductor.server.schemas import Consultation, Consulted, Executed, ExpertInfo, Program
 from conductor.server.starting import Starter
+from conductor.session.approval import wait_for_a_decision
 from experts.models import Completion, ContextOverflowError, ImagesRefusedError, Message, ModelError, Query
 from sandbox import Limits
 
@@ -29,6 +32,7 @@ class Service:
     def __init__(self, engine: Engine, config: ServiceSettings) -> None:
         engine.secrets += config.keys
         engine.keeps_interpreters, engine.copies_outputs = True, False
+        engine.approver, engine.experts_of = wait_for_a_decision, config.experts_by_owner()
         self.engine = engine
         self.config = config
         self.admission = Admission(config)
@@ -65,7 +69,7 @@ class Service:
             await asyncio.wait([self._probe], timeout=3)
         return "The sandbox is out of reach." if self._sandbox_failed else None
 
-    async def experts(self) -> list[ExpertInfo]:
+    async def experts(self, owner: str) -> list[ExpertInfo]:
         return [
             ExpertInfo(
                 name=entry.name,
@@ -75,10 +79,16 @@ class Service:
                 parameters=entry.parameters,
                 purpose=entry.purpose,
             )
-            for entry in await self.engine.experts()
+            for entry in await self.engine.experts(owner)
         ]
 
     async def consult(self, owner: str, name: str, asked: Consultation) -> Consulted:
+        ended: list[Run] = []
+
+        def listen(event: Event) -> None:
+            self.metrics.observe(event)
+            ended.extend([event.run] if isinstance(event, RunFinished) else [])
+
         async def work(attached: list[Path], out: Path) -> Consulted:
             reply = await self.engine.consult(
                 name,
@@ -87,13 +97,16 @@ class Service:
                 out=out,
                 namespace=asked.namespace or self.engine.settings.namespace or "default",
                 owner=owner,
-                on_event=self.metrics.observe,
+                on_event=listen,
             )
-            return Consulted(**dict(public_reply(reply)), outputs=await self._outputs(out))
+            record = {"run_id": ended[0].id, "approval": ended[0].approval} if ended and ended[0].stored else {}
+            return Consulted(**dict(public_reply(reply)), **record, outputs=await self._outputs(out))
 
         return await result_of(self._spawn(owner, asked.files, work))
 
     async def execute(self, owner: str, program: Program) -> Executed:
+        if owner in self.engine.experts_of and not any(e.traits.runs_code for e in await self.engine.experts(owner)):
+            raise Refusal(403, "expert_not_allowed", "This key may not run code.")
         limits = Limits(**capped(dict(program), dict(self.engine.settings.limits)))
 
         async def work(attached: list[Path], out: Path) -> Executed:

@@ -22,8 +22,9 @@ from conductor.server.live import LiveRun
 from conductor.server.metrics import Metrics
 from conductor.server.refusals import Refusal, as_refusal
 from conductor.server.runs import UNSTORED_FILES, Runs
-from conductor.server.schemas import RunLimits, Task
+from conductor.server.schemas import Decision, RunLimits, Task
 from conductor.session.outcome import Outcome
+from experts.models.spec import DEFAULT_MODEL
 from sandbox.turns import Turns, caller
 
 _MOST_ATTEMPTS_UNLESS_SET = 5
@@ -98,6 +99,15 @@ class Starter:
             raise _not_ended()
         live = LiveRun(stored.request, stored.summary.thread, self._config.keep_alive_seconds, True, stored.events)
         return self._launch(live, partial(self._engine.resume, run_id, owner=owner, budget=budget))
+
+    async def decide(self, owner: str, run_id: str, decision: Decision) -> LiveRun:
+        self._require_room(owner)
+        stored = await self.ended_run(owner, run_id, resuming=True)
+        call = stored.run and stored.run.approval
+        if not call or decision.step not in (None, call.step) or self._runs.find(owner, run_id):
+            raise Refusal(409, "not_waiting", "This run is not waiting for a decision on that call.")
+        live = LiveRun(stored.request, stored.summary.thread, self._config.keep_alive_seconds, True, stored.events)
+        return self._launch(live, partial(self._engine.resume, run_id, owner=owner, decision=(call, decision.approved)))
 
     async def ended_run(self, owner: str, run_id: str, param: str | None = None, resuming: bool = False) -> StoredRun:
         """One that a client may build on."""
@@ -182,7 +192,7 @@ class Starter:
             await self._engine.set_aside(accepted, outcome, listen)
         if not live.started:  # as it is marked unstored, the keeper stores it
             fields = request.model_dump(include={"id", "task", "strategy"})
-            run = Run(**fields, model=settings.model or "local", status=outcome.status, reason=outcome.reason)
+            run = Run(**fields, model=settings.model or DEFAULT_MODEL, status=outcome.status, reason=outcome.reason)
             journal = Journal(request.id, None, [listen], self._engine.secrets)
             journal.emit(RunStarted(request=request.model_copy(update={"dialect": settings.dialect}), model=run.model))
             journal.emit(RunFinished(run=run))

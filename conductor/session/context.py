@@ -1,12 +1,14 @@
 """One consultation, and the context that the expert gets for it."""
 
 import time
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import count
 from pathlib import Path
 from typing import Any
 
-from conductor.records.events import ExpertCalled, ExpertReplied
+from conductor.records.events import ExpertCalled, ExpertReplied, is_from_code
+from conductor.session.from_code import FromCode
 from conductor.session.session import Session
 from experts import Reply
 from experts.models import Message, Model
@@ -14,24 +16,58 @@ from experts.options import table_for
 from experts.registry import Entry
 from sandbox import Execution
 
+_UNKNOWN = "Not run again: the run was interrupted during this call, so it may or may not have taken effect."
+
 
 async def consult(session: Session, step: str, entry: Entry, instruction: str, known: Reply | None = None) -> Reply:
     """Consult and record. A reply that is `known` already is recorded without consulting."""
-    if done := session.journal.done(ExpertReplied, step):
+    journal, traits = session.journal, entry.traits
+    session.has_side_effects |= not (known or traits.pure or entry.expert is None)
+    if done := journal.done(ExpertReplied, step):
         return done.reply
-    instruction = session.journal.redact(instruction)  # an expert may store it, or send it on
-    session.journal.emit(ExpertCalled(step=step, expert=entry.name, instruction=instruction))
+    instruction = journal.redact(instruction)  # an expert may store it, or send it on
+    is_shared = (
+        traits.pure
+        and not (traits.built_in or traits.runs_code)
+        and session.workspace.snapshot == session.workspace.base
+    )
+    known = known or (session.shared.get((entry.name, instruction)) if is_shared else None)
+    if not known and entry.has_side_effects and (refusal := await _hindrance(session, step, entry, instruction)):
+        known = Reply(expert=entry.name, ok=False, output=refusal)
+    journal.emit(ExpertCalled(step=step, expert=entry.name, instruction=instruction))
+    if not known and entry.has_side_effects and not await journal.flush():
+        known = Reply(expert=entry.name, ok=False, output="Not run: the call can't be recorded, as the store fails.")
     began = time.monotonic()
     context = _Context(session, step, entry)
     reply = known or await session.registry.consult(
         entry, instruction, context, lambda made: session.workspace.add(made)
     )
-    redact = session.journal.redact
-    reply = Reply(**{name: redact(part) if isinstance(part, str) else part for name, part in reply})
-    if reply.submission:
-        reply.submission = reply.submission.model_validate_json(redact(reply.submission.model_dump_json()))
-    session.journal.emit(ExpertReplied(step=step, reply=reply, seconds=time.monotonic() - began))
+    reply = _redacted(session, context.qualified(reply))
+    if is_shared and reply.ok and not (context.has_asked or reply.files):
+        session.shared[entry.name, instruction] = reply
+    journal.emit(ExpertReplied(step=step, reply=reply, seconds=time.monotonic() - began))
+    if entry.has_side_effects:
+        await journal.flush()
     return reply
+
+
+def experts_for(session: Session, step: str) -> FromCode:
+    return FromCode(session, step, consult)
+
+
+async def _hindrance(session: Session, step: str, entry: Entry, instruction: str) -> str | None:
+    """Why a call with side effects is not to be made."""
+    if session.journal.done(ExpertCalled, step):
+        session.journal.warn(f"A call to Expert {entry.name} was interrupted, and is not made again. Check its effect.")
+        return _UNKNOWN
+    if entry.traits.needs_approval:
+        return await session.approvals.refusal(session.journal, step, entry, instruction)
+    return None
+
+
+def _redacted(session: Session, reply: Reply) -> Reply:
+    text = reply.model_dump_json(exclude={"tmid"})
+    return reply.model_copy() if (clean := session.journal.redact(text)) == text else Reply.model_validate_json(clean)
 
 
 class _Context:
@@ -39,7 +75,28 @@ class _Context:
         self._session = session
         self._expert = entry.name
         self._traits = entry.traits
+        self._step = step
         self._steps = (f"{step}/{number}" for number in count(1))
+        self._programs: list[FromCode] = []
+        self.has_asked = False
+
+    def qualified(self, reply: Reply) -> Reply:
+        """With what only the run knows of the code's calls to experts."""
+        if self._traits.runs_code and (self._session.rests_on_a_model or "experts.ask(" in (reply.code or "")):
+            reply = reply.model_copy(update={"code": None})
+        made = sum((program.took_effect for program in self._programs), Counter[str]())
+        if made and not reply.ok:
+            calls = ", ".join(f"{count:,} to Expert {name}" for name, count in made.items())
+            reply = reply.model_copy(
+                update={"output": f"{reply.output}\nThese calls took effect, so don't make them again: {calls}."}
+            )
+        return reply
+
+    def _experts(self, step: str) -> FromCode | None:
+        if is_from_code(self._step):  # code that an expert runs for other code calls no further
+            return None
+        self._programs.append(experts_for(self._session, step))
+        return self._programs[-1]
 
     @property
     def options(self) -> Mapping[str, Any]:
@@ -81,13 +138,15 @@ class _Context:
         pattern: str | None = None,
         model: Model | None = None,
     ) -> str:
+        self.has_asked = True
+        self._session.rests_on_a_model |= is_from_code(self._step)
         question = Message("user", prompt, tuple(self.files[name] for name in images))
         messages = [Message("system", system), question] if system else [question]
         reply = await self._session.ask(next(self._steps), self._expert, messages, pattern=pattern, model=model)
         return reply.text
 
     async def execute(self, code: str, *, timeout: float | None = None) -> Execution:
-        return await self._session.execute(next(self._steps), self._expert, code, timeout)
+        return await self._session.execute(step := next(self._steps), self._expert, code, timeout, self._experts(step))
 
     async def execute_step(self, code: str) -> tuple[Execution, str]:
-        return await self._session.execute_step(next(self._steps), self._expert, code)
+        return await self._session.execute_step(step := next(self._steps), self._expert, code, self._experts(step))

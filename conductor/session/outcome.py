@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from conductor.answers.answer import Answer
-from conductor.records.run import Agreement, Backing, Evidence, Status, TracedNumber
+from conductor.records.run import Agreement, Backing, Evidence, PendingCall, Status, TracedNumber
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,7 @@ class Outcome:
     """Why there is no solution. An answer has its own."""
     agreement: Agreement | None = None
     numbers: Sequence[TracedNumber] = ()
+    approval: PendingCall | None = None
     score: int | None = None
     """How many cases it passed, where its check counts them."""
     tested: str | None = None

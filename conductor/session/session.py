@@ -11,17 +11,20 @@ from conductor.answers.sameness import Comparer
 from conductor.records.events import AnswerChecked, CodeExecuted, ModelCalled
 from conductor.records.journal import Journal
 from conductor.records.run import Budget, Request, Spend
+from conductor.session.approval import Approvals
 from conductor.session.blind_spots import ContextWatch, blind_spots, characters
 from conductor.session.interpreters import Interpreters
 from conductor.session.outcome import Outcome
 from conductor.session.project import Project
 from conductor.session.spending import Spending
 from conductor.settings import Settings
-from experts import ExpertError
+from experts import ExpertError, Reply
 from experts.models import Completion, ContextOverflowError, Message, Model, Query, Tool, ToolCall
-from experts.registry import Registry
+from experts.models.profiles import REASONING_ROOM, Profile, profile_of
+from experts.registry import Entry, Registry
 from experts.text import shorten, without_reasoning
 from sandbox import Execution, Limits, Sandbox, Workspace
+from sandbox.calls import Experts
 
 _MORE_ROOM = 4
 _SHORTEST_BACKGROUND = 400
@@ -30,6 +33,14 @@ _BOUNDED_TEXT = r"[^\x00]{1,1900}"  # left alone, a guided model may never stop
 
 class CutOffError(ExpertError):
     """The model ran out of room, and no more is to be had."""
+
+
+@dataclass
+class Learned:
+    """What a model has shown of itself. It outlasts the run."""
+
+    reasons: bool = False
+    wants_tools: bool = False
 
 
 @dataclass
@@ -55,6 +66,15 @@ class Session:
     background_room: int | None = None
     has_side_effects: bool = False
     """It has called an expert that isn't pure, which no other attempt may do again."""
+    rests_on_a_model: bool = False
+    """Its code has consulted one, so nothing that the code prints is sure to be computed."""
+    admits: Callable[[Entry], bool] = lambda entry: True
+    approvals: Approvals = field(default_factory=Approvals)
+    shared: dict[tuple[str, str], Reply] = field(default_factory=dict)
+    """The replies of pure experts, for all the run's attempts."""
+    recorded: dict[tuple[str, str], list[Reply]] | None = None
+    """In a rerun, what the code's calls were answered with."""
+    learned: Learned = field(default_factory=Learned)
     best: Outcome = field(default_factory=lambda: Outcome("exhausted"))
     """What to keep if it is cut short."""
     spending: Spending = field(default_factory=Spending)
@@ -65,6 +85,10 @@ class Session:
     @property
     def budget(self) -> Budget:
         return self.request.budget or self.settings.budget
+
+    @property
+    def profile(self) -> Profile:
+        return profile_of(self.get_model().name, self.settings.profile)
 
     @property
     def is_repair(self) -> bool:
@@ -91,41 +115,54 @@ class Session:
     ) -> Completion:
         """The model's whole reply, without its reasoning."""
         event = self.journal.done(ModelCalled, step)
-        room = self.settings.max_output_tokens
+        room = self._room(model)
         query = Query(messages, room, stop, pattern or _BOUNDED_TEXT, tools, self.temperature, self.seed)
         event = event or await self._fitted_call(step, asker, query, model or self.get_model())
         fixed_room = self.settings.request.keys() & {"max_tokens", "max_completion_tokens"}
         if event.cut_off and fixed_room and not model:
             raise CutOffError(f"The model's reply was cut off. Raise {min(fixed_room)} in [request].")
         if event.cut_off:
-            query = replace(query, max_tokens=room * _MORE_ROOM)
+            self.learned.reasons |= not (model or event.text or event.tool_calls)  # it all went on reasoning
+            query = replace(query, max_tokens=max(self._room(model), min(room * _MORE_ROOM, 2 * REASONING_ROOM), room))
             event = await self._fitted_call(step, asker, query, model or self.get_model())
         if event.cut_off:
             raise CutOffError(
                 f"The model's reply was cut off, even with room for {query.max_tokens:,} tokens. "
                 "Raise max_output_tokens, or the server's context size."
             )
-        return Completion(event.text, tool_calls=event.tool_calls, looped=event.looped)
+        written = event.spend.completion_tokens
+        return Completion(event.text, completion_tokens=written, tool_calls=event.tool_calls, looped=event.looped)
 
-    async def execute(self, step: str, asker: str, code: str, timeout: float | None = None) -> Execution:
+    def _room(self, model: Model | None) -> int:
+        reasons = profile_of(model.name).reasons if model else self.profile.reasons or self.learned.reasons
+        is_set = "max_output_tokens" in self.settings.model_fields_set
+        return REASONING_ROOM if reasons and not is_set else self.settings.max_output_tokens
+
+    async def execute(
+        self, step: str, asker: str, code: str, timeout: float | None = None, experts: Experts | None = None
+    ) -> Execution:
         if done := self.journal.done(CodeExecuted, step):
             return done.execution
         sandbox, limits = await self.get_sandbox(), self._limited_to(timeout)
         found = self.workspace.number
-        execution = await sandbox.run(self.journal.redact(code), limits=limits, workspace=self.workspace)
+        execution = await sandbox.run(
+            self.journal.redact(code), limits=limits, workspace=self.workspace, experts=experts
+        )
         self._executed(CodeExecuted(step=step, expert=asker, code=code, execution=execution, snapshot=found))
         return execution
 
-    async def execute_step(self, step: str, asker: str, code: str) -> tuple[Execution, str]:
+    async def execute_step(
+        self, step: str, asker: str, code: str, experts: Experts | None = None
+    ) -> tuple[Execution, str]:
         """Run `code` among the attempt's variables. Also returns a program that does the same by itself."""
         if not self.keeps_variables:
-            return await self.execute(step, asker, code), code
+            return await self.execute(step, asker, code, experts=experts), code
         key, history = f"{self.request.id} {step}", self.workspace.history
         if done := self.journal.done(CodeExecuted, step):
             execution = done.execution
         else:
             interpreter = self.interpreters.open(await self.get_sandbox(), self.workspace, self.limits)
-            execution = await interpreter.run(self.journal.redact(code), key=key)
+            execution = await interpreter.run(self.journal.redact(code), key=key, experts=experts)
             found = history.steps[-1].found if history.steps else None
             self._executed(CodeExecuted(step=step, expert=asker, code=code, execution=execution, snapshot=found))
         return execution, code if (number := history.find(key)) is None else history.script(number)
@@ -180,7 +217,8 @@ class Session:
             spend=_spend(completion),
             seconds=time.monotonic() - began,
             tool_calls=tuple(
-                ToolCall(redact(call.id), redact(call.name), redact(call.arguments)) for call in completion.tool_calls
+                ToolCall(redact(call.id), redact(call.name), redact(call.arguments), redact(call.extra))
+                for call in completion.tool_calls
             ),
             looped=completion.looped,
         )

@@ -10,6 +10,7 @@ CHARACTERS_PER_TOKEN = 4
 class Spending:
     def __init__(self) -> None:
         self.usage = Usage()
+        self.calls_from_code = 0
         self._tokens = 0
         self._dollars = 0.0
 

@@ -11,6 +11,7 @@ from conductor.dialects.prompts import prompt
 from conductor.records.events import AttemptFinished, Notice
 from conductor.records.run_files import ATTEMPTS, FIRST_NOTES, WORKSPACE, copy_notes
 from conductor.session import CutOffError, Session
+from conductor.session.approval import Waiting
 from conductor.session.outcome import Outcome
 from conductor.strategies.comparing import Comparing
 from conductor.strategies.conversation import is_guided
@@ -40,7 +41,7 @@ class Attempts:
         if self._has_tests or (self._compares_code and task.has_examples):
             has_several = run.request.attempts > 1 if run.request.attempts else run.request.self_check
             methods = strategy.repair_methods if run.is_repair else strategy.code_methods
-            gives_way = bool(has_several) and not is_guided(run)
+            gives_way = bool(has_several) and run.profile.nudges and not is_guided(run)
             strategy = replace(strategy, methods=methods, most_attempts=len(methods), gives_way=gives_way)
         self._strategy = strategy
         keeps = strategy.keeps_variables and run.settings.keep_variables
@@ -168,12 +169,15 @@ class Attempts:
             if number > 1:
                 session = self._sessions[number] = await self._later_session(number)
                 strategy = replace(strategy, admits=lambda entry: entry.traits.pure and self._strategy.admits(entry))
+            session.admits = strategy.admits
             has_files = bool(self._run.workspace.base)  # whose contents a failure or two may only be finding out
             if not self._is_checked and (number > 1 or (self._wants_second_opinions() and not has_files)):
                 strategy = replace(strategy, most_failed_rounds=_MOST_FAILED_ROUNDS + has_files)
             session.best = await self._method(number).solve(session, strategy)
             with suppress(SandboxError):  # the answer stands, and the next step will say why
                 await session.finish_files()
+        except Waiting:
+            raise
         except (StuckError, CutOffError) as error:
             session.best = replace(session.best, reason=str(error))
         except (StopRun, ContextOverflowError, ModelError, SandboxError, OSError) as error:

@@ -16,7 +16,7 @@ from conductor.records.run import Request
 from conductor.session import Session
 from conductor.session.context import consult
 from conductor.session.outcome import Outcome
-from conductor.strategies.conversation import CONDUCTOR, briefing_for, is_guided, task_for
+from conductor.strategies.conversation import CONDUCTOR, briefing_for, is_guided, pictures_to_show, task_for
 from conductor.strategies.progress import StuckError
 from conductor.strategies.strategy import Strategy
 from experts import Reply
@@ -81,7 +81,7 @@ def _answer_in(text: str, request: Request) -> Answer | None:
 def _opening(session: Session, name: str, **values: str) -> list[Message]:
     answer_format = prompt("guided_answer_format" if is_guided(session) else "answer_format")
     system = with_instructions(prompt(name, answer_format=answer_format, **values), session.request.instructions)
-    return [Message("system", system), Message("user", task_for(session))]
+    return [Message("system", system), Message("user", task_for(session), pictures_to_show(session))]
 
 
 async def _speak(session: Session, number: int, messages: list[Message], pattern: str) -> Completion:

@@ -64,7 +64,6 @@ class Dispatcher:
         is_stale = before and traits.runs_code and may_differ(session.workspace, instruction)
         if before and traits.pure and not is_stale and session.workspace.snapshot == session.workspace.base:
             known = before
-        session.has_side_effects |= not (known or traits.pure or entry.expert is None)
         reply = await consult(session, f"{round_number}.{index + 1}", entry, instruction, known)
         return instruction, Result(reply, len(self.outputs) + index + 1, repeated=reply == before)
 
@@ -75,4 +74,9 @@ class Dispatcher:
         sharing_files = [*before_it, call] if entry.traits.runs_code else [call]
         uses_files = any(_USES_FILES.search(each.instruction) for each in sharing_files)
         shares_variables = entry.traits.runs_code and self._session.keeps_variables
-        return entry.traits.ordered or needs_this_round or uses_files or shares_variables
+        # A run that stops for approval must have no other call under way.
+        may_stop = any(
+            each and each.traits.needs_approval
+            for each in (entry, *(self._session.registry.named(c.expert) for c in before_it))
+        )
+        return may_stop or entry.traits.ordered or needs_this_round or uses_files or shares_variables

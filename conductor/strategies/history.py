@@ -1,6 +1,7 @@
 """What the conductor reads. It only grows, so that prefix caches hit, until it no longer fits the context."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from conductor.dialects import Dialect
 from conductor.dialects.prompts import prompt
@@ -17,6 +18,7 @@ class History:
         self._dialect = dialect
         self._opening = dialect.t_init()
         self._dropped = 0
+        self.shows_images = True
 
     def add_turn(self, turn: Turn) -> None:
         self.exchanges.append(Exchange(turn))
@@ -43,7 +45,8 @@ class History:
 
     def messages(self) -> list[Message]:
         shown = self.exchanges[self._dropped :]
-        return [*self._opening, *(message for exchange in shown for message in self._dialect.render(exchange))]
+        messages = [*self._opening, *(message for exchange in shown for message in self._dialect.render(exchange))]
+        return messages if self.shows_images else [replace(message, images=()) for message in messages]
 
     def size(self) -> int:
         """In characters."""

@@ -81,7 +81,7 @@ class Progress:
             raise StuckError(f"The model gave neither a call nor a final answer, {self._reminders} times in a row.")
         if self._idle_rounds >= _MOST_IDLE_ROUNDS:
             raise StuckError("The model was going round in circles.")
-        if self._failed_rounds == self._strategy.most_failed_rounds:
+        if self._failed_rounds == self._strategy.most_failed_rounds and not self._session.has_side_effects:
             raise StuckError(f"Every call failed, {self._failed_rounds} rounds in a row.")
 
     def _what_happened(self, exchange: Exchange) -> set[tuple[str, ...]]:

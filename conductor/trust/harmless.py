@@ -53,7 +53,9 @@ _HARMLESS: dict[str, Any] = {
     **_plain("keep_variables", "saved_variables_mib", "single_test_timeout", "setup_timeout"),
     "fetch_dependencies": lambda value: value is False,
     **_plain("max_rounds", "max_tokens", "max_cost", "max_seconds", "test_timeout", "case_timeout", "expert_timeout"),
-    **_lists("prices", "allowed_experts"),
+    **_lists("prices", "allowed_experts", "needs_approval"),
+    "profile": _plain("nudges", "second_opinions", "tools", "images", "reasons", "api"),
+    "max_calls_from_code": _at_most(20_000),
     "tracing": lambda value: value is False,
     # Gateways take an address, or servers to call, in a request's body.
     "request": {

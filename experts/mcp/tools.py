@@ -73,7 +73,9 @@ class McpConnection:
                 await session.stop()
                 raise self._failure("stopped during the call", error, session.log) from None
             raise self._failure("failed", error) from None
-        return Output(self._redacted(_text(result)), ok=not result.is_error)
+        data = self._redacted_throughout(result.structured_content)
+        data = data["result"] if isinstance(data, dict) and data.keys() == {"result"} else data  # the SDK's wrapping
+        return Output(self._redacted(_text(result)), ok=not result.is_error, data=data)
 
     async def _started(self) -> Session:
         async with self._starting:
@@ -118,6 +120,11 @@ class _ToolExpert:
     tool: Tool
     connection: McpConnection
 
+    @property
+    def needs_approval(self) -> bool:
+        hints = self.tool.annotations
+        return bool(hints and hints.destructive_hint and not hints.read_only_hint)
+
     async def consult(self, instruction: str, context: Context) -> Output:
         return await self.connection._call(self.tool.name, read_arguments(instruction, self.tool.input_schema))
 
@@ -150,6 +157,18 @@ def _text(result: CallToolResult) -> str:
         for part in result.content
         if getattr(part, "text", None) != ""
     ]
-    if not parts and result.structured_content is not None:
-        return json.dumps(result.structured_content, ensure_ascii=False)
+    if (data := result.structured_content) is not None and not _repeats(parts, data):
+        parts.append(json.dumps(data, ensure_ascii=False))
     return "\n".join(parts) or "The tool returned nothing."
+
+
+def _repeats(parts: list[str], data: Any) -> bool:
+    """Many servers send the same as text."""
+    readings: list[Any] = []
+    for part in parts:
+        try:
+            readings.append(json.loads(part))
+        except ValueError:
+            readings.append(part)
+    forms = [form for each in (parts, readings) for form in (each, *(each if len(each) == 1 else ()))]
+    return bool(parts) and any(data in (form, {"result": form}) for form in forms)

@@ -19,11 +19,13 @@ from experts.models.gbnf import to_gbnf
 from experts.models.options import ModelOptions
 from experts.models.protocol import Completion, Query
 from experts.models.replies import MalformedReplyError, Reply, ReportedError, UnfinishedReplyError
+from experts.models.responses import as_chat_stream, as_responses_request
 from experts.models.wire import wire_message, wire_tool
 
 _ROOM = re.compile(r"max_(completion_)?tokens|in the (completion|output)|output tokens")
 _LIMIT = re.compile(r"(?<![\w.-])(?:\d{1,3}(?:,\d{3}){1,2}|\d{3,7})(?![\w-])")  # not the date in a model's name
 _MOST_ADAPTATIONS = 6
+_LEAST_ROOM = 256
 _FIRST_WAIT = 0.5  # seconds, doubled for each retry
 _FAILURES = (
     *(ReportedError, MalformedReplyError, UnfinishedReplyError),
@@ -38,7 +40,8 @@ class EndpointModel:
         self.guided = spec.guided
         self._spec = spec
         self._adapts = not embedded
-        self._refused: set[str] = set()
+        self._uses_responses = spec.api == "responses"
+        self._refused: set[str] = {"temperature"} if spec.temperature is None else set()
         self._most_tokens: int | None = None
         self._tokens_per_character = 0.25
         self._gives_finish_reasons = False
@@ -82,14 +85,32 @@ class EndpointModel:
         has_images = any(message.images for message in query.messages)
         while True:
             body, reply = self._body(query), Reply(on_text, strict=self.guided)
+            used_responses = self._uses_responses
             try:
-                await self._send(body, reply)
+                await self._send(body, reply, query)
                 return self._completion(reply, query, body)
             except _FAILURES as error:
                 failure = self._classifier.classify(error, has_images=has_images, began_to_reply=reply.began)
             finally:
                 self._learn_from(reply)
-            if failure.remedy is Remedy.SHORTEN and _ROOM.search(failure.complaint) and query.max_tokens > 256:
+            if failure.remedy is Remedy.GIVE_MORE_ROOM:
+                return Completion("", cut_off=True)
+            if failure.remedy is Remedy.OFFER_TOOLS and query.tools:  # then the call itself was malformed
+                failure = replace(
+                    failure, remedy=Remedy.TRY_AGAIN if retries < self._spec.retries else Remedy.GIVE_UP_TASK
+                )
+            if failure.remedy is Remedy.USE_RESPONSES and not used_responses:
+                self._uses_responses = True
+            elif (
+                failure.remedy is Remedy.SHORTEN
+                and adaptations < _MOST_ADAPTATIONS
+                and (room := _room_within_limit(failure.complaint, body))
+            ):
+                adaptations += 1
+                query = replace(query, max_tokens=room)
+            elif (
+                failure.remedy is Remedy.SHORTEN and _ROOM.search(failure.complaint) and query.max_tokens > _LEAST_ROOM
+            ):
                 query = replace(query, max_tokens=query.max_tokens // 2)  # it counts the reply's room as used
             elif failure.remedy is Remedy.GIVE_UP_TASK and failure.complaint and adaptations < _MOST_ADAPTATIONS:
                 adaptations += 1
@@ -104,15 +125,17 @@ class EndpointModel:
                 raise failure.error()
             reply.start_over()
 
-    async def _send(self, body: dict[str, Any], reply: Reply) -> None:
+    async def _send(self, body: dict[str, Any], reply: Reply, query: Query) -> None:
+        path, read = ("/responses", as_chat_stream) if self._uses_responses else ("/chat/completions", aiter)
+        body = as_responses_request(body, query) if self._uses_responses else body
         async with asyncio.timeout(self._spec.timeout):
             try:
                 # The raw reply, as the SDK doesn't validate it and servers differ.
-                response = await self._client.post("/chat/completions", cast_to=httpx2.Response, body=body, stream=True)
+                response = await self._client.post(path, cast_to=httpx2.Response, body=body, stream=True)
             except openai.APIStatusError as error:
                 raise ReportedError(error.status_code, error.body or error.message, error.response.headers) from None
             try:
-                await reply.read(response.aiter_bytes())
+                await reply.read(read(response.aiter_bytes()))
             finally:
                 await response.aclose()  # which is what stops the server, if it is still writing
 
@@ -142,7 +165,7 @@ class EndpointModel:
 
     def _adapt(self, body: dict[str, Any], failure: Failure) -> None:
         """Learn from a refusal that names a parameter which we can do without. Any other is raised."""
-        complaint = failure.complaint
+        complaint = failure.complaint.replace("max_output_tokens", "max_tokens")
         named = {name for name in body if re.search(rf"\b{re.escape(name)}\b", complaint)}
         if "stream" in body and re.search(r"\bstreaming\b", complaint, re.I) and "stream_options" not in named:
             named.add("stream")
@@ -171,6 +194,15 @@ class EndpointModel:
         if cost is None and read is not None and written is not None:
             cost = self._spec.cost(read, written, completion.cached_tokens, reply.usage.cache_written)
         return replace(completion, prompt_tokens=read, cost=cost)
+
+
+def _room_within_limit(complaint: str, body: dict[str, Any]) -> int | None:
+    """A limit on tokens a minute counts the reply's room as used. None if less room wouldn't do."""
+    if not (found := re.search(r"Limit:? (\d+), Requested:? (\d+)", complaint)):
+        return None
+    over = int(found[2]) - int(found[1])
+    room = int(body.get("max_completion_tokens") or body.get("max_tokens") or 0) - over
+    return room if over > 0 and room >= _LEAST_ROOM else None
 
 
 def _characters(query: Query) -> int:

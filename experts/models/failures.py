@@ -13,7 +13,7 @@ from enum import Enum, auto
 import aiohttp
 
 from experts.models.options import ModelOptions
-from experts.models.protocol import ContextOverflowError, ImagesRefusedError, ModelError
+from experts.models.protocol import ContextOverflowError, ImagesRefusedError, ModelError, WantsToolsError
 from experts.models.replies import MalformedReplyError, ReportedError, UnfinishedReplyError
 from experts.text import shorten
 
@@ -44,6 +44,9 @@ _TOO_LONG = _any_of(
     "no user query found in messages",  # Ollama, once it has dropped the task
 )
 _NO_IMAGES = _any_of("image", "vision", "multimodal", "content.{0,40}string")
+_TRIED_A_TOOL = _any_of("tool_use_failed", "error parsing tool call", "malformed_function_call", "unexpected_tool_call")
+_NEEDS_RESPONSES = _any_of("v1/responses", "responses api")
+_OUT_OF_ROOM = _any_of("could not finish the message because max_tokens")
 _PASSING_FINISH = _any_of("error", "abort", "cancel", "resource", "timeout", "interrupt")
 _RETRY_DELAY = re.compile(r"""retryDelay\W+([\d.]+)s""")
 
@@ -55,6 +58,9 @@ class Remedy(Enum):
     GIVE_UP_TASK = auto()
     SHORTEN = auto()
     LEAVE_OUT_IMAGES = auto()
+    OFFER_TOOLS = auto()
+    USE_RESPONSES = auto()
+    GIVE_MORE_ROOM = auto()
     STOP_EVERYTHING = auto()
 
 
@@ -69,10 +75,11 @@ class Failure:
 
     def error(self, advice: str = "") -> ModelError:
         kinds = {Remedy.SHORTEN: ContextOverflowError, Remedy.LEAVE_OUT_IMAGES: ImagesRefusedError}
+        kinds[Remedy.OFFER_TOOLS] = WantsToolsError
         return kinds.get(self.remedy, ModelError)(
             f"{self.message} {advice}".strip(),
             permanent=self.remedy is Remedy.STOP_EVERYTHING,
-            task_only=self.remedy is Remedy.GIVE_UP_TASK,
+            task_only=self.remedy in (Remedy.GIVE_UP_TASK, Remedy.USE_RESPONSES),
         )
 
 
@@ -94,10 +101,15 @@ class Classifier:
         return self._disconnected(error, began_to_reply)
 
     def _reported(self, error: ReportedError, has_images: bool) -> Failure:
-        status, whole, said = error.status, str(error.detail), self._quote(_message(error.detail))
+        detail = error.detail
+        if isinstance(detail, dict):  # Groq quotes what the model wrote, which may hold any word
+            detail = {name: part for name, part in detail.items() if name != "failed_generation"}
+        status, whole, said = error.status, str(detail), self._quote(_message(detail))
         spec, where, delay = self.spec, self.where, _delay(error.headers, whole)
         is_busy = status in (408, 409, 429) or status > 500
-        # First, as the body quotes the input, which may hold any of the words below.
+        if _TRIED_A_TOOL.search(whole):
+            return self._tried_a_tool(said)
+        # Early, as the body quotes the input, which may hold any of the words below.
         if status in (200, 400, 403) and _FLAGGED.search(whole):
             return Failure(Remedy.GIVE_UP_TASK, f"{where} refused this input: {said}.")
         if (status == 402 and delay is None) or _NO_CREDIT.search(whole):
@@ -107,6 +119,10 @@ class Classifier:
         if status in (401, 403) or _BAD_KEY.search(whole):
             key = "the key" if spec.api_key else "a request with no key"
             return Failure(Remedy.STOP_EVERYTHING, f"{where} refused {key}: {said}. Check {spec.key_name}.")
+        if status in (400, 404) and _NEEDS_RESPONSES.search(whole):
+            return Failure(Remedy.USE_RESPONSES, f"{where} wants its Responses API for {spec.name}: {said}.")
+        if _OUT_OF_ROOM.search(whole):
+            return Failure(Remedy.GIVE_MORE_ROOM, said)
         # A request that is over the limit for a minute all by itself would never get through.
         if status == 413 or ("Request too large" in whole if status == 429 else _TOO_LONG.search(whole)):
             too_long = f"The text is too long for the context of {spec.name}: {said}."
@@ -125,7 +141,14 @@ class Classifier:
         may_retry = error.headers.get("x-should-retry") != "false"
         return Failure(Remedy.TRY_AGAIN if may_retry else Remedy.WAIT, message, delay)
 
+    def _tried_a_tool(self, said: str) -> Failure:
+        return Failure(
+            Remedy.OFFER_TOOLS, f"{self.spec.name} made a tool call that {self.where} could not take: {said}."
+        )
+
     def _unfinished(self, error: UnfinishedReplyError) -> Failure:
+        if _TRIED_A_TOOL.search(error.reason or ""):
+            return self._tried_a_tool(self._quote(error.reason))
         if not error.reason:
             return Failure(Remedy.TRY_AGAIN, f"{self.where} sent no whole reply: {self._quote(error)}.")
         message = f"{self.where} gave up on the reply: {self._quote(error.reason)}."

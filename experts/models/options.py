@@ -28,6 +28,7 @@ class ModelOptions:
     """Sent with each call as it is."""
     context_tokens: int | None = None
     """The context that an embedded model is given."""
+    api: str = "chat"
 
     def __post_init__(self) -> None:
         checked_request(self.request)
@@ -35,7 +36,7 @@ class ModelOptions:
     def cost(self, read: int, written: int, cached: int, cache_written: int = 0) -> float | None:
         if self.prices:
             return (read * self.prices[0] + written * self.prices[1]) / 1e6
-        if self.base_url and _is_private(urlsplit(self.base_url).hostname or ""):
+        if self.base_url and is_private_host(urlsplit(self.base_url).hostname or ""):
             return None  # a hosted model's name says nothing of what the user's own server costs
         import genai_prices
 
@@ -56,7 +57,7 @@ class ModelOptions:
         return None
 
 
-def _is_private(host: str) -> bool:
+def is_private_host(host: str) -> bool:
     try:
         return not ip_address(host).is_global
     except ValueError:

@@ -20,6 +20,8 @@ class ToolCall:
     name: str
     arguments: str
     """JSON text as the model wrote it, which may be malformed."""
+    extra: str = ""
+    """JSON of what came with the `call` and its `message`, such as a signature, and must go back as it came."""
 
 
 @dataclass(frozen=True)
@@ -79,6 +81,12 @@ class ModelError(Exception):
 
 class ContextOverflowError(ModelError):
     """The messages don't fit the model's context."""
+
+    task_only = True
+
+
+class WantsToolsError(ModelError):
+    """The model tried to call a tool, and none was offered."""
 
     task_only = True
 

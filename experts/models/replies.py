@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import AsyncIterator, Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 from uuid import uuid4
 
@@ -55,6 +55,7 @@ class _PartialCall:
     id: str
     name: str = ""
     arguments: str = ""
+    extra: dict[str, Any] = field(default_factory=dict)
 
 
 class Reply:
@@ -68,6 +69,7 @@ class Reply:
         self._reasoning = LoopWatch()
         self._call_text = LoopWatch()
         self._calls: list[_PartialCall] = []
+        self._to_send_back: dict[str, Any] = {}
         self._usage: dict[str, Any] = {}
         self._pieces = 0
         self._looped = False
@@ -86,16 +88,16 @@ class Reply:
     async def read(self, body: AsyncIterator[bytes]) -> None:
         """Returns early if the reply loops. The body decides whether it is a stream, as headers are often wrong."""
         streamed, others = False, []
-        async for line in _lines(body):
-            field, _, data = line.partition(b":")
-            if field not in (b"data", b"error"):
+        async for line in lines(body):
+            name, _, data = line.partition(b":")
+            if name not in (b"data", b"error"):
                 others.append(line)
             elif data.strip() == b"[DONE]":
                 self.said_done = True
                 break
             elif data.strip():
                 streamed = True
-                self.add(data if field == b"data" else b'{"error":%s}' % data)
+                self.add(data if name == b"data" else b'{"error":%s}' % data)
                 if self._looped:
                     return
         if not streamed:
@@ -147,9 +149,31 @@ class Reply:
             cached_tokens=usage.cached,
             cost=usage.cost,
             # Some servers want exactly nine letters or digits in an id.
-            tool_calls=tuple(ToolCall(call.id or uuid4().hex[:9], call.name, call.arguments) for call in calls),
+            tool_calls=tuple(ToolCall(c.id or uuid4().hex[:9], c.name, c.arguments, self._extra(c)) for c in calls),
             looped=self._looped,
         )
+
+    def _extra(self, call: _PartialCall) -> str:
+        parts = {"call": call.extra, "message": self._to_send_back if call is self._calls[0] else {}}
+        return json.dumps(kept) if (kept := {name: part for name, part in parts.items() if part}) else ""
+
+    def _keep_reasoning(self, delta: dict[str, Any]) -> None:
+        kept = self._to_send_back
+        if isinstance(text := delta.get("reasoning_content"), str):
+            kept["reasoning_content"] = kept.get("reasoning_content", "") + text
+        for piece in delta.get("reasoning_details") or ():
+            details = kept.setdefault("reasoning_details", [])
+            last, name = details[-1] if details else {}, "summary" if "summary" in piece else "text"
+            if (
+                name in last
+                and "data" not in piece
+                and all(piece.get(key) == last.get(key) for key in ("type", "index"))
+            ):
+                last |= {key: value for key, value in piece.items() if value} | {
+                    name: last[name] + (piece.get(name) or "")
+                }
+            else:
+                details.append(dict(piece))
 
     def _take(self, chunk: dict[str, Any], whole: bool) -> tuple[str, str]:
         choice = (chunk.get("choices") or [{}])[0]
@@ -167,6 +191,7 @@ class Reply:
         self.finish_reason = str(choice.get("finish_reason") or "") or self.finish_reason
         self._has_message = bool(choice.get("message"))
         delta = choice.get("message" if whole else "delta") or {}
+        self._keep_reasoning(delta)
         content = _text(delta.get("content") or delta.get("refusal") or "")
         reasoning = delta.get("reasoning_content") or delta.get("reasoning")
         reasoning = reasoning if isinstance(reasoning, str) else ""
@@ -193,15 +218,16 @@ class Reply:
             self._calls.append(call := _PartialCall(index, call_id))
         call.id, call.name = call.id or call_id, call.name or name
         call.arguments += arguments
+        call.extra |= {name: part[name] for name in ("extra_content", "reasoning_items") if part.get(name)}
         return name + arguments
 
 
-async def _lines(body: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+async def lines(body: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
     """Split as bytes, since text would also split at separators that JSON leaves unescaped."""
     rest = b""
     async for block in body:
-        *lines, rest = (rest + block).split(b"\n")
-        for line in lines:
+        *whole, rest = (rest + block).split(b"\n")
+        for line in whole:
             yield line
     yield rest
 

@@ -1,5 +1,6 @@
 """Messages and tools, as a chat completion request holds them."""
 
+import json
 from typing import Any
 
 from experts.models.images import data_url
@@ -11,11 +12,11 @@ def wire_message(message: Message) -> dict[str, Any]:
     if message.images:
         images = [{"type": "image_url", "image_url": {"url": data_url(path)}} for path in message.images]
         wire["content"] = [{"type": "text", "text": message.content}, *images]
-    if message.tool_calls:
-        wire["tool_calls"] = [
-            {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
-            for call in message.tool_calls
-        ]
+    for call in message.tool_calls:
+        extra, function = json.loads(call.extra or "{}"), {"name": call.name, "arguments": call.arguments}
+        own = {name: value for name, value in extra.get("call", {}).items() if name != "reasoning_items"}
+        wire.setdefault("tool_calls", []).append({"id": call.id, "type": "function", "function": function, **own})
+        wire |= extra.get("message", {})
     if message.tool_call_id is not None:
         wire["tool_call_id"] = message.tool_call_id
     return wire

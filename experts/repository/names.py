@@ -1,4 +1,4 @@
-"""Names that promise execution. A persona given one would invent its output."""
+"""Names that promise execution, or the user. A persona given one would invent what they say."""
 
 import re
 
@@ -9,6 +9,9 @@ _MEANINGS = {
     r"|(?:run|execute) (?:commands?|tests?|shell|bash)",
     "python": r"(?:code |python )?(?:interpreter|executor|execution|sandbox|repl)|(?:code|python|script) runner"
     r"|python (?:shell|console)|(?:run|execute) (?:code|python)|ipython|jupyter",
+    "user": r"(?:the |end |human )?(?:user|human|requester|approver|operator)"
+    r"(?: (?:proxy|input|approval|confirmation))?"
+    r"|ask (?:the )?(?:user|human)",
     "files": r"files?|file ?system|file (?:editor|reader|writer|manager|viewer|search)",
 }
 

@@ -42,7 +42,6 @@ def describe(files: Mapping[str, Path], profile_of: Callable[[str], Sequence[str
         except OSError:
             continue
         profile = "\n".join(f"  {_shown(line, _PROFILE_WIDTH)}" for line in profile_of(name))
-        start = start[:3] if len(profile_of(name)) > 1 and "skiprows" not in profile else start
         lines += [heading, *(f"  | {line}" for line in start), *filter(None, [profile[:_PROFILE_CHARACTERS]])]
     if len(names) > _LISTED:
         lines.append(f"... and {len(names) - _LISTED:,} more files")

@@ -19,6 +19,7 @@ _RUNNER_MODULES = (
     "frames",
     "figures",
     "notebook",
+    "consulting",
     "script",
     "ending",
     "pickling",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import _thread
 import builtins
 import gc
 import json
@@ -14,6 +15,7 @@ from functools import partial
 from typing import Any, NoReturn
 
 from . import frames, notebook
+from .consulting import MOST_REPLY_BYTES, make_experts
 from .ending import finish, settle
 from .figures import Figures
 from .script import Compiler, Script, compile_plainly
@@ -40,21 +42,26 @@ def main(environment: dict[str, str], compiler: Compiler = compile_plainly) -> N
 
     def tell(message: bytes) -> bool:
         with suppress(OSError):  # the job may have closed it
-            return os.getpid() == pid and os.write(control, message) > 0
+            if os.getpid() == pid:
+                frames.write_all(control, message)
+                return True
         return False
 
     def has_printed() -> bool:
         return not tell(ANY_OUTPUT) or os.read(control, 1) != b"n"
 
     def call(name: str, arguments: object) -> object:
-        if not tell(frames.encode_json(frames.CALL, {"name": name, "arguments": arguments})):
-            raise RuntimeError(f"Only the program's own process can call {name}.")
-        reply = json.loads(frames.read_frame(lambda size: os.read(control, size))[1])
+        with one_at_a_time:
+            if not tell(frames.encode_json(frames.CALL, {"name": name, "arguments": arguments})):
+                raise RuntimeError(f"Only the program's own process can call {name}.")
+            reply = json.loads(frames.read_frame(lambda size: os.read(control, size), MOST_REPLY_BYTES)[1])
         if "error" in reply:
             raise ValueError(reply["error"])
         return reply["result"]
 
+    one_at_a_time = _thread.allocate_lock()
     vars(builtins)["submit"] = make_submit(call, lambda: script.submits_again(sys._getframe(2)))
+    vars(builtins)["experts"] = sys.modules["experts"] = make_experts(call)
     notebook.prepare()
     gc.freeze()
     job = _await_job(control)

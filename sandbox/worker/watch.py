@@ -12,11 +12,13 @@ from typing import Any
 
 from . import frames, runner
 from .capture import Capture
+from .consulting import MOST_REPLY_BYTES
 from .jail import Jail
 
 TICK = 0.02
 _PIPE_READ = 1 << 20  # no pipe holds more
 _SEND_SECONDS = 60
+_TAKE_SECONDS = 2  # for a reply, which a program that forged its call may never read
 
 
 class Process:
@@ -96,7 +98,7 @@ class Watch:
 
     def _read_control(self) -> None:
         try:
-            data = self._process.control.recv(4096)
+            data = self._process.control.recv(65536)
         except OSError:
             data = b""
         if not data:
@@ -120,11 +122,14 @@ class Watch:
         """The job's clock stops while the host answers."""
         began = time.monotonic()
         frames.write_all(1, call)
-        reply = frames.encode(*frames.read_frame(lambda size: os.read(0, size)))
+        reply = frames.encode(*frames.read_frame(lambda size: os.read(0, size), MOST_REPLY_BYTES))
+        waited, control = time.monotonic() - began, self._process.control
         with suppress(OSError):
-            self._process.control.send(reply)
+            control.settimeout(_TAKE_SECONDS)
+            control.sendall(reply)
+        control.setblocking(False)
         if self._deadline is not None:
-            self._deadline += time.monotonic() - began
+            self._deadline += waited
 
     def _heed(self, data: bytes) -> None:
         messages, exited, code = data.partition(runner.EXITED)

@@ -54,7 +54,8 @@ async def test_the_call_that_is_shown_reads_each_table_rightly(preview):
     for name, content in tables.items():
         write(name, content)
     shown = await preview()
-    assert len(calls := re.findall(r"Read it with (.*)", shown)) == len(tables)
+    calls = re.findall(r"Read it with (.*)", shown)
+    assert len(calls) == len(tables)
     for call in calls:
         table = eval(call, {"pandas": pandas})
         assert (table["sum"].sum(), table["day"][0]) == (1234.5, "01.02.2026"), call
@@ -89,7 +90,9 @@ async def test_a_database_that_is_still_open_is_attached_whole(preview, sandbox,
         shown = await preview()
     assert "Table my orders, 5 rows:\n    n (INT): 0 to 4\n    kind (TEXT): 'a'; 1 missing" in shown
     assert "-wal" not in shown
-    reading = "import sqlite3\nd = sqlite3.connect('shop.db')\nprint(d.execute('SELECT count(*) FROM \"my orders\"').fetchall())"
+    reading = """import sqlite3
+database = sqlite3.connect('shop.db')
+print(database.execute('SELECT count(*) FROM "my orders"').fetchall())"""
     workspace = Workspace(tmp_path / "closed", [tmp_path / "given/shop.db"])
     execution = await (interpreter := sandbox.interpreter(workspace)).run(reading)
     await interpreter.aclose()

@@ -46,7 +46,7 @@ async function copy(text) {
 }
 
 const TONES = { checked: "good", self_checked: "good", computed: "good", claimed: "warn", refuted: "bad" };
-Object.assign(TONES, { failed: "bad", exhausted: "warn", interrupted: "warn", running: "busy", queued: "busy" });
+Object.assign(TONES, { failed: "bad", exhausted: "warn", waiting: "warn", interrupted: "warn", running: "busy", queued: "busy" });
 
 /** An answered run is known by its evidence, and any other by its status. */
 export const standing = (run) => (run.status === "answered" ? run.evidence : run.status);

@@ -12,7 +12,7 @@ export const CHECKS = {
   trial: "A trial run",
   schema: "Your schema",
 };
-const HEADINGS = { no_solution: "No solution", cancelled: "Cancelled", failed: "It failed", interrupted: "Interrupted" };
+const HEADINGS = { waiting: "Waiting for your approval", no_solution: "No solution", cancelled: "Cancelled", failed: "It failed", interrupted: "Interrupted" };
 
 export function result(run, backingPlace, waysOn) {
   const isDiff = run.diff && run.answer?.trim() === run.diff.trim();

@@ -7,6 +7,7 @@ import { CHECKS } from "./result.js";
 
 const ANSWER = /FINAL ANSWER:\W{0,6}?"""\n?([^]*)"""\s*$/;
 const REFERENCE = /<<(?:(task)|output ?(\d*))>>/gi;
+const MOST_FROM_CODE = 5;
 const ENDINGS = { error: "It failed.", timeout: "It was stopped at the time limit.", memory: "It ran out of memory." };
 
 export class Rounds {
@@ -67,6 +68,7 @@ export class Rounds {
   }
 
   expert_called({ step, expert, instruction }) {
+    if (this.#isOneOfMany(step)) return;
     this.#keepOnlyTheRemark();
     const call = {
       instruction,
@@ -96,6 +98,7 @@ export class Rounds {
 
   expert_replied({ step, reply, seconds }) {
     const call = this.#calls.get(step);
+    if (!call) return;
     call.replied = true;
     for (const draft of call.card.querySelectorAll(".writing")) draft.classList.remove("writing");
     fill(call.facts, !reply.ok && h("span.badge.bad", "failed"), cost(call.tokens, seconds));
@@ -112,6 +115,19 @@ export class Rounds {
       text && labelled("Answer", answer(text)),
       reason && labelled("Result", output(reason)),
     ));
+  }
+
+  approval_decided({ expert, approved }) {
+    this.#add(h("p.note.plain", `The call to Expert ${expert} was ${approved ? "approved" : "refused"}.`));
+  }
+
+  /** A program may make thousands of calls. Past its first few, they are only counted. */
+  #isOneOfMany(step) {
+    const program = step.includes("/") && this.#calls.get(step.split("/")[0]);
+    if (!program || (program.made = (program.made ?? 0) + 1) <= MOST_FROM_CODE) return false;
+    if (!program.tally) this.#add((program.tally = h("p.muted")));
+    program.tally.textContent = `The code made ${count(program.made - MOST_FROM_CODE, "more call")}.`;
+    return true;
   }
 
   notice({ level, message }) {

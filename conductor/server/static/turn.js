@@ -136,14 +136,19 @@ export class Turn {
 
   #waysOn() {
     const refusal = h("p.note.bad", { role: "alert", hidden: "" });
-    const again = (action, label, title) => {
+    const again = (action, label, title, body) => {
       const click = async ({ target }) => {
         target.disabled = true;
-        await this.#post(action).then(this.#tell.onStarted, (error) => (fill(refusal, error.message).hidden = false));
+        await this.#post(action, body).then(this.#tell.onStarted, (error) => (fill(refusal, error.message).hidden = false));
         target.disabled = false;
       };
       return h("button", { click, title }, label);
     };
+    const call = this.#run.approval;
+    if (call) {
+      const decide = (label, approved) => again("approval", label, false, { approved, step: call.step });
+      return h("div.part", h("pre.output.pending-call", call.instruction), h("div.actions", decide("Approve", true), decide("Refuse", false)), refusal);
+    }
     return h("div.part", h("div.actions",
       this.isStored && CAN_RESUME.includes(this.status) && again("resume", "Resume", "Go on from where it stopped, repeating no finished call"),
       this.isStored && again("retry", "Retry", "Start again, with the same task, files and options"),
@@ -151,9 +156,9 @@ export class Turn {
     ), refusal);
   }
 
-  #post(action) {
+  #post(action, body) {
     complain(null);
-    return json(`runs/${this.#run.id}/${action}`, { method: "POST" });
+    return json(`runs/${this.#run.id}/${action}`, { method: "POST", body });
   }
 
   async #delete() {

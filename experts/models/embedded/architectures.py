@@ -1,41 +1,22 @@
-"""What a model's config.json says: whether it can be loaded, by which runtime, and how large it is."""
+"""What a model's config.json says: whether it can be loaded, and how large it is."""
 
-from importlib.util import find_spec
 from typing import Any
 
-# Each with llama.cpp's name for it. Tests hold these conversions to what mistral.rs makes of the same weights.
+# Each with llama.cpp's name for it.
 _CONVERTED = {
     "LlamaForCausalLM": "llama",
     "SmolLM3ForCausalLM": "smollm3",
     "Qwen2ForCausalLM": "qwen2",
     "Qwen3ForCausalLM": "qwen3",
 }
-# The other text models that mistral.rs loads, each without its "ForCausalLM".
-_FALLBACK = (
-    *("DeepseekV2", "DeepseekV3", "Gemma", "Gemma2", "Glm4", "Glm4Moe", "Glm4MoeLite", "GptOss", "GraniteMoeHybrid"),
-    *("HunYuanDenseV1", "HunYuanMoEV1", "Lfm2", "Lfm2Moe", "Mistral", "Mixtral", "Phi", "Phi3", "PhiMoE"),
-    *("Qwen3Moe", "Qwen3Next", "Qwen3_5", "Starcoder2"),
-)
+USE_GGUF = "A GGUF file of it may load: --model local:OWNER/NAME/FILE.gguf"
 _NOT_CONVERTED = ("quantization_config", "attention_bias", "mlp_bias", "use_sliding_window")
 
 
 def require_loadable(config: dict[str, Any]) -> None:
-    name = _name(config)
-    if name not in _CONVERTED and name not in [f"{family}ForCausalLM" for family in _FALLBACK]:
-        raise ValueError(
-            f"its architecture, {name or 'which config.json does not name'}, can't be loaded from safetensors. "
-            "A GGUF file of it may load: --model local:OWNER/NAME/FILE.gguf"
-        )
     if not gguf_architecture(config):
-        require_fallback()
-
-
-def require_fallback() -> None:
-    if not find_spec("mistralrs"):
-        raise ValueError(
-            "its safetensors need the package mistralrs, which is not installed and has no build for Intel Macs. "
-            "A GGUF file of it needs no such thing: --model local:OWNER/NAME/FILE.gguf"
-        )
+        name = _name(config) or "which config.json does not name"
+        raise ValueError(f"its architecture, {name}, can't be loaded from safetensors. {USE_GGUF}")
 
 
 def gguf_architecture(config: dict[str, Any]) -> str | None:

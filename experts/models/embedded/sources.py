@@ -10,7 +10,7 @@ from experts.models.embedded.checkpoint import read_json, weight_files
 from experts.models.embedded.gguf_header import read_header
 
 _SHORT_NAMES = {
-    "local": "Qwen/Qwen3-4B-Instruct-2507",
+    "local": "HuggingFaceTB/SmolLM3-3B",
     "local:small": "HuggingFaceTB/SmolLM3-3B",
     "local:tiny": "HuggingFaceTB/SmolLM2-135M-Instruct",
 }
@@ -60,7 +60,7 @@ def parameters(source: str) -> float | None:
 
 
 def fetch(source: str, notify: Callable[[str], None]) -> Path:
-    """A GGUF file, or a folder with a checkpoint that one of the runtimes loads."""
+    """A GGUF file, or a folder with a checkpoint that can be converted to one."""
     path = on_disk(source) or _download(source, notify)
     if path.is_dir():
         if not weight_files(path):

@@ -8,8 +8,8 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-from experts.models.embedded import fallback, llama_server
-from experts.models.embedded.architectures import require_fallback
+from experts.models.embedded import llama_server
+from experts.models.embedded.architectures import USE_GGUF
 from experts.models.embedded.cache import converted
 from experts.models.embedded.sources import fetch
 
@@ -19,7 +19,7 @@ def main() -> None:
     watcher = threading.Thread(target=_end_with_parent, daemon=True)
     watcher.start()
     reports = os.fdopen(os.dup(1), "w")
-    os.dup2(2, 1)  # the runtimes log to stdout
+    os.dup2(2, 1)  # the runtime logs to stdout
 
     def say(**fields: str) -> None:
         print(json.dumps(fields), file=reports, flush=True)
@@ -37,9 +37,7 @@ def _serve(source: str, key: str, context: int | None, notify: Callable[[str], N
     path = fetch(source, notify)
     file = converted(source, path, notify) if path.is_dir() else path
     if file is None:
-        require_fallback()
-        notify(f"Loading {source} with mistral.rs, which is slower. A GGUF file of it would run on llama.cpp.")
-        return fallback.serve(path, key)
+        raise ValueError(f"its tokenizer or its weights are of a kind that can't be converted. {USE_GGUF}")
     notify(f"Loading {source}.")
     return llama_server.serve(file, key, context)
 

@@ -18,6 +18,6 @@ def test_a_recorded_conversation_reaches_its_answer(case):
         for reply in case["replies"]
     ]
     solved = Solved(*replies, task=case["task"], **{"self_check": True, **case.get("options", {})})
-    run = solved.run.model_dump(exclude={"agreement": {"winner", "parts", "near", "rivals"}})
+    run = solved.run.model_dump(exclude={"agreement": {"winner", "parts", "near", "rivals", "failed", "passed"}})
     assert {name: run[name] for name in case["expected"]} == case["expected"]
     assert (run["ok"], len(solved.model.requests)) == (True, len(replies))

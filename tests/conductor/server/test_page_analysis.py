@@ -67,9 +67,8 @@ async def test_a_failed_attempt_and_a_dispute_are_plain_to_see(browser):
 
 async def test_all_files_can_be_had_and_attempts_are_inherited_in_sight(browser):
     svg = "<svg xmlns='http://www.w3.org/2000/svg' width='7' height='7'/>"
-    task = (
-        f"Python: print(sum(open(f'{{n}}.{{\"svg\" if n < 14 else \"txt\"}}', 'w').write({svg!r}) for n in range(124)))"
-    )
+    names = "[f'{n}.svg' for n in range(14)] + [f'{n}.txt' for n in range(14, 124)]"
+    task = f"Python: print(sum(open(name, 'w').write({svg!r}) for name in {names}))"
     async with serving() as served:
         run = await served.solve(task, attempts=2)
         async with visiting(browser, served, f"/#{run['id']}") as page:
@@ -85,7 +84,8 @@ async def test_small_things_around_the_form(browser):
         drop = """() => {
             const dataTransfer = new DataTransfer();
             dataTransfer.items.add(new File(["1"], "dropped.txt"));
-            return document.body.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true, cancelable: true }));
+            const drop = new DragEvent("drop", { dataTransfer, bubbles: true, cancelable: true });
+            return document.body.dispatchEvent(drop);
         }"""
         assert await page.evaluate(drop) is False
         await expect(page.locator("#chosen")).to_contain_text("dropped.txt")
