@@ -112,7 +112,7 @@ def kind_of(row):
 
 
 async def regrade(rows):
-    graders = {name: Grader(name, None) for name in GRADERS}
+    graders = {name: Grader(name, None) for name in GRADERS if name != "judge"}
     for row in rows:
         grader = graders[TASKS[row["task"]][1]]
         row |= (await grader.grade(input=row["input"], target=row["target"], output=row["output"])).model_dump()

@@ -148,7 +148,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        known = self.path.partition("?")[0] == "/v1/chat/completions"
+        known = self.path.partition("?")[0] == ("/v1/responses" if "input" in body else "/v1/chat/completions")
         raw = self.server.endpoint.respond(body, dict(self.headers)) if known else error(404, "no such route")
         if isinstance(raw, Stream):
             self._stream(raw)

@@ -22,6 +22,7 @@ _CJK_SCALE = "千万|百万|[兆亿億万萬千]"
 _MENTION = re.compile(
     rf"""(?P<skipped>^[ \t]*```.*?(?:^[ \t]*```|\Z)
         | ^[ \t>\#*]{{0,8}}\(?\d{{1,2}}(?:\.\d\d?)*(?:[.)）][* ]|、)       # a list's marker, or a heading's
+        | \]\([^)\s]{{1,500}}\) | https?://[!-~]++                         # where a link leads
         | (?<![{_LETTER}])[{_LETTER}]++(?:[-.]?\d++[{_LETTER}]*+)++       # a name
         | \d++(?:st|nd|rd|th|D|er|e|\.[a-z]{{2,4}}|[{_LETTER}]++\d[\w-]*+)(?![{_LETTER}\d]|[-+]\d))
     | (?P<date>\d{{4}}[-/年]\d\d?(?:[-/月]\d\d?日?|月|(?<=-\d\d))(?!\d)

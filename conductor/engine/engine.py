@@ -15,7 +15,7 @@ from conductor.checks import UserChecks
 from conductor.checks.named import with_named_tests
 from conductor.engine.accepted import Accepted
 from conductor.engine.applying import apply_result
-from conductor.engine.direct import STEP
+from conductor.engine.direct import STEP, consult_alone
 from conductor.engine.follow_up import continued
 from conductor.engine.programs import checked_input, save_files
 from conductor.engine.refresh import Refreshed, in_place_of, refresh
@@ -34,13 +34,11 @@ from conductor.records.run_files import WORKSPACE, copy_notes
 from conductor.records.store import RunStore, StoredRun, StoreError
 from conductor.session import Session
 from conductor.session.approval import Approvals, Approver, wait_for_a_decision
-from conductor.session.context import consult
 from conductor.session.interpreters import Interpreters
 from conductor.session.outcome import Outcome
 from conductor.settings import Settings
 from experts import Reply
 from experts.models import Model, ModelError
-from experts.models.images import is_image
 from experts.models.profiles import Profile, profile_of
 from experts.registry import Entry, Registry
 from sandbox import Execution, Limits, Sandbox, SandboxError, Workspace
@@ -287,9 +285,7 @@ class Engine:
             session.has_model = self._resources.model_was_chosen
             if session.has_model:
                 await self._look_into(session.workspace)
-            if entry.traits.takes_images and not entry.parameters and "<<image" not in instruction:
-                instruction += "".join(f"\n<<image {file}>>" for file in session.workspace.files() if is_image(file))
-            reply = await consult(session, "1.1", entry, instruction)
+            reply = await consult_alone(session, entry, instruction)
             if out:
                 await asyncio.to_thread(session.workspace.export, out)
             return reply

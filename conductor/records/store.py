@@ -6,7 +6,7 @@ import shutil
 import sqlite3
 from collections.abc import AsyncIterator, Callable, Collection, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import asynccontextmanager, closing, suppress
+from contextlib import ExitStack, asynccontextmanager, closing, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal
@@ -168,11 +168,10 @@ class RunStore:
         return found[0]
 
     def require(self, run_id: str) -> None:
-        """Waits for a deletion that is under way, as that removes the files before the run's row."""
-        with self._writer.use() as database, transaction(database):
-            is_there = database.execute("SELECT 1 FROM runs WHERE id = ?", (run_id,)).fetchall()
-        if not is_there:
+        """Fails too while the run is being deleted, as that removes its files before its row."""
+        if self._deletion_mark(run_id).exists():
             raise UnknownRunError(f"There is no run {run_id!r}. See `conductor runs list`.")
+        self.summary(run_id)
 
     def load(self, run_id: str, owner: str | None = None) -> StoredRun:
         summary = self.summary(run_id, owner)
@@ -266,13 +265,19 @@ class RunStore:
                 database.execute("UPDATE runs SET holder = NULL WHERE id = ?", (run_id,))
 
     def _remove(self, run_ids: Sequence[str]) -> int:
-        with self._writer.use() as database, transaction(database):
+        with ExitStack() as marks, self._writer.use() as database, transaction(database):
             ended = [id for id in run_ids if not self._holders.holds(_holder(database, id), id)]
             for run_id in ended:
+                with suppress(OSError):  # a full disk must not stop a deletion
+                    (mark := self._deletion_mark(run_id)).touch()
+                    marks.callback(mark.unlink, missing_ok=True)
                 database.execute("DELETE FROM runs WHERE id = ?", (run_id,))
                 shutil.rmtree(self.folder(run_id), ignore_errors=True)  # before the commit, which needs room
                 claims.release(database, run_id, self.contents)
         return len(ended)
+
+    def _deletion_mark(self, run_id: str) -> Path:
+        return self.folder(run_id).with_name(f"{run_id}.deleting")
 
     def _shrink(self, spare_share: float) -> None:
         with self._writer.use() as database:

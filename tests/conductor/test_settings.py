@@ -43,7 +43,7 @@ def test_a_bad_openai_base_url_is_named(monkeypatch):
 
 
 def test_the_default_model_is_embedded_unless_an_endpoint_is_set():
-    assert load_settings().model_spec().name == "local"
+    assert load_settings().model_spec().name == "local:small"
     with pytest.raises(InputError, match="--model"):
         load_settings(base_url="http://127.0.0.1:1/v1").model_spec()
     with pytest.raises(InputError, match="OPENAI_API_KEY"):

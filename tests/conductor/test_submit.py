@@ -102,7 +102,7 @@ def test_a_program_that_retypes_the_preview_is_sent_to_the_file_and_is_never_com
     mended = Solved(fenced(retyped), fenced(reads), options={"files": [table]})
     assert (mended.run.values, mended.run.evidence) == ({"answer": 3570}, "computed")
     printed = Solved(fenced(retyped.replace("submit", "print")), final("126"), options={"files": [table]})
-    assert (printed.run.evidence, "Read the file" in printed.told()) == ("claimed", True)
+    assert (printed.run.evidence, "Read the file" in printed.told(1)) == ("claimed", True)
 
 
 @pytest.mark.anyio

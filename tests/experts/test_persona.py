@@ -1,6 +1,8 @@
 import base64
+import io
 
 import pytest
+from PIL import Image
 
 from conductor import Conductor
 from conductor.errors import InputError
@@ -10,7 +12,8 @@ from experts.testing import ScriptedModel, consult
 from tests.endpoint import Endpoint, call, error, final
 from tests.sandbox.fixtures import need
 
-PNG = b"\x89PNG\r\n\x1a\n pixels"
+Image.new("RGB", (1, 1)).save(_drawn := io.BytesIO(), "PNG")
+PNG = _drawn.getvalue()
 PNG_URL = f"data:image/png;base64,{base64.b64encode(PNG).decode()}"
 
 

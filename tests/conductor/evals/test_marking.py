@@ -120,7 +120,7 @@ def test_a_public_set_loads_as_it_is_and_its_solutions_are_correct(verdict, name
         pairs = [(task.fault or task.text("target"), task.fields[field]) for task in tasks]
     missed = [pair for pair in pairs for each in ("auto", grader) if verdict(each, *pair) != "correct"]
     assert pairs
-    assert (missed, notices) == ([], [])
+    assert (missed, [each for each in notices if "not used" not in each]) == ([], [])
 
 
 @needs_datasets

@@ -19,6 +19,7 @@ PIXEL = "data:image/png;base64," + base64.b64encode(b"\x89PNG pixel").decode()
 
 async def test_an_execution_is_a_code_interpreter_call_in_a_stream_and_in_a_whole_reply():
     asked = {"model": "conductor", "input": "Python: print(6 * 7)"}
+    asked["tools"] = [{"type": "code_interpreter", "container": {"type": "auto"}}]
     async with serving() as served:
         whole = Response.model_validate((await served.http.post("/v1/responses", json=asked)).json())
         sent = (await served.http.post("/v1/responses", json=asked | {"stream": True})).text
@@ -71,14 +72,12 @@ async def test_what_cant_be_honoured_is_refused_by_name():
     async with serving() as served:
         for param, fields in [
             ("tools", {"tools": [{"type": "web_search"}]}),
-            ("tools", {"tools": [{"type": "code_interpreter", "container": {"type": "auto", "file_ids": ["f"]}}]}),
             ("background", {"background": True}),
             ("conversation", {"conversation": "conv_1"}),
             ("prompt", {"prompt": {"id": "p"}}),
             ("top_logprobs", {"top_logprobs": 2}),
             ("input", {"input": []}),
             ("input", {"input": [{"type": "item_reference", "id": "msg_1"}]}),
-            ("input", {"input": user([{"type": "input_file", "file_id": "f"}])}),
             ("input", {"input": user([{"type": "input_image", "image_url": f"{served.url}/static/icon.svg"}])}),
         ]:
             with pytest.raises(openai.BadRequestError) as caught:

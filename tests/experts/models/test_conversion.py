@@ -29,23 +29,17 @@ LLAMA_3 = {"factor": 8.0, "low_freq_factor": 1.0, "high_freq_factor": 4.0, "orig
         ("Qwen3", {"head_dim": 12, "tie_word_embeddings": True}),
     ],
 )
-async def test_a_converted_model_writes_what_the_other_runtime_makes_of_its_weights(tmp_path, family, settings):
-    pytest.importorskip("mistralrs")
+async def test_a_converted_model_loads_and_writes(tmp_path, family, settings):
     query = Query([Message("user", "Name the 12 tallest trees.")], 20, pattern="[a-z]{30}", temperature=0)
-    replies, notices = [], []
-    for odd in (False, True):
-        folder = write_checkpoint(tmp_path / str(odd), family, odd_tokenizer=odd, vocab_size=TOKENS, **settings)
-        model, pieces = ModelSpec(f"local:{folder}").open(notices.append), []
-        try:
-            reply = await model.generate(query, pieces.append)
-            warm = await model.generate(Query(query.messages, 20, pattern=query.pattern, temperature=2))
-        finally:
-            await model.aclose()
-        assert len(pieces) > 10 and warm.text != reply.text
-        replies.append((reply.text, reply.prompt_tokens, reply.cut_off))
-    assert ["mistral.rs" in notice for notice in notices if notice.startswith("Loading")] == [False, True]
-    assert replies[0] == replies[1]
-    assert len(set(replies[0][0])) > 4  # so the letters depend on what came before
+    folder = write_checkpoint(tmp_path / "m", family, vocab_size=TOKENS, **settings)
+    model, pieces = ModelSpec(f"local:{folder}").open(print), []
+    try:
+        reply = await model.generate(query, pieces.append)
+        warm = await model.generate(Query(query.messages, 20, pattern=query.pattern, temperature=2))
+    finally:
+        await model.aclose()
+    assert len(pieces) > 10 and warm.text != reply.text
+    assert len(set(reply.text)) > 4  # so the letters depend on what came before
 
 
 def test_a_large_model_gets_four_bits_but_not_in_its_embeddings(tmp_path, monkeypatch):

@@ -134,7 +134,7 @@ async def test_all_that_is_paid_for_is_counted(usage, written, cost):
 
 
 async def test_tokens_written_to_a_cache_have_their_own_price(monkeypatch):
-    monkeypatch.setattr("experts.models.options._is_private", lambda host: False)
+    monkeypatch.setattr("experts.models.options.is_private_host", lambda host: False)
     usage = {"prompt_tokens": 1000, "completion_tokens": 0, "prompt_tokens_details": {"cache_write_tokens": 1000}}
     with Endpoint(completion("Hi", usage=usage)) as endpoint:
         async with contextlib.aclosing(ModelSpec("claude-sonnet-4-5", endpoint.url).open(print)) as model:

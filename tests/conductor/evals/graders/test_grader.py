@@ -48,8 +48,8 @@ def test_no_target_no_answer_and_too_long_an_answer():
 
 
 def test_which_graders_need_a_target():
-    needing = [name for name in GRADERS if Grader(name, no_sandbox).needs_target]
-    assert needing == ["exact", "soft", "number", "math", "choice", "parts", "code"]
+    needing = [name for name in GRADERS if name != "judge" and Grader(name, no_sandbox).needs_target]
+    assert needing == ["exact", "soft", "number", "math", "choice", "parts", "code", "named", "tests"]
 
 
 def test_an_unknown_name_or_a_missing_extra_is_named(monkeypatch):
