@@ -6,11 +6,22 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Self, TypeVar, cast
 
-from conductor.records.events import AttemptFinished, Event, ModelCalled, Notice, RunFinished, TextWritten
+from conductor.records.events import (
+    AttemptFinished,
+    Event,
+    ExpertCalled,
+    ExpertReplied,
+    ModelCalled,
+    Notice,
+    RunFinished,
+    TextWritten,
+    is_from_code,
+)
 from conductor.records.redaction import PieceRedactor, redact
 from conductor.records.run import Run
 from conductor.records.store import RunStore, StoreError
 
+_SAVED_TOGETHER = 256
 Listener = Callable[[Event], None]
 TextListener = Callable[[TextWritten], None]
 _E = TypeVar("_E", bound=Event)
@@ -94,7 +105,9 @@ class Journal:
         if _key(event) in self._earlier:
             return
         self._pass_on(self._numbered(event))
-        if self._saver:
+        # A program's calls come by the thousand, and one that has side effects is flushed anyway.
+        may_wait = isinstance(event, ExpertCalled | ExpertReplied) and is_from_code(event.step)
+        if self._saver and not (may_wait and event.seq % _SAVED_TOGETHER):
             self._saver.save_soon()
 
     async def flush(self) -> bool:
