@@ -144,6 +144,7 @@ def test_a_call_that_was_interrupted_is_not_made_again(made):
         run_id = next(events).run_id
         wait_until(lambda: made)
         events.close()
+    with Conductor(model, experts=[pay], sandbox="local", pool_size=0) as conductor:
         assert conductor.resume(run_id).ok
     assert made == ["14"] and "may or may not" in model.requests[-1][-1].content
 
