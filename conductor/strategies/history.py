@@ -38,7 +38,7 @@ class History:
         if self.exchanges:
             self.exchanges[-1].notes.append(note)
         else:
-            self._opening[-1] = Message("user", f"{self._opening[-1].content}\n\n{note}")
+            self._opening[-1] = replace(self._opening[-1], content=f"{self._opening[-1].content}\n\n{note}")
 
     def outputs(self) -> list[Reply]:
         return [result.reply for exchange in self.exchanges for result in exchange.results]

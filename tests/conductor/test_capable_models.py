@@ -101,3 +101,9 @@ def test_a_model_with_sight_sees_what_is_attached_and_what_it_draws(tmp_path):
     draw = ("python", {"instruction": "from PIL import Image\nImage.new('RGB', (5, 5)).save('drawn.png')"})
     asked = solved("gpt-5", tool_calls(draw), lambda _: final("42"), files=[tmp_path / "given.png"])
     assert [json.dumps(each).count("data:image/png") for each in asked[:2]] == [1, 2]
+
+
+def test_it_sees_them_in_its_last_round_too(tmp_path):
+    Image.new("RGB", (9, 9)).save(tmp_path / "given.png")
+    (asked,) = solved("gpt-5", final("42"), files=[tmp_path / "given.png"], max_rounds=1)
+    assert "data:image/png" in json.dumps(asked)
