@@ -30,6 +30,8 @@ def serve(file: Path, key: str, context: int | None) -> tuple[Any, str]:
     options.kv_unified = True  # so that one call can use the whole context
     options.cache_ram_mib = PROMPT_CACHE_MIB
     options.cpuparams.n_threads = options.cpuparams_batch.n_threads = threads()
+    # A repair mostly copies its prompt, so what followed the same words there is a good guess.
+    options.speculative.types = [xllamacpp.common_speculative_type.COMMON_SPECULATIVE_TYPE_NGRAM_SIMPLE]
     options.fit_params = options.warmup = False
     options.hostnames, options.port, options.api_keys = ["127.0.0.1"], 0, [key]
     options.ui = options.endpoint_slots = False
