@@ -52,12 +52,13 @@ class Row:
 
 
 def rows(part):
-    """`part` is one of `PARTS`. A file's first ten rows, which anyone sees who opens it, are in none."""
+    """`part` is one of `PARTS`. A file's first ten rows, which anyone sees who opens it, are avoided."""
     if part.startswith("everyday-"):
         return _everyday(part.removeprefix("everyday-"))
     if part.startswith(("quixbugs", "dabench")):
-        found, tuning, report = (_quixbugs(), 6, 14) if part.startswith("quixbugs") else (_dabench(), 16, 30)
+        first, found, tuning, report = ([], _quixbugs(), 6, 14) if part.startswith("quixbugs") else (*_dabench(), 46, 30)
         random.Random(_SEED).shuffle(found)
+        found += first  # too few others are left
         return found[:tuning] if part.endswith("tuning") else found[tuning : tuning + report]
     chosen = []
     for source, (group, tuning, report) in (CODE_SOURCES if part.startswith("code") else SOURCES).items():
@@ -99,15 +100,15 @@ def _quixbugs():
 
 
 def _dabench():
-    """Its easy and medium rows."""
+    """Its easy and medium rows: those among its first ten, and the others."""
     folder = _CACHE / "dabench-d02d18a"
     if not folder.exists():
         shutil.unpack_archive(DATASETS / "dabench.tar.gz", folder, filter="data")
-    return [
+    rows = [
         Row(f"dabench/{row['id']}", row["level"], row["input"], row["target"], "named", (_CACHE / row["files"][0],))
-        for row in list(archives.dabench(_CACHE))[10:]
-        if row["level"] != "hard"
+        for row in archives.dabench(_CACHE)
     ]
+    return [[row for row in part if row.group != "hard"] for part in (rows[:10], rows[10:])]
 
 
 def _code_row(record):

@@ -76,7 +76,8 @@ def brief(request: Request, workspace: Workspace, tests_said: str = "", project:
         prompt("background", background=request.background, task=request.task) if request.background else request.task
     ]
     if listing := project or workspace.describe():
-        parts.append(project or prompt("files", listing=listing))
+        # Below a long preview, a small model has lost the question, and answers another about the same table.
+        parts.insert(1 if project else 0, project or prompt("files", listing=listing))
         if not sees and any(map(is_image, workspace.files())):
             parts.append(prompt("images"))
     if request.follows and (fresh := workspace.state.fresh):

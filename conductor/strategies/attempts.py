@@ -47,7 +47,7 @@ class Attempts:
         keeps = strategy.keeps_variables and run.settings.keep_variables
         self._sessions = {1: replace(run, repairs=strategy.repairs, keeps_variables=keeps)}
         comparing = Comparing(run, self._sessions, strategy.tries_code and task.is_python and not self._is_checked)
-        self._vote = Vote(comparing, run.comparer, run.request.task)
+        self._vote = Vote(comparing, run.comparer, "" if run.workspace.base else run.request.task)
         self._is_over = False
         self._failed: list[int] = []
         # What can't run code can't read the files, nor mend what a check rejects.

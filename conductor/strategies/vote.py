@@ -41,6 +41,7 @@ class _Camp:
 
 class Vote:
     def __init__(self, compare: Compare, comparer: Comparer, task: str) -> None:
+        """`task` is empty where the data is in files, and not in its words."""
         self._compare, self._comparer = compare, comparer
         self._given = {number.value for number in numbers_in(task[:20_000])}
         self._camps: list[_Camp] = []
