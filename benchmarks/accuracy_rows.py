@@ -37,6 +37,8 @@ PARTS = (
     "quixbugs",
     "dabench-tuning",
     "dabench",
+    "languages-tuning",
+    "languages",
 )
 
 
@@ -56,10 +58,14 @@ def rows(part):
     if part.startswith("everyday-"):
         return _everyday(part.removeprefix("everyday-"))
     if part.startswith(("quixbugs", "dabench")):
-        first, found, tuning, report = ([], _quixbugs(), 6, 14) if part.startswith("quixbugs") else (*_dabench(), 46, 30)
+        first, found, tuning, report = (
+            ([], _quixbugs(), 6, 14) if part.startswith("quixbugs") else (*_dabench(), 46, 30)
+        )
         random.Random(_SEED).shuffle(found)
         found += first  # too few others are left
         return found[:tuning] if part.endswith("tuning") else found[tuning : tuning + report]
+    if part.startswith("languages"):
+        return [row for each in ("js", "cpp") for row in _languages(each)[slice(6) if "-" in part else slice(6, 21)]]
     chosen = []
     for source, (group, tuning, report) in (CODE_SOURCES if part.startswith("code") else SOURCES).items():
         numbered = [(number, row) for number, row in list(enumerate(_read(source)))[10:] if row]
@@ -109,6 +115,22 @@ def _dabench():
         for row in archives.dabench(_CACHE)
     ]
     return [[row for row in part if row.group != "hard"] for part in (rows[:10], rows[10:])]
+
+
+def humaneval_x(language):
+    """The path of its rows in `js`, `cpp`, `java`, `go` or `rust`."""
+    if not (folder := _CACHE / "humaneval-x").exists():
+        shutil.unpack_archive(DATASETS / "humaneval-x.tar.gz", folder, filter="data")
+    return folder / f"humaneval_{language}.jsonl"
+
+
+def _languages(language):
+    """Every eighth row was read while the reader of examples was written. No problem is both tuned and reported on."""
+    records = [json.loads(line) for line in humaneval_x(language).read_text(encoding="utf-8").splitlines()]
+    records = [record for number, record in enumerate(records) if number >= 10 and number % 8]
+    random.Random(_SEED).shuffle(records)
+    tasks = [(record["task_id"], code_task(record, record["prompt"], "test")) for record in records]
+    return [Row(name, name.partition("/")[0], task["input"], task["target"], "code") for name, task in tasks]
 
 
 def _code_row(record):

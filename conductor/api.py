@@ -118,10 +118,13 @@ class Conductor:
         files: Sequence[_Path] = (),
         out: _Path | None = None,
         stdin: str | bytes = b"",
+        language: str = "python",
     ) -> Execution:
         """`timeout` is in seconds and `memory` in MiB."""
         limits = self._limits(timeout, memory)
-        return _wait(self._start(self._execute(code, limits, _paths(files), Path(out) if out else None, stdin)))
+        return _wait(
+            self._start(self._execute(code, limits, _paths(files), Path(out) if out else None, stdin, language))
+        )
 
     def interpreter(
         self,
@@ -156,9 +159,11 @@ class Conductor:
         return _valid(lambda: Limits(**{**self._engine.settings.limits.model_dump(exclude_unset=True), **given}))
 
     async def _execute(
-        self, code: str, limits: Limits, files: list[Path], out: Path | None, stdin: str | bytes
+        self, code: str, limits: Limits, files: list[Path], out: Path | None, stdin: str | bytes, language: str
     ) -> Execution:
-        execution = await self._engine.execute(code, limits=limits, files=files, out=out, stdin=stdin)
+        execution = await self._engine.execute(
+            code, limits=limits, files=files, out=out, stdin=stdin, language=language
+        )
         (await self._engine.sandbox()).warm()  # a program that executes once will likely do so again
         return execution
 

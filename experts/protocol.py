@@ -117,8 +117,8 @@ class Context(Protocol):
         `images` are names in `files`. `pattern` is a regular expression that guides a model which can be guided.
         """
 
-    async def execute(self, code: str, *, timeout: float | None = None) -> Execution:
-        """Run Python in the sandbox, among the run's files."""
+    async def execute(self, code: str, *, timeout: float | None = None, language: str = "python") -> Execution:
+        """Run a program in the sandbox, among the run's files."""
 
     async def execute_step(self, code: str) -> tuple[Execution, str]:
         """The same, and among the run's variables if it keeps them. Also returns a program that does it by itself."""

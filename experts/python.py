@@ -48,14 +48,15 @@ class Python:
             request = prompt("repair", instruction=instruction, code=code, failure=shorten(describe(execution), 2000))
 
 
-def describe(execution: Execution) -> str:
+def describe(execution: Execution, hint: str = "Use print() to see a value.") -> str:
     """An execution, as a model should read it."""
     ending = {
-        "ok": "" if execution.stdout.strip() else "The program ran and printed nothing. Use print() to see a value.",
+        "ok": "" if execution.stdout.strip() else f"The program ran and printed nothing. {hint}".strip(),
         "error": f"The program failed with exit code {execution.exit_code}.",
         "timeout": "The program was stopped at the time limit. Try a faster method.",
         "memory": "The program was stopped at the memory limit. Hold less at once, as by reading data in chunks.",
     }[execution.status]
+    ending = "It did not compile." if execution.failed_to_build else ending
     written = f"Files written: {shorten(', '.join(execution.files), 1000)}" if execution.files else ""
     # They cost hundreds of tokens, and part the error from the line that caused it.
     errors = _LIBRARY_FRAMES.sub("  (frames inside libraries are left out)\n", execution.stderr)

@@ -25,6 +25,7 @@ from experts.repository.shell import Shell
 from experts.results import UnusableResultError, as_output
 from experts.signature import Signature
 from experts.threads import in_daemon_thread
+from experts.toolchain import Toolchain
 from experts.tracebacks import describe_error
 from experts.traits import Traits, traits_of
 from sandbox import SandboxError, SandboxUnavailableError
@@ -84,6 +85,8 @@ class Entry:
 
 
 _FOR_FILES = {name_key(each.name): Entry(each.name, each.description, each) for each in (Files(), Shell())}
+_TOOLCHAIN = Entry(Toolchain.name, Toolchain.description, Toolchain())
+"""Never listed: a fence in another language goes to it."""
 
 
 class Registry:
@@ -103,6 +106,10 @@ class Registry:
         return [
             entry for key, entry in self._for_files.items() if key not in self._entries and self.interpreter().expert
         ]
+
+    def is_beside_python(self, entry: Entry) -> bool:
+        """It works in the sandbox too, so no model may play it."""
+        return entry is _TOOLCHAIN or entry in self.for_files()
 
     def add(self, candidate: Any, source: str = "") -> None:
         """Register an expert, its class or a function. The first to take a name keeps it."""
@@ -163,6 +170,8 @@ class Registry:
             key = key[: mark.start()]
         if key in self._entries:
             return self._entries[key]
+        if key == name_key(Toolchain.name):
+            return _TOOLCHAIN if self.interpreter().expert else Entry(Toolchain.name, problem="no code can be run here")
         if real := real_expert_for(key) or real_expert_for(name_key(name[:80])):
             found = self._entries.get(real) or (self._for_files.get(real) if self.interpreter().expert else None)
             why = "nobody can be asked here, so say what you assume" if real == "user" else "no code can be run here"

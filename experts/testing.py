@@ -142,13 +142,15 @@ class _Context:
         messages = [Message("system", system), question] if system else [question]
         return without_reasoning((await model.generate(Query(messages, 4096, pattern=pattern))).text)
 
-    async def execute(self, code: str, *, timeout: float | None = None) -> Execution:
+    async def execute(self, code: str, *, timeout: float | None = None, language: str = "python") -> Execution:
         sandbox = await open_sandbox(self.sandbox)
         try:
             limits = self.sandbox.limits
             if timeout is not None:
                 limits = Limits.model_validate({**limits.model_dump(), "timeout": timeout})
-            return await sandbox.run(code, limits=limits, workspace=self.workspace)
+            return await sandbox.run(
+                code, limits=limits, workspace=self.workspace, language=language, keeps_products=False
+            )
         finally:
             await sandbox.aclose()
 

@@ -114,3 +114,10 @@ def fences(text: str) -> list[Fence]:
                 body = dedent("\n".join(lines[start + 1 : closed_at])).strip("\n")
             blocks.append(Fence(tag, body, offsets[start], offsets[closed_at + 1] - 1))
     return blocks
+
+
+def fenced(text: str, tag: str = "") -> str:
+    marks = "```"
+    while marks in text:
+        marks += "`"
+    return f"{marks}{tag}\n{text}\n{marks}"

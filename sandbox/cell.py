@@ -8,23 +8,26 @@ import sys
 import threading
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Generic, TypeVar
 
 from sandbox.errors import SandboxError
+from sandbox.languages import Toolchain
 from sandbox.limits import Limits
+from sandbox.opening import Opening
 from sandbox.worker import bootstrap, frames
 
-Notify = Callable[[str], None]
+Toolchains = tuple[Toolchain, ...]
 Shape = TypeVar("Shape", bound=Hashable)
 
 START_SECONDS = 60
+SHARED = "/opt/toolchains"
 _COMMON = (
     *("frames", "capture", "files", "figures", "notebook", "script", "ending", "pickling", "variables", "submitting"),
-    *("consulting", "runner", "jail", "watch", "supervisor"),
+    *("consulting", "building", "runner", "jail", "watch", "supervisor"),
 )
 
 
@@ -94,13 +97,26 @@ class Cell(ABC):
 
 class Cells(ABC, Generic[Shape]):
     name: str
+    starts_processes = True
 
     @abstractmethod
     def shape(self, limits: Limits, room_mib: int) -> Shape:
         """The limits that are fixed when a cell starts. `room_mib` is extra space for the job's files."""
 
     @abstractmethod
-    def start(self, shape: Shape, preload: list[str]) -> Cell: ...
+    def start(self, shape: Shape, preload: list[str], toolchains: Toolchains = ()) -> Cell:
+        """`equip` has been called for the `toolchains`."""
+
+    def equip(self, toolchains: Toolchains, opening: Opening) -> None:
+        """Do what is slow about providing them. A ToolchainError says why that can't be done."""
+
+    def shared_folder(self, toolchain: Toolchain) -> str:
+        """Where a job finds what the toolchain prepared."""
+        return f"{SHARED}/{toolchain.name}"
+
+    def advice_on_toolchain(self, toolchain: Toolchain | None) -> str:
+        packages = " ".join(each.rpartition("|")[2] for each in toolchain.debian.split()) if toolchain else ""
+        return f"Add it to the image{f' (on Debian: {packages})' * bool(packages)}, or unset the `image` setting."
 
     @abstractmethod
     def advice_on_missing(self, module: str) -> str: ...

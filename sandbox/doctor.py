@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import shutil
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
@@ -10,13 +11,16 @@ from pathlib import Path
 
 from sandbox.backends.docker.container import owned_containers, remove_orphans
 from sandbox.backends.docker.engine import Engine, NoEngineError
-from sandbox.backends.docker.image import DEFAULT_BASE, has_image, image_name
+from sandbox.backends.docker.image import DEFAULT_BASE, has_image, has_toolchain, image_name
 from sandbox.backends.local import check_kernel
 from sandbox.backends.process import owned_folders
 from sandbox.errors import SandboxError
+from sandbox.languages import Language, languages
 from sandbox.owner import is_dead
 from sandbox.protocol import Options
 from sandbox.selection import check_engine, unheld_limits
+
+READY = "ready"
 
 
 @dataclass(frozen=True)
@@ -69,6 +73,28 @@ def _image(engine: Engine, options: Options) -> Diagnosis:
     if options.image:
         return Diagnosis("image", False, f"{name} is not on the engine", f"docker pull {name}, or unset `image`.")
     return Diagnosis("image", True, f"not built yet; its first use builds it on {options.base_image or DEFAULT_BASE}")
+
+
+async def language_states(options: Options, backend: str) -> dict[Language, str]:
+    """Of each language, whether that back end has its toolchain. Builds nothing."""
+    return await asyncio.to_thread(lambda: {each: _state(each, options, backend) for each in languages()})
+
+
+def _state(language: Language, options: Options, backend: str) -> str:
+    if language.is_native:
+        return READY
+    if backend == "restricted":
+        return "it needs the docker or the local sandbox"
+    if backend == "local":
+        missing = [program for program in language.needs if not shutil.which(program)]
+        return f"install {' and '.join(missing)}, or use Docker" if missing else READY
+    if options.image:
+        return f"it works if {options.image} has {' and '.join(language.needs)}"
+    if not (language.toolchain and language.toolchain.debian):
+        return READY
+    with closing(Engine()) as engine:
+        is_built = has_toolchain(engine, image_name(options), language.toolchain)
+    return READY if is_built else "its first use adds it to the image"
 
 
 async def clean(options: Options) -> int:

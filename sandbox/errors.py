@@ -7,3 +7,7 @@ class SandboxError(Exception):
 
 class SandboxUnavailableError(SandboxError):
     """`auto` found no way to confine code on this machine."""
+
+
+class ToolchainError(SandboxUnavailableError):
+    """Code in this language can't be run here, though Python can."""

@@ -40,6 +40,7 @@ class _Result(BaseModel):
     notes: list[str] = Field(default=[], max_length=10)
     left_out: tuple[Annotated[int, Field(ge=0, lt=2**63)], Annotated[int, Field(ge=0, lt=2**63)]] = (0, 0)
     kept_bytes: int | None = Field(default=None, ge=0, lt=2**63)
+    failed_to_build: bool = False
 
 
 class Exchange:
@@ -66,7 +67,7 @@ class Exchange:
         """A step that is kept may `load` variables before it, or `save` them after it."""
         try:
             self._send({"code": code, "keep": keep, **variables})
-            result = self._receive()
+            result = self._receive(self._limits.timeout + self._limits.compile_timeout * ("plan" in variables))
         except (frames.ProtocolError, ValidationError, UnicodeError) as error:
             raise SandboxError(f"The sandbox sent a malformed result: {printable(str(error), 200)}") from error
         except (EOFError, OSError) as error:
@@ -83,6 +84,7 @@ class Exchange:
             stdout=self._stdout.text(),
             stderr=stderr,
             exit_code=result.exit_code,
+            failed_to_build=result.failed_to_build,
             truncated=bool(self._stdout.left_out or self._stderr.left_out),
             backend=backend,
             submission=self._calls.submission if result.status == "ok" else None,
@@ -153,7 +155,7 @@ class Exchange:
                 for chunk in chunks(path, frames.CHUNK):
                     writer.add(frames.encode(frames.DATA, chunk))
 
-    def _receive(self) -> _Result:
+    def _receive(self, seconds: float) -> _Result:
         cell = self._cell
         cell.deadline = time.monotonic() + START_SECONDS
         names_left = MAX_FILES + len(self._parcel.snapshot)  # beside new files, it may remove all that it has
@@ -166,7 +168,7 @@ class Exchange:
                     raise SandboxError(f"The sandbox failed: {printable(payload)}")
                 if kind == frames.STARTED and not self._started:
                     self._started = True
-                    cell.deadline = time.monotonic() + self._limits.timeout + _GRACE_SECONDS
+                    cell.deadline = time.monotonic() + seconds + _GRACE_SECONDS
                 elif kind == frames.CALL and not self._calls.are_too_many:
                     began, reply = time.monotonic(), self._calls.answer(payload)
                     cell.deadline += time.monotonic() - began

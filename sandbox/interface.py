@@ -29,8 +29,16 @@ class Sandbox(Protocol):
         workspace: Workspace | None = None,
         stdin: str | bytes = b"",
         experts: Experts | None = None,
+        language: str = "python",
+        harness: str | None = None,
+        command: str = "",
+        keeps_products: bool = True,
     ) -> Execution:
-        """Run `code` as a script, in a sandbox of its own. Cancelling kills it. `experts` answers its calls."""
+        """Run `code` as a script, in a sandbox of its own. Cancelling kills it. `experts` answers its calls.
+
+        With a `harness`, `code` is only built, and that Python then runs in its place. `command` is a shell command
+        that the Python will start, so that its toolchains are there. Products are what building a project leaves.
+        """
 
     def interpreter(self, workspace: Workspace, *, limits: Limits | None = None) -> Interpreter:
         """It goes on from the steps that `workspace` records, and starts nothing until its first."""

@@ -11,10 +11,10 @@ from typing import TypeVar
 
 import anyio
 
-from sandbox.cell import Notify
 from sandbox.errors import SandboxError
 
 T = TypeVar("T")
+Notify = Callable[[str], None]
 
 _CLEAN_UP_SECONDS = 5
 

@@ -12,22 +12,24 @@ import re
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 from sandbox.calls import Experts
-from sandbox.cell import Cell, Cells
-from sandbox.errors import SandboxError
+from sandbox.cell import Cell, Cells, Toolchains
+from sandbox.errors import SandboxError, ToolchainError
 from sandbox.exchange import Exchange, NeverStartedError, with_note
 from sandbox.idle import Idle
 from sandbox.interpreter import Interpreter
 from sandbox.job import Job, Request, store
+from sandbox.languages import by_name
 from sandbox.limits import Limits
-from sandbox.opening import despite_cancelling
+from sandbox.needs import Needs, why_stopped
+from sandbox.opening import Notify, Opening, despite_cancelling
 from sandbox.protocol import Execution, Options
 from sandbox.transfer import Changes, Parcel
 from sandbox.turns import Turns
@@ -43,8 +45,8 @@ _MISSING_MODULE = re.compile(r"^(?:E +)?ModuleNotFoundError: No module named '(\
 
 
 class Pool:
-    def __init__(self, cells: Cells[Any], options: Options) -> None:
-        self.options = options
+    def __init__(self, cells: Cells[Any], options: Options, notify: Notify = lambda message: None) -> None:
+        self.options, self._notify = options, notify
         self._cells, self._limits, self._size = cells, options.limits, options.pool_size
         self._shape = cells.shape(options.limits, 0)
         at_once = max(8, os.cpu_count() or 1, self._size)
@@ -53,7 +55,9 @@ class Pool:
         self._removing = ThreadPoolExecutor(at_once, "sandbox-remove")
         self._background = ThreadPoolExecutor(at_once, "sandbox-save")
         self._lock = threading.Lock()
-        self._spares: deque[Future[Cell]] = deque()
+        self._spares: dict[Toolchains, deque[Future[Cell]]] = {(): deque()}
+        """For Python, and for each set of toolchains that has been used."""
+        self._unavailable: set[Toolchains] = set()
         self._jobs: set[Job] = set()
         self._turns = Turns(at_once)
         self.idle = Idle(options.idle_interpreters, options.idle_memory_mib << 20, self.discard)
@@ -80,11 +84,52 @@ class Pool:
         workspace: Workspace | None = None,
         stdin: str | bytes = b"",
         experts: Experts | None = None,
+        language: str = "python",
+        harness: str | None = None,
+        command: str = "",
+        keeps_products: bool = True,
     ) -> Execution:
         given = stdin.encode(errors="replace") if isinstance(stdin, str) else stdin
-        return await self.submit(
-            code, lambda job: self._run_once(job, code, limits or self._limits, workspace, given), experts
+        row, limits = by_name(language), limits or self._limits
+        if row.is_native and not (command or self.options.toolchains):
+            return await self.submit(code, lambda job: self._run_once(job, code, limits, workspace, given), experts)
+        files, command = workspace.snapshot if workspace else {}, code if row.is_shell else command
+        needs = await self._equipped(Needs.of(row, code, command, files, self.options.toolchains))
+        work: dict[str, object] = {"plan": needs.for_worker(limits, self._cells.shared_folder, harness is None)}
+        if needs.toolchains and not keeps_products:
+            work["products"] = [pattern for each in needs.toolchains for pattern in each.products]
+        python = code if row.is_native else harness or ""
+        execution = await self.submit(
+            code, lambda job: self._run_once(job, python, limits, workspace, given, needs.toolchains, work), experts
         )
+        return self._with_advice(execution, needs, limits) if execution.failed_to_build else execution
+
+    async def _equipped(self, needs: Needs) -> Needs:
+        """Without toolchains that were only a guess, and can't be had."""
+        if not self._cells.starts_processes and not needs.language.is_native:
+            raise ToolchainError(f"The {self.name} sandbox runs only Python. Use --sandbox docker or local.")
+        if needs.is_a_guess and needs.toolchains in self._unavailable:
+            return replace(needs, toolchains=())
+        if needs.toolchains not in self._spares:
+            try:
+                await Opening(self._notify).run(partial(self._cells.equip, needs.toolchains))
+            except ToolchainError as error:
+                self._unavailable.add(needs.toolchains)
+                if not needs.is_a_guess:
+                    raise
+                self._notify(str(error))
+                return replace(needs, toolchains=())
+            with self._lock:
+                self._spares.setdefault(needs.toolchains, deque())
+        return needs
+
+    def _with_advice(self, execution: Execution, needs: Needs, limits: Limits) -> Execution:
+        if program := needs.missing(execution):
+            toolchain = next((each for each in needs.toolchains if program in each.programs), None)
+            raise ToolchainError(f"The sandbox has no `{program}`. {self._cells.advice_on_toolchain(toolchain)}")
+        if why := why_stopped(execution, limits):
+            execution.stderr = with_note(execution.stderr, why)
+        return execution
 
     def interpreter(self, workspace: Workspace, *, limits: Limits | None = None) -> Interpreter:
         return Interpreter(self, workspace, limits or self._limits)
@@ -124,14 +169,16 @@ class Pool:
                 with self._lock:
                     self._jobs.discard(job)
 
-    def in_new_cell(self, job: Job, limits: Limits, room_mib: int, use: Callable[[Cell], T]) -> T:
+    def in_new_cell(
+        self, job: Job, limits: Limits, room_mib: int, use: Callable[[Cell], T], toolchains: Toolchains = ()
+    ) -> T:
         """`use` must `discard` the cell in the end."""
         shape = self._cells.shape(limits, room_mib)
-        if shape == self._shape and (spare := self._take_spare()) and spare.exception() is None:
+        if shape == self._shape and (spare := self._take_spare(toolchains)) and spare.exception() is None:
             with suppress(NeverStartedError):  # it may have died while it waited, as when the engine restarts
                 return use(spare.result())
         job.check()
-        return use(self._cells.start(shape, []))
+        return use(self._cells.start(shape, [], toolchains))
 
     def in_background(self, work: Callable[[], None]) -> Future[None]:
         return self._background.submit(work)
@@ -154,9 +201,10 @@ class Pool:
         self._closed.result()
 
     def _close(self) -> None:
-        while spare := self._take_spare():
-            if not spare.cancel():
-                self._removing.submit(_close_spare, spare)
+        for toolchains in list(self._spares):
+            while spare := self._take_spare(toolchains):
+                if not spare.cancel():
+                    self._removing.submit(_close_spare, spare)
         self._running.shutdown()
         self._background.shutdown()
         self.idle.clear()
@@ -167,19 +215,21 @@ class Pool:
     def _refill(self) -> None:
         preload = _PRELOAD if self._limits.memory_mib >= _LEAST_MIB_FOR_PRELOAD else []
         with self._lock:
-            while self._warm and not self._closed and len(self._spares) < self._size:
-                self._spares.append(self._starting.submit(self._cells.start, self._shape, preload))
+            for toolchains, spares in self._spares.items():
+                while self._warm and not self._closed and len(spares) < self._size:
+                    imports = [] if toolchains else preload
+                    spares.append(self._starting.submit(self._cells.start, self._shape, imports, toolchains))
 
-    def _take_spare(self) -> Future[Cell] | None:
+    def _take_spare(self, toolchains: Toolchains) -> Future[Cell] | None:
         with self._lock:
-            return self._spares.popleft() if self._spares else None
+            return spares.popleft() if (spares := self._spares[toolchains]) else None
 
     def _work(self, job: Job, perform: Callable[[Job], Execution]) -> Execution:
         began = time.perf_counter()
         try:
             execution = perform(job)
         finally:
-            if self._warm and len(self._spares) < self._size:
+            if self._warm and min(map(len, list(self._spares.values()))) < self._size:
                 self._removing.submit(_soon, self._refill)
         if execution.status == "error" and (missing := _MISSING_MODULE.search(execution.stderr)):
             installed = f" Installed: {', '.join(self.packages)}." if self.packages else ""
@@ -187,20 +237,29 @@ class Pool:
         execution.seconds = time.perf_counter() - began
         return execution
 
-    def _run_once(self, job: Job, code: str, limits: Limits, workspace: Workspace | None, stdin: bytes) -> Execution:
+    def _run_once(
+        self,
+        job: Job,
+        code: str,
+        limits: Limits,
+        workspace: Workspace | None,
+        stdin: bytes,
+        toolchains: Toolchains = (),
+        work: Mapping[str, Any] = {},
+    ) -> Execution:
         parcel = replace(Parcel.of(workspace) if workspace else Parcel(), stdin=stdin)
 
         def run_in(cell: Cell) -> Execution:
             try:
                 with job.using(cell), Changes(parcel.contents) as changes:
-                    execution = Exchange(cell, limits, parcel, changes, calls=job.calls()).run(code, self.name)
+                    execution = Exchange(cell, limits, parcel, changes, calls=job.calls()).run(code, self.name, **work)
                     job.check()
                     store(changes, workspace, execution, cell)
                 return execution
             finally:
                 self.discard(cell)
 
-        return self.in_new_cell(job, limits, parcel.room_mib(limits), run_in)
+        return self.in_new_cell(job, limits, parcel.room_mib(limits), run_in, toolchains)
 
 
 def _soon(action: Callable[[], None]) -> None:

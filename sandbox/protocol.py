@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, BeforeValidator, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
 
 from sandbox.calls import Submission
+from sandbox.languages import by_name
 from sandbox.limits import Limits
 
 Backend = Literal["auto", "docker", "local", "restricted"]
@@ -22,6 +23,9 @@ class Options(BaseModel):
     packages: Annotated[list[str], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)] = Field(
         default=[], description="Extra packages to bake into the image, or a requirements.txt or pyproject.toml."
     )
+    toolchains: list[Annotated[str, AfterValidator(lambda name: by_name(name).name)]] = Field(
+        default=[], description="Languages whose tools a job always has, beside those that it names."
+    )
     runtime: str | None = Field(default=None, description="A container runtime, such as runsc.")
     pool_size: int = Field(default=2, ge=0, description="Sandboxes kept started ahead.")
     idle_interpreters: int = Field(default=32, ge=0, description="Interpreters kept alive between their steps.")
@@ -36,6 +40,7 @@ class Execution(BaseModel):
     stdout: str = ""
     stderr: str = ""
     exit_code: int | None = None
+    failed_to_build: bool = Field(default=False, description="The status is the compiler's, and nothing was run.")
     truncated: bool = False
     files: list[str] = Field(default=[], description="Files that it made or changed, by relative name.")
     backend: str

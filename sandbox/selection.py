@@ -7,13 +7,13 @@ from typing import Any
 
 from sandbox.backends.docker.container import ContainerCells
 from sandbox.backends.docker.engine import Engine
-from sandbox.backends.docker.image import ensure_image
+from sandbox.backends.docker.image import ensure_image, with_toolchains
 from sandbox.backends.local import LocalCells
 from sandbox.backends.restricted import RestrictedCells
-from sandbox.cell import Cells, Notify
+from sandbox.cell import Cells
 from sandbox.errors import SandboxError, SandboxUnavailableError
 from sandbox.interface import Sandbox
-from sandbox.opening import Opening
+from sandbox.opening import Notify, Opening
 from sandbox.packages import installed_in_image
 from sandbox.pool import Pool
 from sandbox.protocol import Options
@@ -24,7 +24,7 @@ _LIMITS = {"MemoryLimit": "memory", "PidsLimit": "processes", "CpuCfsQuota": "CP
 async def open_sandbox(options: Options, notify: Notify = lambda message: None) -> Sandbox:
     """`notify` is told, on this event loop, which back end `auto` took and how an image build is going."""
     cells = await Opening(notify).run(lambda opening: _choose(options, opening), lambda cells: cells.close())
-    return Pool(cells, options)
+    return Pool(cells, options, notify)
 
 
 def _choose(options: Options, opening: Opening) -> Cells[Any]:
@@ -58,7 +58,8 @@ def _choose(options: Options, opening: Opening) -> Cells[Any]:
         if unheld := unheld_limits(engine):
             opening.say(f"Warning: this engine can't limit {unheld}. Rootless engines need cgroup v2 for that.")
         packages = [] if options.image else installed_in_image(options.packages)
-        return ContainerCells(engine, ensure_image(engine, options, opening), options.runtime, packages)
+        image, extend = ensure_image(engine, options, opening), None if options.image else with_toolchains
+        return ContainerCells(engine, image, options.runtime, packages, extend)
     except BaseException:
         engine.close()
         raise

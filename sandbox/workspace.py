@@ -89,6 +89,10 @@ class Workspace:
         return self.originals if self._base is None else self._base
 
     @property
+    def is_as_it_began(self) -> bool:
+        return (self.state.base is not None and self.state.base.snapshot == self.number) or self.snapshot == self.base
+
+    @property
     def originals(self) -> Snapshot:
         """The files as the user has them."""
         return self.state.attached.originals()

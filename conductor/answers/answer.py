@@ -14,6 +14,7 @@ from conductor.answers.parts import Part, parts_in
 from conductor.answers.value import Value, value_of
 from experts.text import fences, is_program, python_fences
 from sandbox.calls import Submission
+from sandbox.languages import by_tag
 
 _END_OF_PROOF = {"qed", "q.e.d", "∎", "□", "\\blacksquare", "\\square"}
 _NO_SOLUTION = {
@@ -147,6 +148,7 @@ def code_answer(code: str, explanation: str = "", language: str = "python") -> A
     """Our `submit` exists only in the sandbox, so the user's copy prints."""
     lines = (line.replace("submit(", "print(", line.lstrip().startswith("submit(")) for line in code.split("\n"))
     is_ours = language == "python" and "submit" not in bound_in(code)
+    language = known.name if (known := by_tag(language)) else language
     return Answer("code", "\n".join(lines) if is_ours else code, explanation, language=language)
 
 

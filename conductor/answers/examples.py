@@ -4,10 +4,14 @@ import ast
 import builtins
 import re
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
+from conductor.answers.literals import read_items, read_value
 from conductor.answers.samples import EXAMPLES, INPUT, OUTPUT
 from experts.text import parse_python
+from sandbox.languages.language import FunctionCall
 
 _LONGEST = 2000  # characters of one example
 # An arrow, or a word or two such as "should return" or "debe devolver".
@@ -41,6 +45,56 @@ class Example:
     """An expression or, if nothing is expected, any statements."""
     expected: str | None = None
     """As the task writes it."""
+
+
+@dataclass(frozen=True)
+class CallExample:
+    """An example as data, for any language."""
+
+    call: FunctionCall
+    expected: Any
+    source: str
+    written: str
+    """The expected value, as the task writes it."""
+
+
+def find_calls(task: str, target: str | None) -> list[CallExample]:
+    """`target` is what to call with a bare input. A single letter is more likely a function of mathematics."""
+    task = "\n".join(line.strip().removeprefix("//").removeprefix("* ").strip() for line in task.split("\n"))
+    found: dict[str, CallExample] = {}
+    for call in _CALL.finditer(task):
+        ahead, before = task[call.start() : call.start() + _LONGEST], task[max(0, call.start() - 40) : call.start()]
+        with suppress(ValueError):
+            arguments, end = read_items(ahead, call.end() - call.start(), ")")
+            if (start := _start_of_result(ahead, end, before)) and (len(call["name"]) > 1 or call["name"] == target):
+                expected, stop = read_value(ahead, start)
+                if _ENDS_A_VALUE.match(ahead, stop) or ahead.startswith((")", "*/"), stop):
+                    made = FunctionCall(call["name"], list(arguments))
+                    found[ahead[:end]] = CallExample(made, expected, ahead[:end], ahead[start:stop].strip())
+    for pair in _INPUT_AND_OUTPUT.finditer(task) if target else ():
+        lines = (line.strip(" \t`,") for line in (pair["given"] or pair["named"]).strip().split("\n"))
+        given, ahead = f"{', '.join(lines)})", task[pair.end() : pair.end() + _LONGEST].lstrip("`")
+        with suppress(ValueError):
+            (arguments, _), (expected, stop) = read_items(given, 0, ")"), read_value(ahead)
+            if _ENDS_A_VALUE.match(ahead, stop):
+                source = f"{target}({given}"
+                found[source] = CallExample(FunctionCall(target or "", list(arguments)), expected, source, ahead[:stop])
+    return list(found.values())
+
+
+def _start_of_result(text: str, end: int, before: str) -> int | None:
+    """After an arrow, on the line below a prompt, or in an assertion of equality."""
+    rest = text[end:].lstrip(" \t;")
+    if before.rstrip().endswith(">>>") and rest.startswith("\n"):
+        return len(text) - len(rest)
+    if before.rstrip().lower().endswith(("equal(", "eq!(", "eq(")) and rest.startswith(","):
+        return len(text) - len(rest) + 1
+    if before.rstrip().endswith("expect(") and rest.startswith((").toBe(", ").toEqual(", ").toStrictEqual(")):
+        return text.index("(", end) + 1
+    if (commented := rest.lstrip("); ")).startswith("//"):
+        end = len(text) - len(commented) + 2
+    arrow = _ARROW.match(text, end)
+    return arrow.end() if arrow and "\n\n" not in arrow[0] else end if commented.startswith("//") else None
 
 
 def find_examples(task: str, functions: Collection[str], target: str | None) -> list[Example]:

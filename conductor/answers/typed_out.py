@@ -27,6 +27,8 @@ def is_typed_out(code: str, result: str) -> bool:
     """Whether the result's last line comes from constants in `code`, a program or the calculator's input."""
     if "".join(code.split()) == "".join(result.split()) or _is_lone_number(code):
         return True
+    if code.startswith("```"):
+        return _holds(code, result.strip().rpartition("\n")[2])
     try:
         return (program := _read(code)) is not None and program.only_shows(result)
     except RecursionError:
@@ -35,6 +37,8 @@ def is_typed_out(code: str, result: str) -> bool:
 
 def types_out(code: str, value: str) -> bool:
     """Whether `code` shows this value as a constant, whatever else it works out."""
+    if code.startswith("```"):
+        return _holds(code, value)
     try:
         return (program := _read(code)) is not None and program.shows_constant(value)
     except RecursionError:
@@ -54,6 +58,13 @@ def retypes(code: str, describe: Callable[[], str], task: str, files: Collection
         text for text in texts if isinstance(text, str) and len(text) > 2 and text in previews and text not in task
     }
     return len(numbers) + len(words) >= _LEAST_RETYPED
+
+
+def _holds(program: str, value: str) -> bool:
+    """For a fence in another language, whose flow is not followed: the value is somewhere in its text."""
+    shown = {each.value for each in numbers_in(value[:2000])}
+    typed = {each.value for text in (program, program.replace(",", " ")) for each in numbers_in(text[:50_000])}
+    return shown <= typed if shown else value.strip() in program
 
 
 @lru_cache(maxsize=16)

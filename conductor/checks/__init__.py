@@ -1,5 +1,7 @@
 """The user's check and tests, executed in the sandbox."""
 
+from functools import partial
+
 from conductor.checks.command import Command
 from conductor.checks.function import load_failure, run_check
 from conductor.checks.named import kept_tests, named_tests
@@ -43,7 +45,7 @@ class UserChecks:
         for tests in self._tests.values():
             session.tests_before = await tests.before() or session.tests_before
 
-    async def run(self, round_number: int, answer: str) -> AnswerChecked:
+    async def run(self, round_number: int, answer: str, language: str = "") -> AnswerChecked:
         """The first rejection, or else the last pass."""
         journal, result = self._session.journal, None
         await self._session.finish_files()
@@ -54,7 +56,8 @@ class UserChecks:
         for name, tests in self._tests.items():
             if result is None or result.passed:
                 step = f"{round_number}.{name}"
-                result = journal.done(AnswerChecked, step) or await tests.run(step, answer)
+                run = partial(tests.run, language=language) if isinstance(tests, Pairs) else tests.run
+                result = journal.done(AnswerChecked, step) or await run(step, answer)
                 journal.emit(result)
         assert result, "the user gave no check"
         return result

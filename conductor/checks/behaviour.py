@@ -4,15 +4,20 @@ import ast
 import re
 from itertools import zip_longest
 
+from conductor.answers.answer import Answer
 from conductor.answers.code import DEFINITIONS, statements
 from conductor.answers.code_task import CodeTask
 from conductor.answers.examples import called_in, has_plain_arguments
+from conductor.answers.other_code import other_language
 from conductor.answers.samples import Case
+from conductor.checks.calls import results_in, run_calls
 from conductor.checks.cases import run_cases
 from conductor.checks.harness import run_harness
 from conductor.session import Session
 from experts.text import parse_python
 from sandbox import SandboxError
+from sandbox.languages import PYTHON, Language
+from sandbox.languages.language import UNFIT
 
 _SECONDS = 1
 _MOST_SAMPLES = 4
@@ -28,21 +33,34 @@ class Behaviours:
         self._task = task
         self._results: dict[str, _Results] = {}
 
-    async def same(self, one: str, other: str) -> bool:
-        if one == other:
+    async def same(self, one: Answer, other: Answer) -> bool:
+        if one.text == other.text:
             return True
         pairs = zip_longest(await self._of(one), await self._of(other))
         agreed = [first == second for first, second in pairs if first is not None and second is not None]
         return bool(agreed) and all(agreed)
 
-    async def _of(self, code: str) -> _Results:
+    async def _of(self, answer: Answer) -> _Results:
+        code, language = answer.text, other_language(answer.language) or PYTHON
         if code not in self._results:
-            entry = None if self._task.samples else self._entry(code)
             try:
-                self._results[code] = await (self._of_function(code, entry) if entry else self._of_program(code))
+                if not language.is_native and not self._task.samples and self._task.in_language(language).calls:
+                    self._results[code] = await self._of_calls(code, language)
+                elif language.is_native and not self._task.samples and (entry := self._entry(code)):
+                    self._results[code] = await self._of_function(code, entry)
+                else:
+                    self._results[code] = await self._of_program(code, language)
             except SandboxError:  # a vote that can't be held never costs the answer
                 self._results[code] = []
         return self._results[code]
+
+    async def _of_calls(self, code: str, language: Language) -> _Results:
+        given = [each.call for each in self._task.in_language(language).calls[:_MOST_SAMPLES]]
+        calls = [
+            call._replace(arguments=[_varied(each, by) for each in call.arguments]) for by in range(3) for call in given
+        ]
+        results = results_in((await run_calls(self._session, code, language, calls))[1])
+        return [None if each == UNFIT else each for each in results]
 
     async def _of_function(self, code: str, entry: str) -> _Results:
         nodes = (node for each in self._task.examples for node in ast.walk(parse_python(each.source) or ast.Pass()))
@@ -52,10 +70,10 @@ class Behaviours:
         judgement = await run_harness(self._session, ["answer.txt", "behaviour.txt"], constants)
         return list(judgement.verdicts[0].details.get("results", ()))
 
-    async def _of_program(self, code: str) -> _Results:
+    async def _of_program(self, code: str, language: Language) -> _Results:
         given = [sample.input for sample in self._task.samples[:_MOST_SAMPLES]] or [""]
         inputs = dict.fromkeys([*given, *(_with_last_number_raised(text, by) for text in given for by in (1, 2))])
-        tally = await run_cases(self._session, code, [Case("", text, "") for text in inputs])
+        tally = await run_cases(self._session, code, [Case("", text, "") for text in inputs], language=language)
         return [" ".join(output.split()) or None for output in tally.outputs]
 
     def _entry(self, code: str) -> str | None:
@@ -65,6 +83,13 @@ class Behaviours:
         outer = [each.name for each in body if each.name not in {*helpers, "main"}]
         methods = [found[0] for each in self._task.examples if (found := re.match(r"\w+\(\)\.\w+", each.source))]
         return next(reversed(methods or self._task.names or outer), None)
+
+
+def _varied(value: object, by: int) -> object:
+    """Of the same type."""
+    if type(value) in (list, str) and isinstance(value, list | str) and by:
+        return value[::-1] if by == 1 else value * 2
+    return value + by if isinstance(value, int | float) and not isinstance(value, bool) else value
 
 
 def _with_last_number_raised(text: str, by: int) -> str:

@@ -8,6 +8,7 @@ from conductor.checks.harness import Verdict, run_harness
 from conductor.session import Session
 from experts.text import shorten
 from sandbox.files.snapshot import Snapshot
+from sandbox.languages import PYTHON, Language
 
 _FOLDER = ".cases"
 _SHOWN = 600
@@ -23,6 +24,8 @@ class Tally:
     outputs: list[str]
     could_start: bool
     """The `restricted` sandbox starts no process."""
+    crashed: bool = False
+    """It did not compile."""
 
 
 async def run_cases(
@@ -31,10 +34,12 @@ async def run_cases(
     cases: Sequence[Case],
     name: str = "answer.py",
     snapshot: Snapshot | None = None,
+    language: Language = PYTHON,
 ) -> Tally:
-    """One job runs them all, up to the first that runs out of time. It is given the inputs alone."""
+    """One job builds it and runs them all, up to the first that runs out of time. It is given the inputs alone."""
     seconds = session.settings.case_timeout
     constants = {"CODE": code, "NAME": name, "FOLDER": _FOLDER, "COUNT": len(cases), "SECONDS": seconds}
+    constants["RUN"] = language.run
     constants["MOST_BYTES"] = _SPARE_BYTES + 4 * max(len(case.expected) for case in cases)
     judgement = await run_harness(
         session,
@@ -45,7 +50,10 @@ async def run_cases(
         seconds=seconds * (len(cases) + 1),
         output_bytes=200 * len(cases),
         read_folder=_FOLDER,
+        built=None if language.is_native else (language.name, code),
     )
+    if judgement.verdicts[0].details.get("failed_to_build"):
+        return Tally(judgement.program, 0, judgement.verdicts[0].reason, [], True, crashed=True)
 
     def written(number: int, suffix: str) -> str:
         return judgement.written.get(f"{_FOLDER}/{number}.{suffix}", b"").decode(errors="replace")

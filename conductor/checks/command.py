@@ -1,8 +1,7 @@
 """A check that is a shell command of the user's, such as `make test`."""
 
 import posixpath
-import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 
 from conductor.checks.harness import Judgement
@@ -15,6 +14,8 @@ from conductor.records.events import AnswerChecked
 from conductor.session import Session
 from experts.repository.kinds import is_source
 from sandbox.files.snapshot import Snapshot
+from sandbox.languages import by_suffix
+from sandbox.needs import shell_words, started_by
 
 _NOT_FOUND = (126, 127)
 _INTERPRETERS = ("sh", "bash", "zsh", "source", "python", "node", "tsx", "ruby", "perl", "php", "pytest")
@@ -27,9 +28,9 @@ class Command:
         self._command = command
         workspace = session.workspace
         self._attached = workspace.originals
-        words = _words(command)
+        words = shell_words(command)
         self._named = {name for word in words for name in self._files_called(word)}
-        scripts = {name for word in _executed(words) for name in self._files_called(word)}
+        scripts = {name for word in started_by(command, _INTERPRETERS) for name in self._files_called(word)}
         if not any(is_source(name) and name not in scripts for name in self._attached):
             scripts = set()  # then the script is itself the work
         is_test = tests_among(workspace)
@@ -96,7 +97,7 @@ class Command:
 
     async def _with_canaries(self, snapshot: Snapshot, tests: Iterable[str]) -> Judgement:
         files = self._session.workspace.files(snapshot)
-        extra = {name: files[name].read_bytes() + f"\n{_CANARY}()\n".encode() for name in tests if name in files}
+        extra = {name: files[name].read_bytes() + _canary(name, at) for at, name in enumerate(tests) if name in files}
         return await run_command(self._session, snapshot, self._command, extra)
 
     async def _judge(self, snapshot: Snapshot) -> Judgement:
@@ -105,7 +106,7 @@ class Command:
     def _files_called(self, word: str) -> list[str]:
         """From the top, or from a folder that the command goes into."""
         path = posixpath.normpath(word.partition("::")[0])
-        folders = [""] + [f"{posixpath.normpath(each)}/" for each in _words(self._command)]
+        folders = [""] + [f"{posixpath.normpath(each)}/" for each in shell_words(self._command)]
         return [
             name
             for folder in folders
@@ -113,24 +114,10 @@ class Command:
         ]
 
 
-def _words(command: str) -> list[str]:
-    try:
-        (lexer := shlex.shlex(command.replace("\n", ";"), posix=True, punctuation_chars=True)).whitespace_split = True
-        return list(lexer)
-    except ValueError:
-        return command.split()
-
-
-def _executed(words: Sequence[str]) -> list[str]:
-    """The words that are run as programs, as against those that are only read."""
-    found, is_program = [], True
-    for word in words:
-        if word in (";", "&&", "||", "|", "(", "!"):
-            is_program = True
-        elif is_program and not (word.startswith("-") or "=" in word):
-            found.append(word)
-            is_program = posixpath.basename(word).rstrip("0123456789.") in _INTERPRETERS
-    return found
+def _canary(file: str, number: int) -> bytes:
+    """A test that fails, and that compiles, or code that only exits early would seem to have met it."""
+    test = (language := by_suffix(file)) and language.failing_test.replace("NAME", f"{_CANARY}_{number}")
+    return f"\n{test or f'{_CANARY}()'}\n".encode()
 
 
 def _checked(step: str, answer: str, judgement: Judgement, summary: str) -> AnswerChecked:

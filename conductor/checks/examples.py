@@ -6,17 +6,22 @@ from functools import partial
 from conductor.answers.answer import Answer
 from conductor.answers.code import defined_in, programs_in
 from conductor.answers.code_task import CodeTask
+from conductor.answers.other_code import other_language
+from conductor.checks.calls import judge_calls
 from conductor.checks.cases import run_cases
-from conductor.checks.harness import run_harness
+from conductor.checks.harness import Judgement, run_harness
 from conductor.records.events import AnswerChecked
 from conductor.session import Session
 from experts.text import fences, python_fences
+from sandbox.languages import Language
 
 _MOST_SHOWN = 2
 
 
 def code_to_try(answer: Answer, task: CodeTask) -> str | None:
-    """The Python in an answer. Where examples wait for it, whatever stands in its place, which then fails them."""
+    """The code in an answer. Where examples wait for it, whatever stands in its place, which then fails them."""
+    if other_language(answer.language):
+        return answer.text
     if not task.is_python or answer.language not in ("", "python"):
         return None
     text = answer.text
@@ -26,10 +31,13 @@ def code_to_try(answer: Answer, task: CodeTask) -> str | None:
     return code if defined_in(code) or answer.kind == "code" else None
 
 
-async def try_code(session: Session, step: str, answer: str, code: str, task: CodeTask) -> AnswerChecked:
+async def try_code(
+    session: Session, step: str, answer: str, code: str, task: CodeTask, language: Language
+) -> AnswerChecked:
     """A pass from the source `trial` says only that nothing was found against it."""
-    checked, task = partial(AnswerChecked, step=step, answer=answer), task.as_met_by(code)
-    if task.samples and (tally := await run_cases(session, code, task.samples)).could_start:
+    checked = partial(AnswerChecked, step=step, answer=answer)
+    task = task.as_met_by(code) if language.is_native else task.in_language(language)
+    if task.samples and (tally := await run_cases(session, code, task.samples, language=language)).could_start:
         summary = _summary(tally.passed, len(task.samples))
         return checked(
             source="examples",
@@ -38,22 +46,17 @@ async def try_code(session: Session, step: str, answer: str, code: str, task: Co
             code=tally.program,
             summary=summary,
             score=tally.passed,
+            crashed=tally.crashed,
         )
-    seconds = session.settings.case_timeout
-    constants = {"CODE": code, "NAMES": list(task.names), "EXAMPLES": list(map(astuple, task.examples))}
-    judgement = await run_harness(
-        session,
-        ["answer.txt", "examples.txt"],
-        {**constants, "SECONDS": seconds, "AS_SCRIPT": not task.examples},
-        seconds=seconds * (len(task.examples) + 2),
-    )
+    judgement = await (_judge_python(session, code, task) if language.is_native else judge_calls(session, code, task))
+    has_examples = bool(task.examples or task.calls)
     checked = partial(checked, code=judgement.program)
     *results, ending = judgement.verdicts
     if ending.details.get("unread") and not task.examples:
         summary = "It could not be run to its end here, and nothing tested it."
         return checked(source="trial", passed=True, reason=f"{summary}\n{ending.reason}", summary=summary)
     if not ending.details.get("finished"):
-        source = "examples" if task.examples else "trial"
+        source = "examples" if has_examples else "trial"
         return checked(
             source=source,
             passed=False,
@@ -77,6 +80,17 @@ async def try_code(session: Session, step: str, answer: str, code: str, task: Co
         summary=summary,
         score=len(read) - len(failures),
         crashed=any(result.details.get("raised") for result in read),
+    )
+
+
+async def _judge_python(session: Session, code: str, task: CodeTask) -> Judgement:
+    seconds = session.settings.case_timeout
+    constants = {"CODE": code, "NAMES": list(task.names), "EXAMPLES": list(map(astuple, task.examples))}
+    return await run_harness(
+        session,
+        ["answer.txt", "examples.txt"],
+        {**constants, "SECONDS": seconds, "AS_SCRIPT": not task.examples},
+        seconds=seconds * (len(task.examples) + 2),
     )
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from conductor.answers.answer import Answer, code_answer, json_answer, stated_answer
 from conductor.answers.code import code_in, programs_in
+from conductor.answers.other_code import other_language
 from conductor.checks import UserChecks
 from conductor.checks.evidence import Tracer, has_data, numbers_of
 from conductor.checks.examples import code_to_try, try_code
@@ -22,6 +23,7 @@ from conductor.session.outcome import Outcome
 from experts import Reply
 from experts.text import fences, python_fences
 from sandbox import SandboxUnavailableError
+from sandbox.languages import PYTHON
 
 _CHECKS = ("check", "tests", "self-check", "examples", "trial")
 
@@ -67,7 +69,7 @@ class Gate:
         outcome, text = Outcome("answered", answer, "claimed"), answer.text
 
         if self._user_checks.given:
-            check = await self._user_checks.run(round_number, text)
+            check = await self._user_checks.run(round_number, text, answer.language)
             # The user's check has the last word, though it may never have run the code.
             tried = await self._try(round_number, answer) if check.passed and check.source == "check" else None
             if tried and not tried.passed:
@@ -110,14 +112,18 @@ class Gate:
         session.journal.emit(Notice(message=f"No output has {listed}, so the answer goes back to the model."))
         return Verdict(refuted=outcome, feedback=prompt("unsourced" if outputs else "uncomputed", numbers=listed))
 
-    async def rerun(self, answer: str, backing: Backing, lines: Sequence[str] = ()) -> tuple[bool, str]:
+    async def rerun(
+        self, answer: str, backing: Backing, lines: Sequence[str] = (), language: str = ""
+    ) -> tuple[bool, str]:
         """Whether what backed `answer` still does, and its output. `lines` are those that its numbers came from."""
         session = self._session
         if backing.source in ("check", "tests"):
-            check = await self._user_checks.run(0, answer)
+            check = await self._user_checks.run(0, answer, language)
             return check.passed, check.reason
         if backing.source in ("examples", "trial"):
-            check = await try_code(session, "0", answer, "\n\n".join(programs_in(answer)) or answer, self._task)
+            other = other_language(language)
+            code = answer if other else "\n\n".join(programs_in(answer)) or answer
+            check = await try_code(session, "0", answer, code, self._task, other or PYTHON)
             return check.passed, check.reason
         if backing.source == "self-check":
             execution = await session.execute("0", backing.source, backing.code)
@@ -129,7 +135,7 @@ class Gate:
         return source is not None or bool(lines and all(line in output for line in lines)), output
 
     def _verdict(self, outcome: Outcome, check: AnswerChecked) -> Verdict:
-        backing = self._backing(check.source, check.code, check.reason, check.summary)
+        backing = self._backing(check.source, check.code, check.reason, check.summary, outcome.answer)
         outcome = replace(outcome, backing=backing, score=check.score, tested=check.step.rpartition(":")[2])
         if check.answer != outcome.text:  # it told of other code than was tested
             said = outcome.answer.explanation if outcome.answer and not outcome.text else ""
@@ -149,7 +155,9 @@ class Gate:
             return None
         try:
             check = session.journal.done(AnswerChecked, step)
-            check = check or await try_code(session, step, answer.text, code, self._task)
+            check = check or await try_code(
+                session, step, answer.text, code, self._task, other_language(answer.language) or PYTHON
+            )
         except SandboxUnavailableError as error:
             session.journal.warn(f"The code in the answer was not run. {error}")
             return None
@@ -163,11 +171,16 @@ class Gate:
         language = "python" if python_fences(blocks) else blocks and blocks[0].tag
         return code_answer(code, answer.explanation, language or "text") if code else answer
 
-    def _backing(self, source: str, code: str, output: str, summary: str = "") -> Backing:
+    def _backing(self, source: str, code: str, output: str, summary: str = "", answer: Answer | None = None) -> Backing:
         session, files = self._session, self._session.request.files
         needs_the_run = source == "tests" or "experts." in code or (source == "examples" and self._task.samples)
-        if session.journal.is_stored and (needs_the_run or session.workspace.number):
+        other = (
+            answer and source in ("examples", "trial") and not self._task.samples and other_language(answer.language)
+        )
+        if session.journal.is_stored and (needs_the_run or other or session.workspace.number):
             command = ["runs", "rerun", session.request.id]
+        elif other:
+            command = ["exec", "-", "--language", other.name]
         elif source in _CHECKS or session.registry.find(source).traits.runs_code:
             command = ["exec", "-", *(word for file in files for word in ("--file", file.name))]
         else:

@@ -50,8 +50,13 @@ async def run_harness(
     seconds: float = 0,
     output_bytes: int = 0,
     read_folder: str | None = None,
+    built: tuple[str, str] | None = None,
+    command: str = "",
 ) -> Judgement:
-    """Run the `parts`, from this folder, on a copy of `snapshot` or of the run's files. Limits here only raise."""
+    """Run the `parts`, from this folder, on a copy of `snapshot` or of the run's files. Limits here only raise.
+
+    `built` is a language and code in it, to build first. `command` is a shell command that they will start.
+    """
     seal = secrets.token_hex(8)
     header = "".join(f"{constant} = {_literal(value)}\n" for constant, value in {**constants, "SEAL": seal}.items())
     body = "\n\n".join((files(__package__) / part).read_text(encoding="utf-8") for part in parts)
@@ -63,7 +68,9 @@ async def run_harness(
         snapshot = session.workspace.snapshot if snapshot is None else snapshot
         fork = partial(session.workspace.fork, Path(folder), snapshot)
         workspace = await asyncio.to_thread(fork, extra) if extra else fork()
-        execution = await sandbox.run(program, limits=limits, workspace=workspace)
+        language, code = (built[0], session.journal.redact(built[1])) if built else ("python", program)
+        run = partial(sandbox.run, limits=limits, workspace=workspace, language=language, command=command)
+        execution = await run(code, harness=program if built else None)
         outputs = workspace.outputs() if read_folder else {}
         written = {name: file.read_bytes() for name, file in outputs.items() if name.startswith(f"{read_folder}/")}
     lines = [line.removeprefix(seal) for line in execution.stdout.split("\n") if line.startswith(seal + " {")]
@@ -71,7 +78,9 @@ async def run_harness(
         verdicts = [Verdict(said["passed"] is True, str(said["reason"]), said) for said in map(json.loads, lines)]
     except (ValueError, KeyError):
         verdicts = []
-    if not verdicts or execution.status in ("timeout", "memory"):
+    if execution.failed_to_build:
+        verdicts = [Verdict(False, describe(execution), {"failed_to_build": True})]
+    elif not verdicts or execution.status in ("timeout", "memory"):
         ending = describe(execution) if execution.status != "ok" else "The code exited early."
         verdicts.append(Verdict(False, f"{NO_VERDICT} {ending}"))
     shown = [replace(each, reason=shorten(session.journal.redact(each.reason), _LONGEST_REASON)) for each in verdicts]

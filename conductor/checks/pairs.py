@@ -5,16 +5,19 @@ from collections.abc import Collection
 from pathlib import Path
 
 from conductor.answers.code import programs_in
+from conductor.answers.other_code import other_language
 from conductor.answers.samples import Case
 from conductor.checks.cases import run_cases
 from conductor.checks.named import attached_names, kept_tests, named_tests
 from conductor.checks.review import Rules
 from conductor.checks.work import Work
+from conductor.dialects.briefing import code_task
 from conductor.errors import InputError
 from conductor.records.events import AnswerChecked
 from conductor.session import Session
 from sandbox.decoding import NotTextError, decode
 from sandbox.files.snapshot import Delta, laid_over
+from sandbox.languages import PYTHON, by_suffix
 
 _OUTPUTS = (".out", ".ans")
 _MOST_CASES, _MOST_MIB = 2000, 256
@@ -54,14 +57,18 @@ class Pairs:
     async def before(self) -> AnswerChecked:
         if (await self._session.get_sandbox()).name == "restricted":
             raise InputError("The restricted sandbox starts no process, so it can't run .in and .out cases.")
-        reason = "The tests give a Python program its input on standard input, and compare what it prints."
+        language = (
+            "Python " * code_task(self._session.request).is_python * (not _programs(self._session.workspace.base))
+        )
+        reason = f"The tests give a {language}program its input on standard input, and compare what it prints."
         return AnswerChecked(step="0.tests", source="tests", answer="", passed=False, reason=reason, code="")
 
-    async def run(self, step: str, answer: str) -> AnswerChecked:
+    async def run(self, step: str, answer: str, language: str = "") -> AnswerChecked:
         work = await Work.of(self._session, answer, Rules(lambda name: False, self._hidden.__contains__))
         edited = _programs(work.edits)
         attached = _programs(self._session.workspace.base)
-        given = "" if work.is_patch or work.problem else "\n\n".join(programs_in(answer))
+        other = other_language(language)
+        given = "" if work.is_patch or work.problem else answer if other else "\n\n".join(programs_in(answer))
         if not (edited or given) and self._session.request.follows:
             edited = _programs(work.changes) or attached
         if len(edited) != 1 and not given:
@@ -70,10 +77,16 @@ class Pairs:
         if len(edited) == 1:
             name, code = edited[0], work.text(edited[0])
         else:
-            name, code = attached[0] if len(attached) == 1 else "answer.py", given
+            alike = [name for name in attached if by_suffix(name) is (other or PYTHON)]
+            name, code = alike[0] if len(alike) == 1 else f"answer{(other or PYTHON).suffixes[0]}", given
             await work.write({name: f"{code.rstrip()}\n".encode()})
         tally = await run_cases(
-            self._session, code, self._cases, name, laid_over(work.snapshot, dict.fromkeys(self._hidden))
+            self._session,
+            code,
+            self._cases,
+            name,
+            laid_over(work.snapshot, dict.fromkeys(self._hidden)),
+            by_suffix(name) or PYTHON,
         )
         summary = f"It passed {tally.passed:,} of your {len(self._cases):,} cases."
         check = AnswerChecked(
@@ -85,12 +98,13 @@ class Pairs:
             code=tally.program,
             summary=summary,
             score=tally.passed,
+            crashed=tally.crashed,
         )
         return await work.recorded(check, may_be_retyped=len(edited) == 1)
 
 
 def _programs(files: Delta) -> list[str]:
-    return [name for name, entry in files.items() if entry and entry.is_file and name.endswith(".py")]
+    return [name for name, entry in files.items() if entry and entry.is_file and by_suffix(name)]
 
 
 def _inputs(found: Collection[Path]) -> list[Path]:

@@ -138,4 +138,4 @@ def _steering(name: str, text: str) -> object:
             return dict(parser["tool:pytest"]) if "tool:pytest" in parser else None
     except (ValueError, AttributeError, configparser.Error):
         return text
-    return text if file.startswith(_STEERS_A_RUNNER) else None
+    return text if file.startswith(_STEERS_A_RUNNER) or ".cargo/config" in name else None

@@ -32,7 +32,9 @@ async def run_command(session: Session, snapshot: Snapshot, command: str, extra:
     folders = [".", *state.attached.import_roots(), *state.underlay.import_roots]
     constants = {"COMMAND": command, "SECONDS": seconds, **_for_any_runner(session, snapshot, folders)}
     parts = ["runner.txt", "command.txt"]
-    return await run_harness(session, parts, constants, snapshot, extra, seconds=seconds + _TO_REPORT_SECONDS)
+    return await run_harness(
+        session, parts, constants, snapshot, extra, seconds=seconds + _TO_REPORT_SECONDS, command=command
+    )
 
 
 def import_folders(snapshot: Snapshot) -> list[str]:

@@ -11,6 +11,7 @@ from conductor.records.events import AnswerChecked
 from conductor.session import Session
 from experts import ExpertError
 from experts.repository.edits import source_of
+from experts.repository.kinds import is_source
 from experts.repository.patches import changes_of, find_patches
 from experts.text import fences, is_program
 from sandbox.files.snapshot import Entry, Snapshot, between, laid_over, without_folders
@@ -100,7 +101,7 @@ class Work:
         shown = shown or ([answer] if is_program(answer) or _DIFF.search(answer) else [])
         if self.is_patch or not (shown and edits):
             return False
-        sources = [name for name in edits if name.endswith(".py") or name in self.session.workspace.base] or edits
+        sources = [name for name in edits if is_source(name) or name in self.session.workspace.base] or edits
         tested = [f"\n{self.text(name).strip()}\n" for name in sources]
         return not all(any(f"\n{code.strip()}\n" in text for text in tested) for code in shown)
 

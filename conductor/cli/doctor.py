@@ -91,6 +91,7 @@ async def _store(engine: Engine) -> AsyncIterator[Result]:
 async def _sandbox(engine: Engine) -> AsyncIterator[Result]:
     from sandbox import diagnose
     from sandbox.conformance import check_sandbox
+    from sandbox.doctor import READY, language_states
 
     diagnoses = await diagnose(engine.settings)
     for each in diagnoses:
@@ -103,8 +104,13 @@ async def _sandbox(engine: Engine) -> AsyncIterator[Result]:
         if engine.settings.sandbox == "auto" or all(each.ok for each in diagnoses):
             yield Result("sandbox", "failed", str(error))
         return
+    states = await language_states(engine.settings, sandbox.name)
+    ready = [language for language, state in states.items() if state == READY]
+    yield Result("languages", "ok", ", ".join(language.title for language in ready))
+    for language in (each for each in states if each not in ready):
+        yield Result(language.title, "note", states[language])
     say(f"Running the conformance suite on {sandbox.name}.", "dim")
-    findings = [finding async for finding in check_sandbox(sandbox)]
+    findings = [finding async for finding in check_sandbox(sandbox, [each.name for each in ready])]
     for finding in findings:
         if finding.outcome != "passed":
             yield Result(finding.name, "failed" if finding.outcome == "failed" else "note", finding.detail)

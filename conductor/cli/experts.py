@@ -43,9 +43,10 @@ def consult(
 
 
 def execute(
-    program: Annotated[str, Argument(metavar="FILE", help="A Python file, or - to read it from standard input.")],
+    program: Annotated[str, Argument(metavar="FILE", help="A source file, or - to read it from standard input.")],
     more: More = None,
     sandbox: flags.Sandbox = None,
+    language: Annotated[str | None, Option(metavar="NAME", help="Such as cpp. By default the suffix says.")] = None,
     timeout: Annotated[float | None, Option(metavar="SECONDS", help="The time limit; 30 unless set.")] = None,
     memory: Annotated[int | None, Option(metavar="MIB", help="The memory limit; 1024 unless set.")] = None,
     stdin: Annotated[Path | None, Option(metavar="FILE", help="The program's standard input, or - for ours.")] = None,
@@ -53,15 +54,17 @@ def execute(
     out: flags.Out = None,
     as_json: flags.Json = False,
 ) -> None:
-    """Run Python in the sandbox."""
-    from conductor.engine.programs import read_input
+    """Run a program in the sandbox."""
+    from conductor.engine.programs import language_of, read_input
     from conductor.inputs import read_text
 
     given = read_input(stdin, program) if stdin else b""
     code, paths = read_text(program if program == "-" else Path(program), "The code"), attached(files, more)
     limits = {name: value for name, value in (("timeout", timeout), ("memory_mib", memory)) if value is not None}
     execution = with_engine(
-        lambda engine: engine.execute(code, files=paths, out=out, stdin=given),
+        lambda engine: engine.execute(
+            code, files=paths, out=out, stdin=given, language=language or language_of(program)
+        ),
         sandbox=sandbox,
         limits=limits,
     )

@@ -6,17 +6,43 @@ from conductor.answers.answer import Answer, code_answer, marked_answer
 from conductor.answers.code import DEFINITIONS, code_in, completed, defined_in, statements, without_trial_calls
 from conductor.answers.code_task import CodeTask
 from conductor.answers.numbers import numbers_in
+from conductor.answers.other_code import best_of, fenced_programs, names_in
+from conductor.answers.other_code import completed as completed_other
 from experts.text import fences, python_fences
+from sandbox.languages import by_name
 
 
 def solution_in(text: str, task: CodeTask) -> Answer | None:
     """The code in a reply to a task that waits for some, with the imports and helpers that the task gave."""
+    if (other := other_code_in(text, task)) and is_awaited(other, task):
+        return other
     stated = marked_answer(text)
     code = code_in(text, task.names) or (stated and code_in(stated.text, task.names))
     if not (code and task.is_python and (task.wants_code or task.names_in(code))):
         return None
     kept = code if task.wants_code else without_trial_calls(code, task.names_in(code))
     return code_answer(completed(kept, task.given), words_around(text, code))
+
+
+def other_code_in(text: str, task: CodeTask) -> Answer | None:
+    """The reply's program in a language that isn't Python, made whole. Several that illustrate a text are none."""
+    if not (found := fenced_programs(text, task.language)) or (task.is_python and python_fences(fences(text))):
+        return None
+    language, programs = found[0][1], [fence.body for fence, _ in found]
+    task = task.in_language(language)
+    if not task.wants_code and len([code for code in programs if names_in(code, language)] or programs) > 1:
+        return None
+    code = best_of(programs, language, task.names)
+    fence = found[programs.index(code)][0]
+    said = f"{text[: fence.start].strip()}\n\n{text[fence.end :].strip()}".strip()
+    return code_answer(completed_other(code, language, "\n".join(task.given)), said, language.name)
+
+
+def is_awaited(answer: Answer, task: CodeTask) -> bool:
+    """The task has a stub or examples for this code, which is not Python."""
+    language = by_name(answer.language)
+    task = task.in_language(language)
+    return task.wants_code or not names_in(answer.text, language).isdisjoint(task.names)
 
 
 def words_around(text: str, code: str) -> str:

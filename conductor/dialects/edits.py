@@ -9,9 +9,13 @@ from pathlib import Path, PurePosixPath
 from conductor.answers.code import defined_in, statements
 from conductor.dialects.coding import only_defines
 from experts import ExpertError
-from experts.repository.definitions import defined_names, updated
+from experts.repository.braces import functions_in
+from experts.repository.definitions import defined_names
 from experts.repository.edits import file_named, source_of
+from experts.repository.files import updated_in
 from experts.text import Fence, is_program
+from sandbox.languages import PYTHON, Language, by_suffix, by_tag
+from sandbox.languages.outline import blanked
 from sandbox.worker.files import is_safe_name
 
 _DECORATION = "`*_#:'\"()[],<>/ "
@@ -29,6 +33,8 @@ class Editable:
     def instructions(self, fence: Fence, above: str) -> list[str] | None:
         """For Expert Files. None where the fence is no edit, and empty where it only quotes a file."""
         name, body = self._named(fence, above)
+        if (functions := self._functions(name, fence.tag, body)) is not None:
+            return functions
         if name and not name.endswith(".py"):
             return self._whole(name, body)
         if not is_program(body) or fence.tag not in ("", "python", "py", "python3"):
@@ -40,6 +46,34 @@ class Editable:
         if not (parts := dict(self._by_module(name, body))):
             return None
         return [f"update {module}\n{code}" for module, code in parts.items() if self._changes(module, code)]
+
+    @property
+    def is_python(self) -> bool:
+        return not self.focus or any(name.endswith(".py") for name in self.focus)
+
+    def _functions(self, name: str, tag: str, code: str) -> list[str] | None:
+        """New versions of some of a file's functions, in a language with braces."""
+        for each in [name] if name else self.focus:
+            if not ((language := by_suffix(each)) and language.run and each in self.files):
+                continue
+            if not name and tag and (by_tag(tag) or PYTHON).toolchain is not language.toolchain:
+                continue
+            old, new = ({f.name for f in functions_in(text, language)} for text in (source_of(self.files, each), code))
+            is_whole = old <= new and self._has_all_else(each, language, code)
+            if old & new - {"main"} and not is_whole:
+                return [f"update {each}\n{code}"] if self._changes(each, code) else []
+        return None
+
+    def _has_all_else(self, name: str, language: Language, code: str) -> bool:
+        """It has as many lines outside its functions as the file, such as imports and exports."""
+
+        def outside(text: str) -> int:
+            plain = blanked(text, language.name)
+            for each in reversed(functions_in(text, language)):
+                plain = plain[: each.start] + plain[each.end :]
+            return sum(bool(line.strip(" \t\r;")) for line in plain.split("\n"))
+
+        return outside(code) >= outside(source_of(self.files, name)) > 0
 
     def _named(self, fence: Fence, above: str) -> tuple[str, str]:
         """The file that its first line or the line above it names, and its text. A new file needs a line to itself."""
@@ -99,7 +133,7 @@ class Editable:
     def _changes(self, name: str, code: str) -> bool:
         sources = {source_of(files, name) for files in (self.files, self.at_first) if name in files}
         try:
-            return all(updated(name, source, code) != source for source in sources)
+            return all(updated_in(name, source, code) != source for source in sources)
         except ExpertError:  # Expert Files will say why
             return True
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 from conductor.answers.answer import Answer, changes_answer, code_answer, marked_answer, unmarked_answer
 from conductor.answers.blocks import cleaned, own_words, words_up_to
 from conductor.answers.code import bound_in
+from conductor.answers.other_code import fenced_programs, names_in
 from conductor.answers.typed_out import is_typed_out
 from conductor.answers.value import value_of
 from conductor.dialects.briefing import advice_for, listed
@@ -14,8 +15,10 @@ from conductor.dialects.coding import (
     defines_something,
     demonstrates,
     forgot_to_call,
+    is_awaited,
     is_named_in,
     only_defines,
+    other_code_in,
     reads_input,
     solution_in,
     words_around,
@@ -28,7 +31,9 @@ from conductor.dialects.turn import MOST_CALLS, Call, Exchange, Result, Turn
 from experts import Reply
 from experts.models import Completion, Message
 from experts.roster import signature
-from experts.text import fences, is_program
+from experts.text import fenced, fences, is_program
+from experts.toolchain import Toolchain
+from sandbox.languages import PYTHON, Language, by_name, by_tag
 
 _WORTH_A_REFERENCE = 1000  # characters. Shown a reference to a short text, a small model writes nothing else
 _BRIEF = 400
@@ -44,8 +49,13 @@ class TextDialect(Dialect):
         system, task = "\n".join([self.system(), *self._calls_from_code()]), self.briefing.task
         if len(task) > _WORTH_A_REFERENCE:
             system += f"\n{prompt('task_reference')}"
-        task = "\n\n".join([task, *map(prompt, self._advice())])  # a small model heeds what it read last
+        advice = (prompt(name, tag=self._language.name) for name in self._advice())
+        task = "\n\n".join([task, *advice])  # a small model heeds what it read last
         return [Message("system", self.briefing.system(system)), Message("user", task, self.briefing.images)]
+
+    @property
+    def _language(self) -> Language:
+        return self.briefing.code.language or PYTHON
 
     def _calls_from_code(self) -> list[str]:
         briefing = self.briefing
@@ -66,6 +76,8 @@ class TextDialect(Dialect):
             return [{"plan": "repair_plan", "rewrite": "repair_rewrite"}.get(briefing.approach, "repair")]
         if not briefing.runs_code or briefing.wants_code or briefing.is_project:
             return []
+        if len(self._language.title) > 2 and not (self._language.is_native or briefing.has_files):
+            return []  # the user has chosen the language. C and Go may be a point and a verb
         if briefing.approach == "plan":
             return ["plan"]
         advice = "analyse" if briefing.has_files else advice_for(briefing.asked)
@@ -77,9 +89,9 @@ class TextDialect(Dialect):
         results = prompt("handing_in" if self._advice() else "printing")
         interpreter = prompt("interpreter", results=results) if self.briefing.runs_code else prompt("no_interpreter")
         if self.briefing.is_tried_on_examples:
-            interpreter = prompt("programmer")
+            interpreter = prompt("programmer", language=self._language.title)
         elif self.briefing.is_project:
-            interpreter = prompt("developer")
+            interpreter = prompt("developer" if self.briefing.editable().is_python else "developer_of_any")
         return prompt("conductor", interpreter=interpreter, roster=listed(others))
 
     def read(self, reply: Completion, earlier: Sequence[Exchange]) -> Turn:
@@ -89,6 +101,8 @@ class TextDialect(Dialect):
             words = "\n\n".join(filter(None, [text, *map(_written_out, calls)]))
             return Turn(words, calls, remark=text, calls_left_out=len(reply.tool_calls[MOST_CALLS:]))
         parts = with_programs_joined(find_parts(text, self.briefing))
+        if other := self._in_another_language(text, parts, earlier):
+            return other
         if solution := self._solution(text, parts, earlier):
             return Turn(own_words(text), answer=solution, remark=solution.explanation)
         if any(part.kind == "edit" for part in parts) and (editing := self._editing(text, parts, earlier)):
@@ -124,7 +138,7 @@ class TextDialect(Dialect):
         if not (exchange.results and self.briefing.nudges):
             return super().notes(exchange)
         replies, interpreter = [result.reply for result in exchange.results], self.briefing.interpreter.name
-        typed = all(each.expert == interpreter and _only_typed(each) for each in replies)
+        typed = all(each.expert in (interpreter, Toolchain.name) and _only_typed(each) for each in replies)
         is_guess = typed and not self.briefing.wants_code
         is_shown_off = exchange.turn.answer and exchange.turn.answer.kind == "code" and all(r.ok for r in replies)
         step = prompt("after_code") if is_shown_off else prompt("after_typing") if is_guess else next_step(replies)
@@ -156,6 +170,25 @@ class TextDialect(Dialect):
         answer = changes_answer("", said) if self.briefing.is_repair or is_all_edits else marked_answer(said)
         return Turn(words, calls[:MOST_CALLS], answer, said, len(calls[MOST_CALLS:]), edits=True)
 
+    def _in_another_language(self, text: str, parts: list[Part], earlier: Sequence[Exchange]) -> Turn | None:
+        """A program that prints is run, as Python would be. Any other is the answer, which the gate will try."""
+        briefing = self.briefing
+        if any(part.kind == "edit" or (part.call and not by_tag(part.call.expert)) for part in parts):
+            return None
+        if not (briefing.runs_code and (code := other_code_in(text, briefing.code))):
+            return None
+        language, stated = by_name(code.language), marked_answer(text, briefing.asked)
+        has_values = stated and stated.kind == "values"
+        prints, reads = (any(word in code.text for word in words) for words in (language.prints, language.reads))
+        call = Call(Toolchain.name, fenced(code.text, language.name))
+        is_the_work = (briefing.wants_code and not briefing.is_project) or is_awaited(code, briefing.code)
+        is_new = not any(call in each.turn.calls for each in earlier)
+        if is_new and not is_the_work and (prints or not language.prints) and (briefing.has_files or not reads):
+            words = text[: fenced_programs(text, briefing.code.language)[-1][0].end]
+            return Turn(words, [call], stated if has_values else None if briefing.has_files else code)
+        is_a_snippet = not (prints or names_in(code.text, language)) or briefing.has_files or has_values
+        return Turn(own_words(text), answer=code, remark=code.explanation) if is_the_work or not is_a_snippet else None
+
     def _solution(self, text: str, parts: list[Part], earlier: Sequence[Exchange]) -> Answer | None:
         """Code that the gate will run on examples, so that running it now would only cost a round."""
         briefing, task = self.briefing, self.briefing.code
@@ -172,14 +205,15 @@ class TextDialect(Dialect):
         """What the reply states, or else the code that it gives."""
         briefing, answer = self.briefing, marked_answer(text, self.briefing.asked)
         tried = None if fences(text) else _code_that_ran(earlier)
-        is_about_it = tried and answer and (answer.kind == "text" or is_named_in(tried, briefing.asked))
+        is_about_it = tried and answer and (answer.kind == "text" or is_named_in(tried.text, briefing.asked))
         if answer and (not (briefing.wants_code or is_about_it) or answer.kind == "code" or "<<" in answer.text):
             return answer
         for part in reversed(parts):
             if part.call and part.kind == "program" and self._is_the_work(code := part.call.instruction):
                 return code_answer(code, f"{text[: part.start].strip()}\n\n{text[part.end :].strip()}".strip())
         if tried:
-            return code_answer(tried, own_words(text))  # having seen its code work, a model says only that it does
+            # Having seen its code work, a model says only that it does.
+            return replace(tried, explanation=own_words(text))
         if not (answer or briefing.has_files or fences(text)) and (script := _script_that_works(text, earlier)):
             return code_answer(script, own_words(text))
         return answer
@@ -228,11 +262,11 @@ def _call(part: Part) -> Call:
     return part.call
 
 
-def _code_that_ran(earlier: Sequence[Exchange]) -> str | None:
+def _code_that_ran(earlier: Sequence[Exchange]) -> Answer | None:
     for exchange in reversed(earlier):
         answer = exchange.turn.answer
         if answer and answer.kind == "code" and exchange.results and all(each.reply.ok for each in exchange.results):
-            return answer.text
+            return answer
     return None
 
 

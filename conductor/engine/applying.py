@@ -1,4 +1,4 @@
-"""Decides whether a run's result may be applied."""
+"""Decides whether a run's result may be applied, and takes it back."""
 
 import asyncio
 from pathlib import Path
@@ -9,7 +9,7 @@ from conductor.errors import ConductorError
 from conductor.records.run import Run
 from conductor.session import Session
 from sandbox import Workspace
-from sandbox.files.snapshot import between, laid_over
+from sandbox.files.snapshot import Snapshot, between, laid_over
 
 
 async def apply_result(run: Run, workspace: Workspace, trial: Session) -> list[Path]:
@@ -28,3 +28,11 @@ async def apply_result(run: Run, workspace: Workspace, trial: Session) -> list[P
                 f"Attach the folder above, or fetch the files with `conductor runs export {run.id} --out DIR`."
             )
     return await asyncio.to_thread(apply, workspace, trial.settings.home)
+
+
+async def revert(before: Snapshot, workspace: Workspace, trial: Session) -> list[Path]:
+    trial.workspace.update(ending=None)
+    trial.workspace.go_to(before)
+    restored = await asyncio.to_thread(apply, trial.workspace, trial.settings.home)
+    workspace.update(attached=trial.workspace.state.attached)
+    return restored

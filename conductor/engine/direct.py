@@ -1,7 +1,10 @@
 """A run that is one call to one expert. It is how a call with side effects is recorded, and can await approval."""
 
+from collections.abc import Sequence
+
 from conductor.answers.answer import Answer
-from conductor.records.events import RoundStarted
+from conductor.records.events import Event, ExpertReplied, RoundStarted
+from conductor.records.run import Run
 from conductor.session import Session
 from conductor.session.context import consult
 from conductor.session.outcome import Outcome
@@ -24,3 +27,8 @@ async def call_directly(session: Session, expert: str) -> Outcome:
     return (
         Outcome("answered", Answer("text", reply.output)) if reply.ok else Outcome("no_solution", reason=reply.output)
     )
+
+
+def reply_among(events: Sequence[Event], run: Run, expert: str) -> Reply:
+    replies = (event.reply for event in events if isinstance(event, ExpertReplied) and event.step == STEP)
+    return next(replies, Reply(expert=expert, ok=False, output=f"{run.reason} Run {run.id} is {run.status}."))

@@ -9,16 +9,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
-from conductor.changes.apply import apply
 from conductor.changes.transaction import undo_unfinished
 from conductor.checks import UserChecks
-from conductor.checks.named import with_named_tests
 from conductor.engine.accepted import Accepted
-from conductor.engine.applying import apply_result
-from conductor.engine.direct import STEP, consult_alone
-from conductor.engine.follow_up import continued
-from conductor.engine.programs import checked_input, save_files
-from conductor.engine.refresh import Refreshed, in_place_of, refresh
+from conductor.engine.applying import apply_result, revert
+from conductor.engine.defaults import completed
+from conductor.engine.direct import consult_alone, reply_among
+from conductor.engine.programs import checked_input, checked_language, save_files
+from conductor.engine.refresh import Refreshed, refresh_from
 from conductor.engine.rerun import rerun
 from conductor.engine.resources import Resources
 from conductor.engine.runner import record_unstarted, run_session, strategy_of
@@ -26,7 +24,7 @@ from conductor.errors import InputError, needs_extra, unreachable
 from conductor.inputs import open_workspace, readable, require_text, require_writable
 from conductor.projects.context import project_of
 from conductor.projects.set_up import SetUp
-from conductor.records.events import Event, ExpertReplied, ModelCalled
+from conductor.records.events import Event, ModelCalled
 from conductor.records.journal import Journal, Listener, TextListener
 from conductor.records.redaction import redact
 from conductor.records.run import Budget, PendingCall, Request, Run
@@ -41,12 +39,9 @@ from experts import Reply
 from experts.models import Model, ModelError
 from experts.models.profiles import Profile, profile_of
 from experts.registry import Entry, Registry
-from sandbox import Execution, Limits, Sandbox, SandboxError, Workspace
+from sandbox import Execution, Limits, Sandbox, SandboxError, Workspace, profiling
 from sandbox.files.contents import Contents
-from sandbox.files.export import copy_out
-from sandbox.files.scanning import Scan
-from sandbox.files.snapshot import Snapshot, without_folders
-from sandbox.profiling import profile, to_profile
+from sandbox.files.snapshot import Snapshot
 
 _log = logging.getLogger("conductor")
 
@@ -132,7 +127,7 @@ class Engine:
         profile = Profile() if request.expert else profile_of(self.model().name, self.settings.profile)
         earlier = await self._stored(request.follows, request.owner or None) if request.follows else None
         request = request.model_copy(update={"files": [file.absolute() for file in request.files]})
-        async with self._opening(self._completed(request, earlier, profile), self.settings.store) as accepted:
+        async with self._opening(completed(request, earlier, self.settings, profile), self.settings.store) as accepted:
             if earlier or accepted.request.files or accepted.request.tests or request.out:
                 await accepted.prepare(request.files, earlier, self.store, self.settings.home)
             return accepted
@@ -163,29 +158,6 @@ class Engine:
         session = await self._session(accepted, [on_event] if on_event else [])
         accepted.has_started = True
         return await record_unstarted(session, accepted.notices, outcome)
-
-    def _completed(self, request: Request, earlier: StoredRun | None, profile: Profile) -> Request:
-        """With what the earlier run, the settings and the model's profile add."""
-        settings = self.settings
-        request = with_named_tests(continued(request, earlier, settings) if earlier else request)
-        instructions = settings.instructions if request.instructions is None else request.instructions
-        require_text(instructions, "The text of the instructions", may_be_empty=True)
-        self_check = settings.self_check if "self_check" in settings.model_fields_set else profile.second_opinions
-        dialect = request.dialect or settings.dialect
-        return request.model_copy(
-            update={
-                "strategy": request.strategy or settings.strategy,
-                "budget": request.budget or settings.budget,
-                "self_check": self_check if request.self_check is None else request.self_check,
-                "namespace": request.namespace or settings.namespace,
-                "dialect": "tools" if dialect == "auto" and profile.tools and not settings.guided else dialect,
-                "instructions": instructions,
-                "attempts": request.attempts or settings.attempts,
-                "setup": settings.setup if request.setup is None and request.files else request.setup,
-                "tests": request.tests and request.tests.absolute(),
-                "out": request.out and request.out.absolute(),
-            }
-        )
 
     async def resume(
         self,
@@ -230,20 +202,8 @@ class Engine:
         require_writable(out)
         with readable():
             source = await asyncio.to_thread(self.store.workspace, stored.summary.id, stored)
-        replaced = in_place_of(files, list(source.files(source.originals)))
         async with self._trial(stored.request, source) as session:
-            newer, contents = Scan(), session.workspace.contents
-            try:
-                for name, path in replaced.items():
-                    newer.add_file(name, path)
-                snapshot = await asyncio.to_thread(newer.stored_in, contents)
-            except (OSError, ValueError) as error:
-                raise InputError(str(error)) from None
-            result = await refresh(session, stored, source, without_folders(snapshot))
-            made = {name: session.workspace.snapshot[name] for name in result.files}
-            saved = await asyncio.to_thread(copy_out, made, contents, out) if out else {}
-            result.files = [str(saved.get(name, name)) for name in result.files]
-            return result
+            return await refresh_from(files, out, session, stored, source)
 
     async def apply(self, accepted: Accepted, run: Run) -> list[Path]:
         """Make the run's changes to the user's files. Returns those."""
@@ -254,11 +214,7 @@ class Engine:
     async def revert(self, accepted: Accepted, before: Snapshot) -> list[Path]:
         """Undo `apply`, but not what the user has done since. `before` is what the originals were."""
         async with self._trial(accepted.request, accepted.workspace) as session:
-            session.workspace.update(ending=None)
-            session.workspace.go_to(before)
-            restored = await asyncio.to_thread(apply, session.workspace, self.settings.home)
-        accepted.workspace.update(attached=session.workspace.state.attached)
-        return restored
+            return await revert(before, accepted.workspace, session)
 
     async def consult(
         self,
@@ -303,10 +259,7 @@ class Engine:
             run = await self.run(accepted, listen)
             if request.out:
                 await asyncio.to_thread(accepted.workspace.export, request.out)
-        replies = (event.reply for event in events if isinstance(event, ExpertReplied) and event.step == STEP)
-        return next(
-            replies, Reply(expert=request.expert or "", ok=False, output=f"{run.reason} Run {run.id} is {run.status}.")
-        )
+        return reply_among(events, run, request.expert or "")
 
     async def execute(
         self,
@@ -316,16 +269,17 @@ class Engine:
         files: Sequence[Path] = (),
         out: Path | None = None,
         stdin: str | bytes = b"",
+        language: str = "python",
     ) -> Execution:
         require_text(code, "The code", may_be_empty=True)
-        given = checked_input(stdin)
+        given, language = checked_input(stdin), checked_language(language)
         with _temporary_folder() as folder, _reachable():
             opening = partial(open_workspace, folder, files, out, self.notify)
             workspace = await asyncio.to_thread(opening) if files else opening()
             sandbox = await self._resources.sandbox()
             await self._set_up(workspace)
             limits = workspace.fit(limits or self.settings.limits)
-            execution = await sandbox.run(code, limits=limits, workspace=workspace, stdin=given)
+            execution = await sandbox.run(code, limits=limits, workspace=workspace, stdin=given, language=language)
             return await save_files(execution, workspace, out)
 
     @asynccontextmanager
@@ -388,9 +342,9 @@ class Engine:
 
     async def _look_into(self, workspace: Workspace) -> None:
         """Without a sandbox, the previews have only each file's first lines."""
-        if workspace.base and to_profile(workspace):
+        if workspace.base and profiling.to_profile(workspace):
             with suppress(SandboxError):
-                await profile(workspace, await self._resources.sandbox(), workspace.fit(self.settings.limits))
+                await profiling.profile(workspace, await self._resources.sandbox(), workspace.fit(self.settings.limits))
 
     async def _stored(self, run_id: str, owner: str | None = None) -> StoredRun:
         return await asyncio.to_thread(self.store.load, run_id, owner)

@@ -5,8 +5,10 @@ import sys
 from pathlib import Path
 
 from conductor.errors import InputError
+from experts.repository.kinds import is_source
 from sandbox import Execution, Workspace
 from sandbox.exchange import with_note
+from sandbox.languages import PYTHON, by_name, by_suffix
 
 _MOST_INPUT_MIB = 256
 _MOST_INPUT_BYTES = _MOST_INPUT_MIB << 20
@@ -31,6 +33,20 @@ def checked_input(given: str | bytes) -> bytes:
     if len(given) > _MOST_INPUT_BYTES:
         raise InputError(f"The standard input is over the limit of {_MOST_INPUT_MIB} MiB. Attach it as a file.")
     return given.encode(errors="replace") if isinstance(given, str) else given
+
+
+def checked_language(name: str) -> str:
+    try:
+        return by_name(name).name
+    except ValueError as error:
+        raise InputError(str(error)) from None
+
+
+def language_of(program: str) -> str:
+    """By the file's suffix. With none that means code, it is Python."""
+    if language := by_suffix(program):
+        return language.name
+    return checked_language(Path(program).suffix[1:]) if is_source(program) else PYTHON.name
 
 
 async def save_files(execution: Execution, workspace: Workspace, out: Path | None) -> Execution:

@@ -1,5 +1,6 @@
 """Does a stored analysis again on newer files, with no model, and finds what has become of each value."""
 
+import asyncio
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -16,7 +17,10 @@ from conductor.session import Session
 from conductor.session.context import experts_for
 from experts.python import describe
 from sandbox import Execution, Workspace
-from sandbox.files.snapshot import Entry, between, laid_over
+from sandbox.files.export import copy_out
+from sandbox.files.scanning import Scan
+from sandbox.files.snapshot import Entry, between, laid_over, without_folders
+from sandbox.languages import PYTHON
 
 _NUMBER = re.compile(r"-?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?")
 
@@ -38,7 +42,7 @@ class Refreshed:
     files: list[str] = field(default_factory=list)
 
 
-def in_place_of(given: Sequence[str], attached: Sequence[str]) -> dict[str, Path]:
+def _in_place_of(given: Sequence[str], attached: Sequence[str]) -> dict[str, Path]:
     """A file replaces the attached one of its name, or else the only one of its kind. `OLD=NEW` says which."""
     found = {}
     for word in given:
@@ -58,10 +62,29 @@ def in_place_of(given: Sequence[str], attached: Sequence[str]) -> dict[str, Path
     return found
 
 
-async def refresh(session: Session, stored: StoredRun, source: Workspace, newer: Mapping[str, Entry]) -> Refreshed:
-    """`session` has a throwaway copy of the `source`. Every step of the conversation is run, in order."""
+async def refresh_from(
+    files: Sequence[str], out: Path | None, session: Session, stored: StoredRun, source: Workspace
+) -> Refreshed:
+    """`session` has a throwaway copy of the `source`."""
+    newer, contents = Scan(), session.workspace.contents
+    try:
+        for name, path in _in_place_of(files, list(source.files(source.originals))).items():
+            newer.add_file(name, path)
+        snapshot = await asyncio.to_thread(newer.stored_in, contents)
+    except (OSError, ValueError) as error:
+        raise InputError(str(error)) from None
+    result = await _refresh(session, stored, source, without_folders(snapshot))
+    made = {name: session.workspace.snapshot[name] for name in result.files}
+    saved = await asyncio.to_thread(copy_out, made, contents, out) if out else {}
+    result.files = [str(saved.get(name, name)) for name in result.files]
+    return result
+
+
+async def _refresh(session: Session, stored: StoredRun, source: Workspace, newer: Mapping[str, Entry]) -> Refreshed:
+    """Every step of the conversation is run, in order."""
     workspace, result, winner = session.workspace, Refreshed(), stored.winner
     own = {e.step: e for e in stored.events if isinstance(e, CodeExecuted) and e.attempt == winner}
+    own = {step: event for step, event in own.items() if event.language == PYTHON.name}
     prefix = f"{stored.summary.id} "
     steps = [(s.key.removeprefix(prefix), s.code, s.ok, s.found, s.left) for s in source.history.steps if s.kept]
     session.keeps_variables, start = bool(steps), source.at(steps[0][3]) if steps else source.base

@@ -7,6 +7,7 @@ from conductor.records.store import StoredRun
 from conductor.session import Session
 from conductor.session.context import experts_for
 from experts import Reply
+from experts.text import fenced
 from sandbox import Workspace
 from sandbox.files.snapshot import Snapshot, laid_over
 from sandbox.history import Step
@@ -33,7 +34,8 @@ async def rerun(
                     f"0.{number}", backing.source, step.code, experts_for(session, f"0.{number}/1")
                 )
         traced = [each.line for each in (stored.run.numbers if stored.run else ()) if each.line]
-        return await Gate(session).rerun(answer, backing, [line for line in traced if line in backing.output])
+        lines = [line for line in traced if line in backing.output]
+        return await Gate(session).rerun(answer, backing, lines, (stored.run and stored.run.language) or "")
     finally:
         await session.interpreters.aclose()
 
@@ -58,7 +60,11 @@ def _steps_behind(script: str, workspace: Workspace) -> list[Step]:
 
 def _found_by(code: str, stored: StoredRun, source: Workspace) -> Snapshot:
     executed = [event for event in stored.events if isinstance(event, CodeExecuted) and event.attempt == stored.winner]
-    if (last := next((event for event in reversed(executed) if event.code == code), None)) is None:
+    if (
+        last := next(
+            (event for event in reversed(executed) if code in (event.code, fenced(event.code, event.language))), None
+        )
+    ) is None:
         return source.result
     if last.snapshot is not None:
         return source.at(last.snapshot)

@@ -147,6 +147,7 @@ async def _record(session: Session, outcome: Outcome, delivered: _Delivered) -> 
         model=_model_name(session),
         status=outcome.status,
         answer=outcome.text,
+        language=(outcome.answer.language or None) if outcome.answer else None,
         values=outcome.answer.values if outcome.answer else {},
         numbers=[each for each in outcome.numbers if (outcome.text or "").startswith(each.text, each.start)],
         evidence=outcome.evidence,

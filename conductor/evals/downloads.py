@@ -67,6 +67,18 @@ MBPP = Source(  # Austin et al., Google; CC BY 4.0. The others are under the MIT
 )
 
 
+HUMANEVAL_X = {  # Zheng et al.; Apache-2.0
+    language: Source(
+        "humaneval_x",
+        "https://raw.githubusercontent.com/THUDM/CodeGeeX",
+        "2838420b7b4492cf3d16bce5320e26e65960c9e2",
+        f"codegeex/benchmark/humaneval-x/{folder}/data/humaneval_{folder}.jsonl.gz",
+        ("task_id", "prompt", "declaration", "test"),
+    )
+    for language, folder in {"cpp": "cpp", "go": "go", "java": "java", "javascript": "js", "rust": "rust"}.items()
+}
+
+
 def paper_source(task: str) -> Source:
     """By Mirac Suzgun and Adam Tauman Kalai."""
     repository = "https://raw.githubusercontent.com/suzgunmirac/meta-prompting"

@@ -8,8 +8,10 @@ from conductor.evals.batch import Plan
 from conductor.evals.graders import AUTO
 from conductor.evals.graders.code import imported_packages, looks_like_tests, require_packages
 from conductor.evals.graders.grader import needs_target
+from conductor.evals.graders.other_code import fenced_tests
 from conductor.terminal import say
 from sandbox import Sandbox
+from sandbox.errors import ToolchainError
 
 
 async def check_gradable(plan: Plan, sandbox: Callable[[], Awaitable[Sandbox]] | None) -> None:
@@ -17,6 +19,7 @@ async def check_gradable(plan: Plan, sandbox: Callable[[], Awaitable[Sandbox]] |
     total = ungradable = with_tests = 0
     first_fault, faults = None, 0
     packages: set[str] = set()
+    languages: set[str] = set()
     for task in islice(plan.tasks, plan.limit):
         total += 1
         target = task.text("target")
@@ -27,6 +30,7 @@ async def check_gradable(plan: Plan, sandbox: Callable[[], Awaitable[Sandbox]] |
         elif plan.grader in (AUTO, "code") and looks_like_tests(target):
             with_tests += 1
             packages |= imported_packages(target)
+            languages |= {other[0].name} if (other := fenced_tests(target)) else set()
         elif not (target or task.check or task.tests or plan.check or not needs_target(plan.grader)):
             ungradable += 1
     if faults:
@@ -41,3 +45,8 @@ async def check_gradable(plan: Plan, sandbox: Callable[[], Awaitable[Sandbox]] |
         )
     if sandbox and (with_tests or plan.grader == "puzzle"):
         await require_packages(await sandbox(), packages)
+        for language in sorted(languages):
+            try:
+                await (await sandbox()).run("", language=language)
+            except ToolchainError as error:
+                raise InputError(f"No answer in {language} could be graded. {error}") from None

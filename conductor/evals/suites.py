@@ -111,6 +111,12 @@ def load_suite(name: str, cache: Path) -> Suite | None:
         halves = [_one_of(_HALVES, rest, "The everyday suite has no half")] if colon else _HALVES
         lines = (line for half in halves for line in (_EVERYDAY / f"{half}.jsonl").read_bytes().splitlines())
         return Suite("parts", list(map(json.loads, lines)), "", _EVERYDAY)
+    if source.lower() == "humaneval-x" and not Path(name).is_file():
+        sets = downloads.HUMANEVAL_X
+        chosen = [_one_of(sets, rest, "HumanEval-X has no language")] if colon else sets
+        return Suite(
+            "code", [_humaneval_task(row) for each in chosen for row in downloads.published_rows(sets[each], cache)], ""
+        )
     if colon and source == "paper":
         task = _one_of(_PAPER, rest, "The paper has no task")
         grader, rules = _PAPER[task]

@@ -14,9 +14,10 @@ from typing import Any, Generic, TypeVar
 
 from conductor.errors import InputError
 from conductor.evals.attachments import Attachments
-from conductor.evals.code_tasks import code_task, has_tests
+from conductor.evals.code_tasks import code_task, has_tests, language_of
 from conductor.evals.columns import Columns
 from conductor.evals.graders.code import parse_tests
+from conductor.evals.graders.other_code import fenced_tests
 from conductor.evals.lines import Lines, open_lines
 from conductor.evals.records import read_records
 from conductor.inputs import read_text, require_text
@@ -27,7 +28,7 @@ _SWALLOWED_BACKSLASH = re.compile(r"[\f\x08][a-z]{2}|\t(?:imes\b|heta\b|ext\{|fr
 _DECIMAL_COMMA = re.compile(r"[-−]?(?:0,\d+|\d[\d.]*,(?:\d\d?|\d{4,}))")
 # Beside targets such as these, -2,1 is a pair and not a decimal.
 _POINT_NOTATION = re.compile(r"\d,\\!\d|\(-?\d+,-?\d+\)|\A[-−]?(?:0?\.\d+|\d+\.\d\d?)\Z")
-_READ_WITH_TESTS = ("entry_point", "test_imports", "test_setup_code")
+_READ_WITH_TESTS = ("entry_point", "test_imports", "test_setup_code", "declaration", "language")
 _TWO_READINGS = re.compile(r"[-−]?[1-9]\d{0,2}[.,]\d{3}")
 
 
@@ -140,7 +141,7 @@ def read_tasks(
         task = Task(fields, roles, number)
         try:
             _require_sound(task)
-            if tests_column:
+            if tests_column and not fenced_tests(task.text("target")):
                 parse_tests(task.text("target"))
             check, files = _check(task.text("check"), read_check), attachments.named_by(task.value("files"))
             task = Task(fields, roles, number, check, files=files, tests=attachments.named_by(task.value("test_path")))
@@ -169,7 +170,7 @@ def read_tasks(
 
 def _tests_column(fields: dict[str, Any], roles: dict[str, str], columns: Columns) -> str | None:
     """HumanEval's tests define `check` too, but theirs takes the function that `entry_point` names."""
-    if "tests" in roles and (columns.mapped.get("tests") or has_tests(fields[roles["tests"]])):
+    if "tests" in roles and (columns.mapped.get("tests") or language_of(fields) or has_tests(fields[roles["tests"]])):
         return roles["tests"]
     others = ("check", "target") if fields.get("entry_point") else ("target",)
     return next((roles[role] for role in others if role in roles and has_tests(fields[roles[role]])), None)

@@ -84,7 +84,9 @@ def _result(run: Run) -> Iterator[str]:
 
     if not run.ok:
         yield f'<p class="bad">No accepted answer. {escape(run.reason or "")}</p>'
-    if run.answer:
+    if run.answer and run.language:
+        yield markup.code_block(run.answer, run.language)
+    elif run.answer:
         yield f'<div class="rich answer">{with_numbers(markup.answer(run.answer), run.numbers, link)}</div>'
     if run.evidence:
         meaning = (run.backing and run.backing.summary) or EVIDENCE_MEANS[run.evidence]

@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
+from itertools import accumulate
 from pathlib import Path, PurePosixPath
 
 from conductor.dialects.prompts import prompt
@@ -16,6 +17,8 @@ from experts.repository.edits import source_of
 from experts.repository.kinds import is_data, is_source, is_test_code
 from experts.text import parse_python, shorten
 from sandbox import Workspace
+from sandbox.languages import by_suffix
+from sandbox.languages.outline import definitions
 
 _CONVENTIONS, _TEST, _CODE, _MAP, _WHOLE_FILE = 4000, 1500, 7000, 1200, 3000  # characters
 _MOST_FOLLOWED, _MOST_PREVIEWED = 60, 12
@@ -56,7 +59,7 @@ def _project(workspace: Workspace, task: str, failing: Sequence[str], report: st
         parts.append(prompt("project", listing="\n".join(filter(None, [", ".join(shown), listing]))))
     for name, text in shown.items():
         marks = "````" if "```" in text else "```"
-        parts.append(f"{name}:\n{marks}{'python' if name.endswith('.py') else ''}\n{text}\n{marks}")
+        parts.append(f"{name}:\n{marks}{language.name if (language := by_suffix(name)) else ''}\n{text}\n{marks}")
     return Project("\n\n".join(parts), sorted(shown, key=is_test_code), len(sources) >= sum(map(is_data, files)))
 
 
@@ -115,8 +118,27 @@ class _Reader:
                 while len(nodes) > 1 and len(self._excerpt(name, nodes)) > _CODE * 2 // 3:
                     nodes = nodes[:-1]
                 yield name, shorten(self._excerpt(name, nodes), _CODE * 2 // 3)
+            elif excerpt := self._functions(name, words):
+                yield name, excerpt
             else:
                 yield name, f"(It has {text.count(chr(10)) + 1:,} lines. It defines: {_outline(text)})"
+
+    def _functions(self, name: str, words: set[str]) -> str:
+        """In a language with braces, as many as fit: first those that are named, and then those that they use."""
+        text, language = self._text(name), by_suffix(name)
+        if not (language and language.run) or is_test_code(name):
+            return ""
+        left = {each: text[each.start : each.end] for each in definitions(text, language.name) if not each.is_type}
+        if sum(map(len, left.values())) <= _CODE * 2 // 3:
+            return "\n\n".join(left.values())
+        taken: list[str] = []
+        for _ in range(3):
+            taken += [left.pop(each) for each in list(left) if each.name in words]
+            words = words | {word for piece in taken for word in _WORD.findall(piece.replace(".", " "))}
+        fitting = (
+            piece for piece, size in zip(taken, accumulate(map(len, taken)), strict=True) if size < _CODE * 2 // 3
+        )
+        return "\n\n".join(fitting)
 
     def _imported(self, name: str) -> list[str]:
         tree = self._tree(name)

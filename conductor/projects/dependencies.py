@@ -77,6 +77,11 @@ def launchers(installed: Mapping[str, bytes]) -> Iterator[tuple[str, bytes]]:
                 yield f"bin/{command}", _LAUNCHER.format(target.partition("[")[0].strip()).encode()
 
 
+def require_room(size: int, files: int, advice: str) -> None:
+    if size > _MOST_BYTES or files >= _MOST_FILES:
+        raise SandboxError(f"They come to more than {size_text(_MOST_BYTES)} or {_MOST_FILES:,} files. {advice}")
+
+
 def _is_met(wanted: Requirement, version: str | None) -> bool:
     return version is not None and not wanted.extras and wanted.specifier.contains(version, prereleases=True)
 
@@ -87,11 +92,10 @@ def _unpacked(paths: Sequence[Path]) -> dict[str, bytes]:
     for path in sorted(paths):
         with zipfile.ZipFile(path) as wheel:
             for member in (each for each in wheel.infolist() if not each.is_dir()):
-                if (size := size + member.file_size) > _MOST_BYTES or len(files) >= _MOST_FILES:
-                    raise SandboxError(
-                        f"They come to more than {size_text(_MOST_BYTES)} or {_MOST_FILES:,} files. "
-                        "Name the large ones in the `packages` setting, which puts them in the image."
-                    )
+                size += member.file_size
+                require_room(
+                    size, len(files), "Name the large ones in the `packages` setting, which puts them in the image."
+                )
                 top, _, inner = member.filename.partition("/")
                 kind, _, name = inner.partition("/") if top.endswith(".data") else ("purelib", "", member.filename)
                 if kind in ("purelib", "platlib", "scripts"):

@@ -4,6 +4,7 @@ import asyncio
 import configparser
 import hashlib
 import os
+import tarfile
 import tempfile
 import zipfile
 from collections.abc import Awaitable, Callable, Mapping
@@ -12,13 +13,13 @@ from pathlib import Path
 
 from conductor.errors import InputError
 from conductor.projects.dependencies import fetch, launchers
+from conductor.projects.npm import LOCK_FILES, fetch_packages
 from conductor.projects.python import Project, read_project
 from conductor.settings import Settings
-from experts.repository.shell import shell_program
 from sandbox import Sandbox, SandboxError, Workspace
 from sandbox.files.snapshot import Entry, between, laid_over
 from sandbox.files.underlay import SITE, Underlay
-from sandbox.worker.files import is_safe_name
+from sandbox.worker.files import is_safe_name, stays_inside
 
 _SHOWN = 2000
 
@@ -32,7 +33,8 @@ class SetUp:
     async def __call__(self, workspace: Workspace, command: str | None = None, is_stored: bool = False) -> None:
         """The result lasts for as long as a stored run has it, and serves any run with the same files and command."""
         projects = await asyncio.to_thread(self._projects, workspace) if workspace.state.attached.prefixes else {}
-        if not (projects or command):
+        locks = self._lock_files(workspace)
+        if not (projects or command or locks):
             if workspace.state.underlay.key:
                 workspace.update(underlay=Underlay())
             return
@@ -50,9 +52,10 @@ class SetUp:
             return
         fetched = await self._fetched(workspace, projects)
         workspace.update(underlay=await asyncio.to_thread(_installed, workspace, projects, fetched or {}))
+        is_whole = all([await self._install_packages(workspace, *each) for each in locks.items()])
         if command:
             await self._run(workspace, command)
-        if fetched is not None:  # or else the next run tries again
+        if fetched is not None and is_whole:  # or else the next run tries again
             workspace.update(underlay=workspace.state.underlay.model_copy(update={"key": key}))
             with suppress(OSError):
                 if is_stored:
@@ -82,17 +85,43 @@ class SetUp:
             self._notify(f"The run goes on without the project's dependencies. {error}")
             return None
 
+    def _lock_files(self, workspace: Workspace) -> dict[str, str]:
+        """Of each folder on this machine that comes without its node_modules."""
+        files = workspace.originals
+        own = workspace.state.attached.folders.values() if self._settings.fetch_dependencies else ()
+        bare = (prefix for prefix in own if f"{prefix}node_modules" not in files)
+        return {prefix: prefix + name for prefix in bare for name in reversed(LOCK_FILES) if prefix + name in files}
+
+    async def _install_packages(self, workspace: Workspace, prefix: str, lock: str) -> bool:
+        cache, content = self._settings.home / "cache" / "npm", workspace.files(workspace.originals)[lock].read_bytes()
+        try:
+            installed = await fetch_packages(content, await self._get_sandbox(), cache, self._notify)
+        except (SandboxError, OSError, ValueError, tarfile.TarError) as error:
+            self._notify(f"The run goes on without the project's npm packages. {error}")
+            return False
+        entries = await asyncio.to_thread(
+            _stored, workspace, {prefix + name: file for name, file in installed.files.items()}
+        )
+        links = ((prefix + name, target) for name, target in installed.links.items())
+        entries |= {
+            name: Entry("link", target=to) for name, to in links if is_safe_name(name) and stays_inside(name, to)
+        }
+        underlay = workspace.state.underlay
+        added = between(workspace.originals, laid_over(workspace.originals, entries))
+        workspace.update(underlay=underlay.model_copy(update={"files": {**underlay.files, **added}}))
+        return True
+
     async def _run(self, workspace: Workspace, command: str) -> None:
         seconds, underlay = self._settings.setup_timeout, workspace.state.underlay
         limits = workspace.fit(self._settings.limits).model_copy(update={"timeout": seconds})
         # pip can only install what is attached, and only where the files are kept.
-        program = shell_program(f'export PIP_NO_INDEX=1 PIP_TARGET="$PWD/{SITE}"; exec 2>&1\n{command}')
+        program = f'export PIP_NO_INDEX=1 PIP_TARGET="$PWD/{SITE}"; exec 2>&1; {command}'
         before = underlay.beneath(workspace.originals)
         with tempfile.TemporaryDirectory() as folder:
             trial = workspace.fork(Path(folder), before)
             trial.update(underlay=Underlay(import_roots=underlay.import_roots))
             self._notify("Setting the project up.")
-            execution = await (await self._get_sandbox()).run(program, limits=limits, workspace=trial)
+            execution = await (await self._get_sandbox()).run(program, limits=limits, workspace=trial, language="bash")
             if execution.status != "ok" or execution.warning:
                 why = {
                     "error": f"failed with exit status {execution.exit_code}",
@@ -122,16 +151,21 @@ def _installed(workspace: Workspace, projects: Mapping[str, Project], fetched: M
         site |= dict(launchers(site))
     files = {f"{SITE}/{name}": content for name, content in site.items()}
     files |= {each.version_file: each.version_module() for each in projects.values() if each.version_file}
-    workspace.contents.hold([hashlib.sha256(content).hexdigest() for content in files.values()])
-    entries = {
-        name: Entry("program" if name.startswith(f"{SITE}/bin/") else "file", workspace.contents.put(data), len(data))
-        for name, data in files.items()
-        if is_safe_name(name) and name not in workspace.originals
-    }
+    entries = _stored(workspace, {name: (data, name.startswith(f"{SITE}/bin/")) for name, data in files.items()})
     roots = [root for each in projects.values() for root in each.import_roots]
     return Underlay(
         files=between(workspace.originals, laid_over(workspace.originals, entries)), import_roots=[*roots, SITE]
     )
+
+
+def _stored(workspace: Workspace, files: Mapping[str, tuple[bytes, bool]]) -> dict[str, Entry]:
+    """Each comes with whether it is a program."""
+    workspace.contents.hold([hashlib.sha256(content).hexdigest() for content, _ in files.values()])
+    return {
+        name: Entry("program" if is_program else "file", workspace.contents.put(content), len(content))
+        for name, (content, is_program) in files.items()
+        if is_safe_name(name) and name not in workspace.originals
+    }
 
 
 def _take_over(workspace: Workspace, pointer: Path, key: str) -> bool:

@@ -73,6 +73,7 @@ class CodeExecuted(_Event):
     step: str
     expert: str
     code: str
+    language: str = "python"
     execution: Execution
     snapshot: int | None = Field(default=None, description="Which of the attempt's snapshots of the files it found.")
 

@@ -80,7 +80,7 @@ class Journal:
         self._warned: set[str] = set()
         self._listeners = listeners
         self._on_text = on_text
-        self._secrets = secrets
+        self.secrets = secrets
         self._earlier = {key: event for event in earlier if (key := _key(event))}
 
     @property
@@ -137,7 +137,7 @@ class Journal:
         if not (listener := self._on_text):
             yield None
             return
-        redactor, step = PieceRedactor(self._secrets), self.named(step)
+        redactor, step = PieceRedactor(self.secrets), self.named(step)
 
         def pass_on(text: str) -> None:
             if text:
@@ -153,7 +153,7 @@ class Journal:
             self.emit(Notice(level="warning", message=message))
 
     def redact(self, text: str) -> str:
-        return redact(text, self._secrets)
+        return redact(text, self.secrets)
 
     def named(self, step: str) -> str:
         return step if self.attempt == 1 or ":" in step else f"{self.attempt}:{step}"
@@ -161,7 +161,7 @@ class Journal:
     def _numbered(self, event: _E) -> _E:
         """Also without secrets."""
         event.run_id, event.seq = self.run_id, len(self.events) + 1
-        if self._secrets and (clean := self.redact(text := event.model_dump_json())) != text:
+        if self.secrets and (clean := self.redact(text := event.model_dump_json())) != text:
             return cast(_E, type(event).model_validate_json(clean))
         return event
 

@@ -2,7 +2,6 @@
 
 import base64
 import json
-import re
 from collections.abc import Iterator
 from itertools import count, pairwise
 from pathlib import Path
@@ -11,10 +10,12 @@ from typing import Any
 from conductor.records.events import CodeExecuted, ConductorReplied, ExpertCalled, ExpertReplied
 from conductor.records.run import EVIDENCE_MEANS
 from conductor.records.store import StoredRun
+from experts.text import fenced
 from sandbox import Execution, Workspace
 from sandbox.files.export import copy_out
 from sandbox.files.snapshot import Delta, between, without_folders
 from sandbox.joining import may_exit
+from sandbox.languages import by_tag
 
 _Cell = dict[str, Any]
 _PICTURES = {".png": "image/png", ".jpg": "image/jpeg", ".jpeg": "image/jpeg"}
@@ -78,12 +79,12 @@ def _cells(stored: StoredRun, workspace: Workspace, folder: Path | None) -> Iter
     for step in earlier:
         yield from _between_steps(gaps.get(step.id), workspace, folder)
         yield _code(step.code, may_fail=not step.ok)
-    yield _text(f"## Task\n\n{_fenced(stored.request.task)}")
+    yield _text(f"## Task\n\n{fenced(stored.request.task)}")
     winner = stored.winner
     asked: dict[str, str] = {}
     for event in (event for event in stored.events if event.attempt == winner):
         if isinstance(event, ConductorReplied) and event.remark:
-            yield _text(_fenced(event.remark))
+            yield _text(fenced(event.remark))
         elif isinstance(event, ExpertCalled):
             asked[event.step] = event.instruction
         elif isinstance(event, CodeExecuted):
@@ -94,9 +95,9 @@ def _cells(stored: StoredRun, workspace: Workspace, folder: Path | None) -> Iter
                 yield _executed(event, its.kept if its else event.execution.status in ("ok", "error"), workspace)
         elif isinstance(event, ExpertReplied) and event.step in asked:
             sent = f"To Expert {event.reply.expert}:\n{asked[event.step]}"
-            yield _text(f"{_fenced(sent)}\n\n{_fenced(event.reply.output)}")
+            yield _text(f"{fenced(sent)}\n\n{fenced(event.reply.output)}")
     if run and run.answer and run.evidence:
-        yield _text(f"## Answer\n\n{_fenced(run.answer)}\n\nEvidence: {run.evidence} ({EVIDENCE_MEANS[run.evidence]}).")
+        yield _text(f"## Answer\n\n{fenced(run.answer)}\n\nEvidence: {run.evidence} ({EVIDENCE_MEANS[run.evidence]}).")
 
 
 def _changes(workspace: Workspace, old: int, new: int) -> Delta:
@@ -113,13 +114,16 @@ def _between_steps(changes: Delta | None, workspace: Workspace, folder: Path | N
         versions = {name: entry and entry.digest for name, entry in changes.items()}
         yield _code(f"_put_files({versions!r})", may_fail=False)
     elif changes:
-        yield _text(f"Here these files were changed from outside:\n\n{_fenced(', '.join(changes))}")
+        yield _text(f"Here these files were changed from outside:\n\n{fenced(', '.join(changes))}")
 
 
 def _executed(event: CodeExecuted, finished: bool, workspace: Workspace) -> _Cell:
+    if not (language := by_tag(event.language)) or not (language.is_native or language.is_shell):
+        return _text(f"{fenced(event.code, event.language)}\n\n{fenced(event.execution.stdout)}")
     if not finished:
-        return _text(f"This step was stopped ({event.execution.status}), so it is not run:\n\n{_fenced(event.code)}")
-    return {**_code(event.code, event.execution.status != "ok"), "outputs": list(_outputs(event.execution, workspace))}
+        return _text(f"This step was stopped ({event.execution.status}), so it is not run:\n\n{fenced(event.code)}")
+    source = f"%%bash\n{event.code}" if language.is_shell else event.code
+    return {**_code(source, event.execution.status != "ok"), "outputs": list(_outputs(event.execution, workspace))}
 
 
 def _outputs(execution: Execution, workspace: Workspace) -> Iterator[dict[str, Any]]:
@@ -141,8 +145,3 @@ def _code(source: str, may_fail: bool) -> _Cell:
 
 def _text(source: str) -> _Cell:
     return {"cell_type": "markdown", "source": source, "metadata": {}}
-
-
-def _fenced(text: str) -> str:
-    fence = "`" * max([3, *(len(ticks) + 1 for ticks in re.findall("`+", text))])
-    return f"{fence}\n{text}\n{fence}"

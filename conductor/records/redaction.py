@@ -27,7 +27,7 @@ def redact(text: str, secrets: Sequence[str]) -> str:
 def redact_values(value: Any, secrets: Sequence[str]) -> Any:
     """Data as JSON holds it. A text that holds no secret stays exactly as it is."""
     if isinstance(value, dict):
-        return {name: redact_values(inner, secrets) for name, inner in value.items()}
+        return {redact_values(name, secrets): redact_values(inner, secrets) for name, inner in value.items()}
     if isinstance(value, list):
         return [redact_values(inner, secrets) for inner in value]
     holds_one = isinstance(value, str) and any(secret in value for secret in secrets)

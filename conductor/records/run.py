@@ -176,6 +176,7 @@ class Run(BaseModel):
     model: str
     status: Status
     answer: str | None = Field(default=None, description="For people.")
+    language: str | None = Field(default=None, description="Of the answer, if that is code.")
     values: dict[str, JsonValue] = Field(default={}, description="Its values by name. A lone one is `answer`.")
     numbers: list[TracedNumber] = Field(default=[], description="Where the run has files, or executed something.")
     evidence: Evidence | None = Field(default=None, description="None where there is no answer.")

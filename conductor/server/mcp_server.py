@@ -21,8 +21,9 @@ from conductor.server import files
 from conductor.server.narration import changes, conclusion, evidence, explanation, headline
 from conductor.server.privacy import public_event
 from conductor.server.refusals import Refusal, as_refusal, log
-from conductor.server.schemas import RUN_ID, Consultation, ExpertInfo, Filled, RunState, Strict, Task
+from conductor.server.schemas import RUN_ID, Consultation, ExpertInfo, Filled, Program, RunState, Strict, Task
 from conductor.server.service import Service
+from experts.python import describe
 
 _Report = Callable[[str], Awaitable[None]]
 _INLINE_BYTES = 512 * 1024  # clients limit a message's size
@@ -62,6 +63,7 @@ _OWN_TOOLS: dict[str, tuple[type[BaseModel], str]] = {
     ),
     "get_run": (_Poll, "Wait for a run that solve started, and get its result or how far it is."),
     "cancel_run": (_Cancel, "Stop a run that solve started."),
+    "execute": (Program, "Build and run one program in an offline sandbox, with no model, and get what it prints."),
 }
 
 
@@ -130,6 +132,10 @@ async def _call(
     if tool == "cancel_run":
         run = await service.runs.cancel(owner, _Cancel.model_validate(arguments).run_id)
         return _result(f"Run {run.id} has ended: {run.status}.", run.model_dump(mode="json"), False)
+    if tool == "execute":
+        ran = await service.execute(owner, Program.model_validate(arguments))
+        data = ran.model_dump(mode="json", exclude={"outputs"})
+        return _result(describe(ran, ""), data, ran.status != "ok", ran.outputs)
     if not (expert := (await _expert_tools(service, owner)).get(tool)):
         raise Refusal(404, "tool_not_found", f"There is no tool {tool[:80]!r}.")
     reply = await service.consult(owner, expert.name, _consultation(expert, arguments))

@@ -107,6 +107,7 @@ class Consultation(Strict):
 
 class Program(Strict):
     code: Text = Field(examples=["print(6 * 7)"])
+    language: str = Field(default="python", description="Or javascript, typescript, c, cpp, java, go, rust or bash.")
     files: Uploads = Field(default=[], description="Put in the working directory.")
     stdin: Text = Field(default="", description="The program's standard input.")
     timeout: float | None = Field(default=None, gt=0, description="Seconds.")

@@ -111,7 +111,12 @@ class Service:
 
         async def work(attached: list[Path], out: Path) -> Executed:
             execution = await self.engine.execute(
-                self.engine.redact(program.code), limits=limits, files=attached, out=out, stdin=program.stdin
+                self.engine.redact(program.code),
+                limits=limits,
+                files=attached,
+                out=out,
+                stdin=program.stdin,
+                language=program.language,
             )
             self.metrics.executions.labels(execution.status).inc()
             return Executed(**dict(public_execution(execution)), outputs=await self._outputs(out))

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from conductor.records.events import ExpertCalled, ExpertReplied, is_from_code
+from conductor.records.redaction import redact_values
 from conductor.session.from_code import FromCode
 from conductor.session.session import Session
 from experts import Reply
@@ -15,6 +16,7 @@ from experts.models import Message, Model
 from experts.options import table_for
 from experts.registry import Entry
 from sandbox import Execution
+from sandbox.languages import by_name
 
 _UNKNOWN = "Not run again: the run was interrupted during this call, so it may or may not have taken effect."
 
@@ -26,11 +28,7 @@ async def consult(session: Session, step: str, entry: Entry, instruction: str, k
     if done := journal.done(ExpertReplied, step):
         return done.reply
     instruction = journal.redact(instruction)  # an expert may store it, or send it on
-    is_shared = (
-        traits.pure
-        and not (traits.built_in or traits.runs_code)
-        and session.workspace.snapshot == session.workspace.base
-    )
+    is_shared = traits.pure and not (traits.built_in or traits.runs_code) and session.workspace.is_as_it_began
     known = known or (session.shared.get((entry.name, instruction)) if is_shared else None)
     if not known and entry.has_side_effects and (refusal := await _hindrance(session, step, entry, instruction)):
         known = Reply(expert=entry.name, ok=False, output=refusal)
@@ -42,7 +40,7 @@ async def consult(session: Session, step: str, entry: Entry, instruction: str, k
     reply = known or await session.registry.consult(
         entry, instruction, context, lambda made: session.workspace.add(made)
     )
-    reply = _redacted(session, context.qualified(reply))
+    reply = Reply.model_validate(redact_values(context.qualified(reply).model_dump(mode="json"), journal.secrets))
     if is_shared and reply.ok and not (context.has_asked or reply.files):
         session.shared[entry.name, instruction] = reply
     journal.emit(ExpertReplied(step=step, reply=reply, seconds=time.monotonic() - began))
@@ -65,11 +63,6 @@ async def _hindrance(session: Session, step: str, entry: Entry, instruction: str
     return None
 
 
-def _redacted(session: Session, reply: Reply) -> Reply:
-    text = reply.model_dump_json(exclude={"tmid"})
-    return reply.model_copy() if (clean := session.journal.redact(text)) == text else Reply.model_validate_json(clean)
-
-
 class _Context:
     def __init__(self, session: Session, step: str, entry: Entry) -> None:
         self._session = session
@@ -82,6 +75,7 @@ class _Context:
 
     def qualified(self, reply: Reply) -> Reply:
         """With what only the run knows of the code's calls to experts."""
+        # Its code has the steps that it draws on, which may have asked a model in an earlier turn.
         if self._traits.runs_code and (self._session.rests_on_a_model or "experts.ask(" in (reply.code or "")):
             reply = reply.model_copy(update={"code": None})
         made = sum((program.took_effect for program in self._programs), Counter[str]())
@@ -145,8 +139,9 @@ class _Context:
         reply = await self._session.ask(next(self._steps), self._expert, messages, pattern=pattern, model=model)
         return reply.text
 
-    async def execute(self, code: str, *, timeout: float | None = None) -> Execution:
-        return await self._session.execute(step := next(self._steps), self._expert, code, timeout, self._experts(step))
+    async def execute(self, code: str, *, timeout: float | None = None, language: str = "python") -> Execution:
+        step, language = next(self._steps), by_name(language).name
+        return await self._session.execute(step, self._expert, code, timeout, self._experts(step), language)
 
     async def execute_step(self, code: str) -> tuple[Execution, str]:
         return await self._session.execute_step(step := next(self._steps), self._expert, code, self._experts(step))

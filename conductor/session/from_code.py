@@ -96,7 +96,7 @@ class FromCode:
             alike = difflib.get_close_matches(key.replace(" ", "_"), names, 5, 0.3)
             raise ExpertError(f"There is no expert {call.expert}. Try experts.search(words). The nearest: {alike}")
         if entry.expert and (
-            entry.traits.runs_code or entry in registry.for_files() or not self._session.admits(entry)
+            entry.traits.runs_code or registry.is_beside_python(entry) or not self._session.admits(entry)
         ):
             raise ExpertError(f"Expert {entry.name} can't be called from this code.")
         return entry

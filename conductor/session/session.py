@@ -139,16 +139,29 @@ class Session:
         return REASONING_ROOM if reasons and not is_set else self.settings.max_output_tokens
 
     async def execute(
-        self, step: str, asker: str, code: str, timeout: float | None = None, experts: Experts | None = None
+        self,
+        step: str,
+        asker: str,
+        code: str,
+        timeout: float | None = None,
+        experts: Experts | None = None,
+        language: str = "python",
     ) -> Execution:
         if done := self.journal.done(CodeExecuted, step):
             return done.execution
         sandbox, limits = await self.get_sandbox(), self._limited_to(timeout)
         found = self.workspace.number
         execution = await sandbox.run(
-            self.journal.redact(code), limits=limits, workspace=self.workspace, experts=experts
+            self.journal.redact(code),
+            limits=limits,
+            workspace=self.workspace,
+            experts=experts,
+            language=language,
+            keeps_products=False,
         )
-        self._executed(CodeExecuted(step=step, expert=asker, code=code, execution=execution, snapshot=found))
+        self._executed(
+            CodeExecuted(step=step, expert=asker, code=code, language=language, execution=execution, snapshot=found)
+        )
         return execution
 
     async def execute_step(

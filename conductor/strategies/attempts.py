@@ -35,9 +35,9 @@ class Attempts:
         self._run = run
         self._is_checked = UserChecks.are_given(run.request)
         task = code_task(run.request)
-        self._compares_code = strategy.tries_code and task.wants_code and task.is_python and not self._is_checked
+        self._compares_code = strategy.tries_code and task.wants_code and not self._is_checked
         self._has_tests = strategy.tries_code and bool(run.request.tests or run.request.test_command)
-        self._has_few_examples = self._compares_code and len(task.examples or task.samples) == 1
+        self._has_few_examples = self._compares_code and len(task.examples or task.samples or task.calls) == 1
         if self._has_tests or (self._compares_code and task.has_examples):
             has_several = run.request.attempts > 1 if run.request.attempts else run.request.self_check
             methods = strategy.repair_methods if run.is_repair else strategy.code_methods
@@ -46,7 +46,7 @@ class Attempts:
         self._strategy = strategy
         keeps = strategy.keeps_variables and run.settings.keep_variables
         self._sessions = {1: replace(run, repairs=strategy.repairs, keeps_variables=keeps)}
-        comparing = Comparing(run, self._sessions, strategy.tries_code and task.is_python and not self._is_checked)
+        comparing = Comparing(run, self._sessions, strategy.tries_code and bool(task.language) and not self._is_checked)
         self._vote = Vote(comparing, run.comparer, "" if run.workspace.base else run.request.task)
         self._is_over = False
         self._failed: list[int] = []

@@ -30,7 +30,7 @@ class Comparing:
         one, other = self._sessions[first].best.answer, self._sessions[second].best.answer
         assert one and other, "only attempts that answered are compared"
         if self._behaviours and one.kind == other.kind == "code":
-            return "same" if await self._behaviours.same(one.text, other.text) else "different"
+            return "same" if await self._behaviours.same(one, other) else "different"
         if (found := await self._run.comparer.answers(one, other)) == "same":
             return found
         if _may_state(one, other):

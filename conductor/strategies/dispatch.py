@@ -62,7 +62,7 @@ class Dispatcher:
         known = Reply(expert=entry.name, ok=False, output=problem) if problem else None
         before = self._asked.get((entry.name, instruction)) if self._strategy.shortcuts and not traits.ordered else None
         is_stale = before and traits.runs_code and may_differ(session.workspace, instruction)
-        if before and traits.pure and not is_stale and session.workspace.snapshot == session.workspace.base:
+        if before and traits.pure and not is_stale and session.workspace.is_as_it_began:
             known = before
         reply = await consult(session, f"{round_number}.{index + 1}", entry, instruction, known)
         return instruction, Result(reply, len(self.outputs) + index + 1, repeated=reply == before)

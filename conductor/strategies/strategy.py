@@ -62,6 +62,6 @@ class Strategy:
         entry = registry.find(name)
         if entry.expert is None or self.admits(entry):
             return entry
-        if entry.traits.runs_code or not entry.traits.built_in or entry in registry.for_files():
+        if entry.traits.runs_code or not entry.traits.built_in or registry.is_beside_python(entry):
             return Entry(entry.name, problem="it can't be used here")
         return Entry(entry.name, expert=Persona(name=entry.name))

@@ -69,6 +69,7 @@ _HARMLESS: dict[str, Any] = {
     "limits": {
         **_plain("timeout"),
         **_not_raised(_DEFAULTS.limits, "memory_mib", "cpus", "processes", "disk_mib", "output_bytes"),
+        **_plain("compile_timeout"),
     },
     **_not_raised(_DEFAULTS, "pool_size", "idle_interpreters", "idle_memory_mib"),
     "service": {

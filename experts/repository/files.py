@@ -8,11 +8,13 @@ from functools import reduce
 from pathlib import Path
 
 from experts.protocol import Context, ExpertError, Output
+from experts.repository import braces
 from experts.repository.definitions import require_whole, updated
 from experts.repository.edits import file_named, line_end, lines_of, replaced, rewritten, source_of
 from experts.repository.patches import changes_of, find_patches
 from experts.text import parse_python
 from sandbox.decoding import NotTextError, decode
+from sandbox.languages import by_suffix
 
 _BLOCK = re.compile(r"^<{5,9} ?SEARCH *(\n.*?)^>{5,9} ?REPLACE", re.MULTILINE | re.DOTALL)
 _DIVIDER = re.compile(r"\n={5,9} *(?=\n)")
@@ -47,7 +49,7 @@ class Files:
                 return _written(_whole(files, subject, _unfenced(body), may_remove=verb.lower() == "replace"))
             case "update":
                 name = _find(files, subject)
-                return _written({name: rewritten(name, _bytes(files, name), lambda old: updated(name, old, body))})
+                return _written({name: rewritten(name, _bytes(files, name), lambda old: updated_in(name, old, body))})
             case "edit" if blocks := _BLOCK.findall(body):
                 name = _find(files, subject)
                 edited = rewritten(name, _bytes(files, name), lambda text: reduce(_replace, blocks, text))
@@ -55,6 +57,12 @@ class Files:
         if not (patches := find_patches(instruction)):
             raise ExpertError(f"That is no command of mine. {_USAGE}")
         return _written(changes_of(patches, files))
+
+
+def updated_in(name: str, old: str, new: str) -> str:
+    """With the functions of `new`."""
+    language = by_suffix(name)
+    return braces.updated(name, language, old, new) if language and language.run else updated(name, old, new)
 
 
 def _replace(text: str, block: str) -> str:

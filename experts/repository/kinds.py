@@ -4,10 +4,10 @@ import fnmatch
 import re
 from pathlib import PurePosixPath
 
-_SOURCE = {
-    *(".py", ".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".tsx", ".c", ".h", ".cc", ".cpp", ".hpp", ".java", ".go"),
-    *(".rs", ".sh", ".rb", ".php", ".kt", ".cs", ".swift", ".lua", ".pl"),
-}
+from sandbox.languages import languages
+
+_SOURCE = {".jsx", ".tsx", ".h", ".hpp", ".rb", ".php", ".kt", ".cs", ".swift", ".lua", ".pl"}
+"""Beside that of the languages that run."""
 _DATA = (
     *(".csv", ".tsv", ".xls", ".xlsx", ".xlsm", ".ods", ".parquet", ".json", ".jsonl", ".db", ".sqlite", ".sqlite3"),
     *(".npy", ".npz", ".png", ".jpg", ".jpeg", ".gif", ".webp", ".svg", ".pdf", ".docx", ".pptx"),
@@ -18,7 +18,8 @@ _TEST_FILE = re.compile("|".join(map(fnmatch.translate, _TEST_FILES)))
 
 
 def is_source(name: str) -> bool:
-    return PurePosixPath(name).suffix in _SOURCE
+    suffix = PurePosixPath(name).suffix
+    return suffix in _SOURCE or any(suffix in language.suffixes for language in languages())
 
 
 def is_data(name: str) -> bool:

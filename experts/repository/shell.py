@@ -5,14 +5,7 @@ import re
 from experts.protocol import Context, Output
 from experts.text import fences, shorten
 
-_PROGRAM = """import os, shutil, subprocess, sys
-os.environ["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), os.environ.get("PATH", os.defpath)])
-sys.exit(subprocess.run([shutil.which("bash") or "sh", "-c", {command!r}]).returncode)"""
 _STOPPED = {"timeout": "It was stopped at the time limit.", "memory": "It was stopped at the memory limit."}
-
-
-def shell_program(command: str) -> str:
-    return _PROGRAM.format(command=command)
 
 
 class Shell:
@@ -24,7 +17,7 @@ class Shell:
         command = "\n".join(fence.body for fence in fences(instruction)) if instruction.startswith("```") else ""
         command = re.sub(r"\A\$ ", "", command or instruction)
         seconds = context.options.get("timeout")
-        execution = await context.execute(shell_program(command), timeout=seconds and float(seconds))
+        execution = await context.execute(command, timeout=seconds and float(seconds), language="bash")
         printed = execution.stdout.rstrip()
         parts = [
             printed,

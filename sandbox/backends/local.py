@@ -10,9 +10,11 @@ import sys
 import sysconfig
 from pathlib import Path
 
+from sandbox.backends import installed
 from sandbox.backends.process import pip_advice, start_process
-from sandbox.cell import Cell, Cells
+from sandbox.cell import Cell, Cells, Toolchains
 from sandbox.errors import SandboxError
+from sandbox.languages import Toolchain
 from sandbox.limits import Limits
 from sandbox.opening import Opening
 from sandbox.packages import installed_here
@@ -33,15 +35,25 @@ class LocalCells(Cells[tuple[float, int]]):
         check_kernel()
         _write_bytecode(opening)
         self._readable = _readable_paths()
+        self._installed: dict[Toolchain, installed.Installed] = {}
 
     def shape(self, limits: Limits, room_mib: int) -> tuple[float, int]:
         return limits.cpus, limits.processes
 
-    def start(self, shape: tuple[float, int], preload: list[str]) -> Cell:
-        cpus, processes = shape
-        cell = start_process(
-            ("bootstrap", "semaphores", "confined_runner", "confined"), cpus, preload, self._readable, processes
-        )
+    def equip(self, toolchains: Toolchains, opening: Opening) -> None:
+        self._installed |= {each: installed.find(each, opening) for each in toolchains if each not in self._installed}
+
+    def shared_folder(self, toolchain: Toolchain) -> str:
+        return self._installed[toolchain].shared or super().shared_folder(toolchain)
+
+    def advice_on_toolchain(self, toolchain: Toolchain | None) -> str:
+        return "The local sandbox uses this machine's programs. Install it and put it on PATH, or use Docker."
+
+    def start(self, shape: tuple[float, int], preload: list[str], toolchains: Toolchains = ()) -> Cell:
+        (cpus, processes), found = shape, [self._installed[each] for each in toolchains]
+        readable = _outermost([*self._readable, *(path for each in found for path in each.readable)]) if found else None
+        modules, path = ("bootstrap", "semaphores", "confined_runner", "confined"), [p for e in found for p in e.path]
+        cell = start_process(modules, cpus, preload, readable or self._readable, processes, path=path)
         cell.can_set_modes = False
         return cell
 
@@ -100,6 +112,10 @@ def _readable_paths() -> list[str]:
         paths.append(site.getusersitepackages())
     for prefix in (sys.prefix, sys.base_prefix, sys.base_exec_prefix):
         paths += [f"{prefix}/{name}" for name in ("bin", "lib", "lib64", "pyvenv.cfg")]
+    return _outermost(paths)
+
+
+def _outermost(paths: list[str]) -> list[str]:
     existing = [path for path in paths if Path(path).exists()]
     found = {form(path) for path in existing for form in (os.path.abspath, os.path.realpath)}
     return sorted(path for path in found if not any(str(parent) in found for parent in Path(path).parents))

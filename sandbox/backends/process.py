@@ -8,6 +8,7 @@ import socket
 import subprocess
 import sys
 import tempfile
+from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import IO
@@ -18,6 +19,7 @@ from sandbox.owner import owner
 from sandbox.packages import NOTABLE
 
 _PREFIX = "metaconductor-sandbox-"
+_SYSTEM_PATH = ("/usr/local/bin", "/usr/bin", "/bin")
 
 
 class _ProcessCell(Cell):
@@ -42,9 +44,10 @@ class _ProcessCell(Cell):
         remove_tree(self._root)
 
 
-def start_process(modules: tuple[str, ...], cpus: float, *arguments: object) -> Cell:
+def start_process(modules: tuple[str, ...], cpus: float, *arguments: object, path: Sequence[str] = ()) -> Cell:
     """Start a supervisor in a session of its own, so that Ctrl-C reaches only us and it lives to clean up."""
-    environment = {**job_environment(cpus), "PATH": f"{Path(sys.executable).parent}:/usr/local/bin:/usr/bin:/bin"}
+    folders = [str(Path(sys.executable).parent), *(each for each in path if each not in _SYSTEM_PATH), *_SYSTEM_PATH]
+    environment = {**job_environment(cpus), "PATH": os.pathsep.join(folders)}
     environment |= {"PYTHONUSERBASE": site.getuserbase()} if site.ENABLE_USER_SITE else {"PYTHONNOUSERSITE": "1"}
     try:
         with ExitStack() as on_failure:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Collection
 from dataclasses import dataclass
 from typing import Literal
 
 from sandbox.conformance.case import Case, UnmetError
 from sandbox.conformance.interpreters import INTERPRETERS
+from sandbox.conformance.languages import LANGUAGE_CASES
 from sandbox.conformance.programs import PROGRAMS
 from sandbox.conformance.scenarios import SCENARIOS
 from sandbox.errors import SandboxError
@@ -41,15 +42,16 @@ async def check_case(sandbox: Sandbox, case: Case) -> Finding:
     return Finding(case.name, "passed")
 
 
-async def check_sandbox(sandbox: Sandbox) -> AsyncIterator[Finding]:
-    """One finding for each case, in order."""
+async def check_sandbox(sandbox: Sandbox, languages: Collection[str] = ()) -> AsyncIterator[Finding]:
+    """One finding for each case, in order. The cases of those `languages` come last."""
     slots = asyncio.Semaphore(_AT_ONCE)
 
     async def check(case: Case) -> Finding:
         async with slots:
             return await check_case(sandbox, case)
 
-    tasks = [asyncio.create_task(check(case)) for case in CASES]
+    cases = [*CASES, *(case for name in languages for case in LANGUAGE_CASES.get(name, ()))]
+    tasks = [asyncio.create_task(check(case)) for case in cases]
     try:
         for task in tasks:
             yield await task

@@ -25,6 +25,7 @@ _RUNNER_MODULES = (
     "pickling",
     "variables",
     "submitting",
+    "building",
     "runner",
     "confined_runner",
 )

@@ -109,11 +109,11 @@ class JobFolder:
                     file.flush()
                     self._remember(name, file.fileno())
 
-    def send_changes(self, writer: frames.Writer, budget: int, contents: bool) -> list[str]:
-        """Send what was made, changed and removed. Returns a note on each thing that was refused."""
+    def send_changes(self, writer: frames.Writer, budget: int, contents: bool, products: list[str] | None) -> list[str]:
+        """Send what was made, changed and removed, but no new `products`. Returns a note on each refusal."""
         notes: list[str] = []
         missing = set(self._known)
-        sent = 0
+        sent, has_products = 0, False
         for name, folder, status in _walk(self._descriptor):
             is_folder = stat.S_ISDIR(status.st_mode)
             missing.discard(name)
@@ -121,6 +121,9 @@ class JobFolder:
             signature = () if is_folder else (hash(target),) if target else _signature(status)
             is_log = name.endswith("-shm") or (name.endswith("-wal") and not status.st_size)  # an open database's
             if signature in (self._known.get(name), self._refused.get(name)) or (is_log and name[:-4] in self._known):
+                continue
+            if products is not None and name not in self._known and self._is_product(name, folder, products):
+                has_products = True
                 continue
             sent += 1
             if sent > MAX_FILES:
@@ -147,7 +150,24 @@ class JobFolder:
         for name in sorted(missing):
             writer.add(frames.encode(frames.REMOVED, name.encode()))
             del self._known[name]
+        notes += ["What was built is not kept, so build and run in one command."] * has_products
         return notes + self._note_on_outside()
+
+    def _is_product(self, name: str, folder: int, patterns: list[str]) -> bool:
+        """By its name or a new folder's, or as a compiled program."""
+        from fnmatch import fnmatchcase
+
+        parts = name.split("/")
+        new = (part for depth, part in enumerate(parts, 1) if "/".join(parts[:depth]) not in self._known)
+        if any(fnmatchcase(part, pattern) for part in new for pattern in patterns):
+            return True
+        with suppress(OSError):
+            file = os.open(parts[-1], os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
+            try:
+                return os.read(file, 4) == b"\x7fELF"
+            finally:
+                os.close(file)
+        return False
 
     def _note_on_outside(self) -> list[str]:
         with suppress(OSError):

@@ -14,7 +14,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, NoReturn
 
-from . import frames, notebook
+from . import building, frames, notebook
 from .consulting import MOST_REPLY_BYTES, make_experts
 from .ending import finish, settle
 from .figures import Figures
@@ -69,6 +69,13 @@ def main(environment: dict[str, str], compiler: Compiler = compile_plainly) -> N
         _read_input_from(f"{environment['TMPDIR']}/{INPUT_FILE}")
         text: Any = sys.stdin
         text.reconfigure(encoding="utf-8-sig", errors=text.errors, newline=None)  # sys.stdin.buffer stays exact
+    if plan := job.get("plan"):
+        if not (code := building.prepare(plan)) and plan["run"]:
+            tell(STARTED)
+            code = building.run(plan["run"])
+        if code or plan["run"]:
+            tell(EXITED + bytes([code]))
+            _await_job(control)
     figures = Figures(os.getcwd())
     sys.meta_path.insert(0, figures)
     variables = Variables() if job["keep"] else None  # before the job's own files can shadow what it imports

@@ -100,8 +100,9 @@ def _run(jail: Jail, process: Process, folder: JobFolder, job: dict[str, Any], w
         kept = bytes(capture.head + capture.tail)
         for start in range(0, len(kept), frames.CHUNK):
             writer.add(frames.encode(kind, kept[start : start + frames.CHUNK]))
-    notes = watch.notes + folder.send_changes(writer, job["return_bytes"], job["return_contents"])
+    notes = watch.notes + folder.send_changes(writer, job["return_bytes"], job["return_contents"], job.get("products"))
     result.update(notes=notes[:10], left_out=[watch.stdout.left_out, watch.stderr.left_out])
+    result["failed_to_build"] = "plan" in job and not watch.has_started
     if goes_on := bool(job["keep"] and watch.can_go_on):
         result["kept_bytes"] = jail.memory_used(process.pid)
     writer.add(frames.encode_json(frames.RESULT, result))

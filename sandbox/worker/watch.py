@@ -51,7 +51,8 @@ class Watch:
         self.notes: list[str] = []
         self._streams = {process.stdout: self.stdout, process.stderr: self.stderr}
         self._control = [process.control.fileno()]
-        self._deadline: float | None = None
+        self._deadline = time.monotonic() + job["compile_timeout"] if "plan" in job else None
+        self.has_started = False
         self._memory_error = False
         self._reported: int | None = None
         self._told_size = 0
@@ -133,8 +134,8 @@ class Watch:
 
     def _heed(self, data: bytes) -> None:
         messages, exited, code = data.partition(runner.EXITED)
-        if runner.STARTED in messages and self._deadline is None:
-            self._deadline = time.monotonic() + self._timeout
+        if runner.STARTED in messages and not self.has_started:
+            self._deadline, self.has_started = time.monotonic() + self._timeout, True
         if runner.ANY_OUTPUT in messages:
             self.drain()
             printed, self._told_size = self.stdout.size > self._told_size, self.stdout.size

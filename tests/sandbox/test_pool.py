@@ -54,7 +54,7 @@ async def test_a_warm_job_finds_the_imports_done_and_its_own_modules_first(tmp_p
 async def test_a_job_can_interrupt_the_imports_even_with_one_process(backend):
     async with opened(backend, pool_size=1, limits=Limits(processes=1)) as sandbox:
         sandbox.warm()
-        await asyncio.wrap_future(sandbox._spares[0])
+        await asyncio.wrap_future(sandbox._spares[()][0])
         await asyncio.sleep(0.35)
         assert (await sandbox.run("1")).stdout == "1\n"
 
@@ -99,7 +99,7 @@ async def test_closing_finishes_in_a_cancelled_scope():
 async def test_a_spare_that_died_is_replaced():
     async with opened("local", pool_size=1) as sandbox:
         sandbox.warm()
-        cell = await asyncio.wrap_future(sandbox._spares[0])
+        cell = await asyncio.wrap_future(sandbox._spares[()][0])
         cell._process.kill()
         assert (await sandbox.run("1")).stdout == "1\n"
     assert not held("local")

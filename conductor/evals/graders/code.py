@@ -22,6 +22,7 @@ from conductor.answers.code import (
 from conductor.errors import InputError
 from conductor.evals.graders.extract import extract_answer
 from conductor.evals.graders.grade import Finding, UngradableError
+from conductor.evals.graders.other_code import fenced_tests
 from experts.text import dedent, fences, is_program, parse_python
 from sandbox import Limits, Sandbox
 
@@ -42,7 +43,7 @@ class Solution:
 
 
 def looks_like_tests(text: str) -> bool:
-    return ("assert" in text or "raises" in text) and bool(_ASSERTION.search(text))
+    return bool(fenced_tests(text) or (("assert" in text or "raises" in text) and _ASSERTION.search(text)))
 
 
 def parse_tests(tests: str) -> ast.Module:

@@ -22,6 +22,7 @@ from conductor.evals.graders.game24 import grade_game24
 from conductor.evals.graders.grade import Finding, Grade, UngradableError
 from conductor.evals.graders.named import grade_named
 from conductor.evals.graders.number import grade_number, grade_whole_number, target_number
+from conductor.evals.graders.other_code import fenced_tests, grade_program, read_code
 from conductor.evals.graders.parts import grade_parts, parts_of
 from conductor.evals.graders.puzzle import grade_puzzle
 from conductor.evals.graders.text import grade_exact, grade_soft
@@ -121,6 +122,11 @@ class Grader:
     async def _grade_code(self, task: str, tests: str, output: str) -> Grade:
         if len(output) > _MAX_ANSWER:
             return Grade(answer=output, verdict="undecided", detail=f"it is longer than {_MAX_ANSWER:,} characters")
+        if other := fenced_tests(tests):
+            shown, code = await asyncio.to_thread(read_code, task, *other, output)
+            async with self._cores:
+                verdict, detail = await grade_program(await self._opened_sandbox(), other[0], code, other[1])
+            return Grade(answer=shown or None, verdict=verdict, detail=detail)
         solution = await asyncio.to_thread(read_solution, task, tests, output)
         if solution is None:
             return Grade(answer=extract_answer(output) or None, verdict="wrong", detail="it holds no valid Python")

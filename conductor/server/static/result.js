@@ -17,14 +17,15 @@ const HEADINGS = { waiting: "Waiting for your approval", no_solution: "No soluti
 export function result(run, backingPlace, waysOn) {
   const isDiff = run.diff && run.answer?.trim() === run.diff.trim();
   const isShort = run.answer && /^.{1,60}$/.test(run.answer) && (run.answer.match(/(?<!\S)\p{L}{2,}/gu) ?? []).length <= 2;
+  const shown = (numbers) => (run.language ? code(run.answer, run.language) : answer(run.answer, numbers));
   const heading = run.ok ? "Answer" : (HEADINGS[run.status] ?? "No accepted answer");
   return h(`section.card.result.${run.ok && (run.disputed || run.agreement?.failed?.length) ? "warn" : tone(standing(run))}`,
     h("div.verdict",
       h("div.bar", h("h3.label", heading), run.ok && copyButton(() => run.answer, "Copy the answer"), run.stored && reportButton(run.id)),
       run.reason && h("p.reason", run.reason),
       run.answer && !isDiff && (run.ok
-        ? values(run) || h(`div.answer.${isShort ? "short" : "long"}`, answer(run.answer, run.numbers))
-        : labelled(run.evidence === "refuted" ? "The rejected answer" : "The last answer", answer(run.answer))),
+        ? values(run) || h(`div.answer.${isShort && !run.language ? "short" : "long"}`, shown(run.numbers))
+        : labelled(run.evidence === "refuted" ? "The rejected answer" : "The last answer", shown())),
       run.evidence && h("p.evidence", badge(run.evidence), h("span", run.backing?.summary || `${sentence(run.evidence_means)}.`)),
       unsourced(run),
       run.agreement && agreement(run),

@@ -81,7 +81,7 @@ export class Rounds {
     this.#add(call.card);
   }
 
-  code_executed({ run_id, step, code: source, execution }) {
+  code_executed({ run_id, step, code: source, language, execution }) {
     const call = this.#calls.get(step.split("/")[0]);
     if (!call) return;
     if (call.instruction.includes(source)) call.asked.remove();
@@ -93,7 +93,7 @@ export class Rounds {
       figuresAsWritten(run_id, execution.versions),
     );
     result.classList.toggle("failed", execution.status !== "ok");
-    call.card.append(code(source), result);
+    call.card.append(code(source, language), result);
   }
 
   expert_replied({ step, reply, seconds }) {

@@ -6,20 +6,23 @@ import socket
 import struct
 import time
 import uuid
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
 from typing import Any, NamedTuple
 
 from sandbox.backends.docker.engine import Engine
-from sandbox.cell import Cell, Cells, job_environment, launch, printable
+from sandbox.cell import Cell, Cells, Toolchains, job_environment, launch, printable
 from sandbox.errors import SandboxError
 from sandbox.limits import Limits
+from sandbox.opening import Opening
 from sandbox.owner import LABEL, is_dead, owner
 from sandbox.worker import frames
 
 _MIB = 1 << 20
 _STREAM_HEADER = struct.Struct(">BxxxI")
 _STDOUT = 1
+_Extend = Callable[[Engine, str, Toolchains, Opening], str]
 
 
 class _Shape(NamedTuple):
@@ -119,8 +122,11 @@ def remove_orphans(engine: Engine, **filters: str) -> int:
 class ContainerCells(Cells[_Shape]):
     name = "docker"
 
-    def __init__(self, engine: Engine, image: str, runtime: str | None, packages: list[str]) -> None:
-        """`packages` is empty for an image that we didn't build."""
+    def __init__(
+        self, engine: Engine, image: str, runtime: str | None, packages: list[str], extend: _Extend | None = None
+    ) -> None:
+        """`packages` is empty for an image that we didn't build, and no layers `extend` it."""
+        self._extend, self._images = extend, dict[Toolchains, str]()
         self._engine, self._image, self._runtime, self._packages = engine, image, runtime, packages
         # A container ends with its owner only once it has started.
         with suppress(SandboxError):
@@ -131,14 +137,18 @@ class ContainerCells(Cells[_Shape]):
         # Files live in memory, so room for them counts twice.
         return _Shape(limits.memory_mib + room_mib, limits.disk_mib + room_mib, cpus, limits.processes)
 
-    def start(self, shape: _Shape, preload: list[str]) -> Cell:
+    def equip(self, toolchains: Toolchains, opening: Opening) -> None:
+        if self._extend:
+            self._images[toolchains] = self._extend(self._engine, self._image, toolchains, opening)
+
+    def start(self, shape: _Shape, preload: list[str], toolchains: Toolchains = ()) -> Cell:
         command, program = launch(("in_container",), job_environment(shape.cpus), preload, python="python3")
         name = f"metaconductor-{uuid.uuid4().hex[:16]}"
         cell = None
         try:
             with self._engine.attempt("start a container") as api:
                 api.create_container(
-                    self._image,
+                    self._images.get(toolchains, self._image),
                     name=name,
                     entrypoint=command,
                     command=[],

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import re
+import shlex
 import socket
 import tempfile
 import time
@@ -16,9 +17,10 @@ from typing import Any, NamedTuple
 from sandbox import wheels
 from sandbox.backends.docker.container import ContainerCells
 from sandbox.backends.docker.engine import Engine, cause
-from sandbox.cell import printable
-from sandbox.errors import SandboxError
+from sandbox.cell import SHARED, Toolchains, printable
+from sandbox.errors import SandboxError, ToolchainError
 from sandbox.exchange import Exchange
+from sandbox.languages import Toolchain
 from sandbox.limits import Limits
 from sandbox.opening import Opening
 from sandbox.packages import requirements_in
@@ -101,12 +103,39 @@ def ensure_image(engine: Engine, options: Options, opening: Opening) -> str:
     return name
 
 
+def with_toolchains(engine: Engine, image: str, toolchains: Toolchains, opening: Opening) -> str:
+    """The name of `image` with a layer for each."""
+    for toolchain in (each for each in toolchains if each.debian):
+        try:
+            _ensure_layer(engine, layer := _toolchain_layer(image, toolchain), opening)
+        except _BuildError as error:
+            raise ToolchainError(f"The {toolchain.name} toolchain can't be added. {error}") from error
+        image = layer.tag
+    return image
+
+
+def has_toolchain(engine: Engine, image: str, toolchain: Toolchain) -> bool:
+    return has_image(engine, _toolchain_layer(image, toolchain).tag)
+
+
+def _toolchain_layer(base: str, toolchain: Toolchain) -> _Layer:
+    folder = shlex.quote(f"{SHARED}/{toolchain.name}")
+    exports = "".join(f'export {name}="{value}"; ' for name, value in toolchain.environment.items())
+    start = f"export SHARED={folder} HOME=/tmp/home CPUS=$(nproc); mkdir -p $SHARED $HOME; cd $SHARED; {exports}"
+    afterwards = f"{start}({toolchain.prepare or 'true'}\n) && rm -rf $HOME && chmod -R a+rX $SHARED"
+    return _Layer(base, debian=toolchain.debian, afterwards=afterwards)
+
+
 def _ensure_layer(engine: Engine, layer: _Layer, opening: Opening) -> None:
     with _only_builder(layer.tag, opening):
         if not has_image(engine, layer.tag):
             if not has_image(engine, layer.base):
                 _pull(engine, layer.base, "`base_image` (CONDUCTOR_BASE_IMAGE)", opening)
-            what = f"Adding {layer.debian} to the sandbox image" if layer.debian else "Building the sandbox image"
+            what = (
+                f"Adding {layer.debian.replace('|', ' or ')} to the sandbox image"
+                if layer.debian
+                else "Building the sandbox image"
+            )
             opening.say(f"{what} on {layer.base}. This happens once, and takes a minute or two.")
             _build(engine, layer, opening)
 

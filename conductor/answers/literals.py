@@ -1,0 +1,107 @@
+"""Reads a value as any common language writes it: `[1, 2]`, `{1, 2}`, `vec![1, 2]`, `List.of(1, 2)`, `[]int{1, 2}`."""
+
+import ast
+import math
+import re
+import warnings
+from typing import Any
+
+from sandbox.languages.language import Character
+
+_TOKEN = re.compile(
+    r"""\s*+(?:(?P<text>"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+')(?:\.(?:to_string|to_owned|into)\(\))?"""
+    r"|(?P<number>[-+]?(?:\d[\d_]*+(?:\.\d++)?|\.\d++)(?:[eE][-+]?\d++)?)(?:[iuf]\d{1,3}|[fFdnLUu]{0,3})(?!\w)"
+    r"|(?P<maker>(?:&(?:mut )?|new )?(?:(?:\[\d*\])++(?=[a-z])|map\[\w+\])?"
+    r"(?:interface\{\}|[A-Za-z][\w.]*+(?:::[\w.]++)*+)?"
+    r"(?:<[\w<>, :]*>)?(?:\[\](?= ?[{\[]))*+!?(?: (?=\{))?)(?P<bracket>[\[({])?)"
+)
+_CLOSING = {"[": "]", "(": ")", "{": "}"}
+_WORDS = {"true": True, "false": False, **dict.fromkeys(("null", "nil", "none", "nullptr", "undefined"))}
+_LISTS = ("list", "vec", "set", "pair", "tuple")
+_WRAPPERS = ("some", "ok", "optional", "string")
+_DEEPEST = 20
+
+
+def read_value(text: str, at: int = 0, depth: int = 0) -> tuple[Any, int]:
+    """The value that starts there, and where it ends. A ValueError if none does."""
+    token = _TOKEN.match(text, at)
+    if not token or depth > _DEEPEST:
+        raise ValueError("no value")
+    if token["text"]:
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                value = ast.literal_eval(token["text"])
+        except SyntaxError:
+            raise ValueError("no text") from None
+        return Character(value) if len(value) == 1 and token["text"][0] == "'" else value, token.end()
+    if number := token["number"]:
+        return int(number) if number.lstrip("+-").replace("_", "").isdecimal() else float(number), token.end()
+    maker, bracket = token["maker"].lower(), token["bracket"]
+    if not bracket:
+        if maker not in _WORDS:
+            raise ValueError("a name")
+        return _WORDS[maker], token.end()
+    items, end = read_items(text, token.end(), _CLOSING[bracket], depth + 1)
+    if bracket != "(" or isinstance(items, dict):
+        return items, end
+    if any(word in maker for word in _LISTS):
+        return items[0] if maker.startswith("new ") and len(items) == 1 else items, end
+    if maker and not (len(items) < 2 and any(word in maker for word in _WRAPPERS)):
+        raise ValueError("a call")
+    return items[0] if len(items) == 1 else None if maker.startswith("optional") else "" if maker else items, end
+
+
+def read_items(text: str, at: int, closing: str, depth: int = 0) -> tuple[list[Any] | dict[Any, Any], int]:
+    """Up to `closing`: values, or in braces `key: value`. Arguments may be named, as in `n = 3`."""
+    items: list[Any] = []
+    pairs: dict[Any, Any] = {}
+    while not text.startswith(closing, at := _past_spaces(text, at)):
+        name, mark, _ = text[at : at + 40].partition(":" if closing == "}" else "=")
+        is_named = mark and name.strip().isidentifier() and not text.startswith(":", at + len(name) + 1)
+        key, at = (name.strip(), at + len(name)) if is_named else read_value(text, at, depth)
+        if is_named or (closing == "}" and text.startswith(":", at := _past_spaces(text, at))):
+            value, at = read_value(text, at + 1, depth)
+            pairs.update({str(key): value}) if closing == "}" else items.append(value)
+        else:
+            items.append(key)
+        if text.startswith(",", at := _past_spaces(text, at)):
+            at += 1
+        elif not text.startswith(closing, at):
+            raise ValueError("it goes on")
+    return pairs or items, at + len(closing)
+
+
+def is_result(printed: str, expected: Any) -> bool:
+    """Whether a function's result, as a literal or as a shell prints it, is the one that an example expects."""
+    if printed == expected:
+        return True
+    for text in (printed, f"[{', '.join(printed.split())}]"):
+        try:
+            value, end = read_value(text)
+        except ValueError:
+            continue
+        if end == len(text) and _is_same(value, expected):
+            return True
+    return False
+
+
+def _is_same(got: Any, expected: Any) -> bool:
+    if isinstance(got, dict):
+        got = got if isinstance(expected, dict) else [[*pair] for pair in got.items()]
+    if isinstance(expected, dict):
+        return (
+            isinstance(got, dict) and got.keys() == expected.keys() and all(_is_same(got[k], expected[k]) for k in got)
+        )
+    if isinstance(expected, list):
+        return isinstance(got, list) and len(got) == len(expected) and all(map(_is_same, got, expected))
+    if isinstance(expected, float) and isinstance(got, int | float):
+        decimals = len(repr(expected).partition(".")[2])
+        is_rounded = decimals > 1 and round(got, decimals) == expected
+        return is_rounded or math.isclose(got, expected, rel_tol=1e-6, abs_tol=1e-7)
+    return bool(got == expected) or (isinstance(expected, Character) and got == ord(expected))
+
+
+def _past_spaces(text: str, at: int) -> int:
+    while text[at : at + 1].isspace():
+        at += 1
+    return at

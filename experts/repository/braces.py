@@ -1,0 +1,51 @@
+"""Puts new versions of functions into a file that has braces, and leaves the rest of it as it is."""
+
+from textwrap import indent
+
+from experts.protocol import ExpertError
+from experts.repository.definitions import require_whole
+from experts.repository.edits import line_end
+from experts.text import dedent
+from sandbox.languages import Language
+from sandbox.languages.outline import Definition, definitions
+
+
+def functions_in(source: str, language: Language) -> list[Definition]:
+    return [each for each in definitions(source, language.name) if each.is_closed and not each.is_type]
+
+
+def updated(name: str, language: Language, old: str, new: str) -> str:
+    """A function or an import that the file lacks goes in beside the others. A `main` that it lacks only shows off."""
+    present, given = functions_in(old, language), functions_in(new, language)
+    changes, added = [], []
+    for function in given:
+        namesakes = [each for each in present if each.name == function.name and function.owner in ("", each.owner)]
+        if len(namesakes) > 1:
+            namesakes = [each for each in namesakes if _header(old, each) == _header(new, function)]
+            if len(namesakes) != 1:
+                raise ExpertError(f"Nothing was changed: {name} has several {function.name}. Use `edit` to say which.")
+        text = dedent(new[function.start : function.end])
+        if namesakes:
+            was = old[namesakes[0].start : namesakes[0].end]
+            require_whole(name, was, text, may_remove=True)
+            margin = was[: len(was) - len(was.lstrip(" \t"))]
+            keeps = "export " if was.lstrip().startswith("export ") and not text.startswith("export ") else ""
+            changes.append((namesakes[0].start, namesakes[0].end, indent(keeps + text, margin)))
+        elif function.name != "main":
+            added.append(f"{text}\n\n")
+    if not changes:
+        raise ExpertError(f"Nothing was changed: {name} has none of those functions.")
+    first = min(changes)[0]
+    above = old.rfind(line_end(old) * 2, 0, first)  # and above its comment
+    first = first if above < 0 or "}" in old[above:first] else above + 2 * len(line_end(old))
+    changes.append((first, first, "".join(added)))
+    lacking = [line for line in new.split("\n") if line.startswith(language.imports) and line.strip() not in old]
+    if lacking and (imports := [old.find(f"\n{start}") + 1 for start in language.imports if start in old]):
+        changes.append((min(imports), min(imports), "".join(f"{line}\n" for line in lacking)))
+    for start, end, text in sorted(changes, reverse=True):
+        old = old[:start] + text.replace("\n", line_end(old)) + old[end:]
+    return old
+
+
+def _header(source: str, function: Definition) -> str:
+    return "".join(source[function.start : function.opening].split())

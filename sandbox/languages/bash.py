@@ -1,0 +1,43 @@
+"""Bash. A function's result is what it prints."""
+
+import json
+import shlex
+from collections.abc import Iterator, Sequence
+
+from sandbox.languages.language import RESULT_MARK, FunctionCall, Language
+
+
+def _arguments(value: object) -> Iterator[str]:
+    if isinstance(value, list):
+        yield from (word for each in value for word in _arguments(each))
+    else:
+        yield value if isinstance(value, str) else json.dumps(value)
+
+
+def _with_calls(code: str, calls: Sequence[FunctionCall]) -> str:
+    """The script is read as a library, so that its own `exit` or complaint about arguments ends nothing."""
+    lines = (
+        f"printf '\\n{RESULT_MARK} %s\\n' \"$({shlex.join([name, *_arguments(list(given))])})\""
+        for name, given in calls
+    )
+    checked = f"bash -n -c {shlex.quote(code)} main.sh || exit"
+    return "\n".join(
+        [checked, "exit() { :; }", f"eval {shlex.quote(code)} >/dev/null", "unset -f exit; set +eu", *lines]
+    )
+
+
+BASH = Language(
+    "bash",
+    "Bash",
+    (".sh", ".bash"),
+    run='exec bash "$BUILD/$FILE"',
+    needs=("bash",),
+    tags=("sh", "shell"),
+    is_shell=True,
+    signs=("#!/bin/", "#!/usr/bin/env bash"),
+    prints=("echo", "printf"),
+    reads=("read ", "$1", "${1", "$@", "$#"),
+    lacks=("command not found", "No such file or directory", "Permission denied", "Read-only file system"),
+    with_calls=_with_calls,
+    with_tests=lambda code, tests, token: f"{code}\nset -e\n{tests}\necho {token}\n",
+)
