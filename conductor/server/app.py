@@ -18,14 +18,16 @@ from starlette.responses import FileResponse, PlainTextResponse
 from starlette.staticfiles import StaticFiles
 
 from conductor.errors import ConductorError
-from conductor.server import api, chat, page, responses, stored_files
-from conductor.server.guard import Guard
-from conductor.server.mcp_server import build_mcp
+from conductor.server.http.guard import Guard
+from conductor.server.http.transport import ERRORS, KEYED, TheService
+from conductor.server.mcp.tools import build_mcp
+from conductor.server.native import routes as native
+from conductor.server.openai_api import chat, responses, stored_files
+from conductor.server.page import routes as page
 from conductor.server.refusals import Refusal, as_refusal, is_disk_full
-from conductor.server.service import Service
-from conductor.server.transport import ERRORS, KEYED, TheService
+from conductor.server.work.service import Service
 
-_STATIC = Path(__file__).parent / "static"
+_STATIC = Path(__file__).parent / "page" / "static"
 router = APIRouter(tags=["Operations"], responses=ERRORS)
 
 
@@ -67,7 +69,7 @@ def build_app(service: Service) -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False},
     )
     app.state.service = service
-    for routes in (chat.router, responses.router, stored_files.router, api.router, page.router, router):
+    for routes in (chat.router, responses.router, stored_files.router, native.router, page.router, router):
         app.include_router(routes)
     app.add_route("/mcp", mcp.asgi_app)  # type: ignore[arg-type]
     app.mount("/static", StaticFiles(directory=_STATIC))

@@ -16,9 +16,9 @@ from conductor.engine import Engine
 from conductor.errors import ConductorError, InputError
 from conductor.server.app import build_app
 from conductor.server.config import ServiceSettings, is_loopback
-from conductor.server.mcp_server import build_mcp
+from conductor.server.mcp.tools import build_mcp
 from conductor.server.refusals import log
-from conductor.server.service import Service
+from conductor.server.work.service import Service
 from conductor.settings import Settings
 from conductor.terminal import harmless, say
 

@@ -9,7 +9,7 @@ from markdown_it import MarkdownIt
 from conductor.cli.display import _LiveView
 from conductor.records import events
 from conductor.records.run import Agreement, Run, Spend
-from conductor.server.narration import Narrator
+from conductor.server.openai_api.narration import Narrator
 from experts import Reply
 
 

@@ -19,8 +19,8 @@ import openai
 
 from conductor.engine import Engine
 from conductor.server.config import service_settings
-from conductor.server.service import Service
 from conductor.server.serving import listening
+from conductor.server.work.service import Service
 from conductor.settings import Settings
 from experts.models import Completion
 from experts.testing import ScriptedModel

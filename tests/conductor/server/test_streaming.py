@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from conductor.server.passthrough import ContentFilter
+from conductor.server.openai_api.passthrough import ContentFilter
 from tests.conductor.server.harness import ALICE, PAUSE, Writer, events_in, serving, until, user
 from tests.endpoint import Endpoint, completion, final
 

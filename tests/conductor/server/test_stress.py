@@ -15,7 +15,7 @@ import pytest
 from conductor.records.events import TextWritten
 from conductor.records.run import Request
 from conductor.server import files
-from conductor.server.live import LiveRun
+from conductor.server.work.live import LiveRun
 from sandbox.turns import Turns
 from tests.conductor.server.harness import ALICE, BOB, bearer, events_in, serving, until
 

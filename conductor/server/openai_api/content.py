@@ -11,7 +11,7 @@ from pathlib import Path, PurePosixPath
 from urllib.parse import quote, unquote
 
 from conductor.records.run import Run
-from conductor.server.narration import evidence
+from conductor.server.openai_api.narration import evidence
 from conductor.wording import describe_unsourced
 
 _PICTURE_BYTES = 2 << 20  # in one reply, as each later request brings them all back

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from functools import partial
 
 from conductor.records.store import RunStore, StoreError
-from conductor.server.live import LiveRun
 from conductor.server.refusals import TRY_AGAIN, Refusal, disk_full, log
+from conductor.server.work.live import LiveRun
 
 _RESERVE_BYTES = 32 << 20  # so that the runs which are going on can still be stored
 _RETRY_SECONDS = 1

@@ -5,7 +5,7 @@ from typing import Any, Literal, get_args
 from pydantic import BaseModel, Field
 
 from conductor.records.run import Strategy
-from conductor.server.forms import Choice, Form, Format, Tool, form_of
+from conductor.server.openai_api.forms import Choice, Form, Format, Tool, form_of
 from conductor.server.refusals import Refusal, unsupported
 from conductor.server.schemas import Attempts, Text
 

@@ -15,10 +15,10 @@ from pydantic import BaseModel, Field
 from starlette.responses import FileResponse
 
 from conductor.server.files import Upload
+from conductor.server.http.transport import ERRORS, KEYED, Owner, TheService
 from conductor.server.refusals import Refusal
 from conductor.server.schemas import Text
-from conductor.server.service import Service
-from conductor.server.transport import ERRORS, KEYED, Owner, TheService
+from conductor.server.work.service import Service
 from sandbox.worker.files import is_safe_name
 
 router = APIRouter(prefix="/v1", tags=["OpenAI-compatible"], responses=ERRORS, dependencies=[KEYED])

@@ -11,7 +11,7 @@ from starlette.responses import StreamingResponse
 from starlette.types import Receive, Scope, Send
 
 from conductor.server.refusals import ErrorBody, Refusal
-from conductor.server.service import Service
+from conductor.server.work.service import Service
 
 _T = TypeVar("_T")
 _SLICE_BYTES = 1 << 16

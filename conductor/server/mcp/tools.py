@@ -18,11 +18,11 @@ from pydantic import BaseModel, Field
 from pydantic.json_schema import SkipJsonSchema
 
 from conductor.server import files
-from conductor.server.narration import changes, conclusion, evidence, explanation, headline
+from conductor.server.openai_api.narration import changes, conclusion, evidence, explanation, headline
 from conductor.server.privacy import public_event
 from conductor.server.refusals import Refusal, as_refusal, log
 from conductor.server.schemas import RUN_ID, Consultation, ExpertInfo, Filled, Program, RunState, Strict, Task
-from conductor.server.service import Service
+from conductor.server.work.service import Service
 from experts.python import describe
 
 _Report = Callable[[str], Awaitable[None]]

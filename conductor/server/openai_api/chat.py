@@ -11,11 +11,11 @@ from fastapi.sse import format_sse_event
 from pydantic import BaseModel, Field
 
 from conductor.records.run import Spend
-from conductor.server.answering import Backed, Ending, Pieces, Question, Said, answer
-from conductor.server.chat_request import MODELS, ChatRequest, FunctionCall, require_model
-from conductor.server.conversation import Conversation
+from conductor.server.http.transport import ERRORS, KEEP_ALIVE, KEYED, Owner, TheService
+from conductor.server.openai_api.answering import Backed, Ending, Pieces, Question, Said, answer
+from conductor.server.openai_api.chat_request import MODELS, ChatRequest, FunctionCall, require_model
+from conductor.server.openai_api.conversation import Conversation
 from conductor.server.refusals import as_refusal
-from conductor.server.transport import ERRORS, KEEP_ALIVE, KEYED, Owner, TheService
 
 router = APIRouter(prefix="/v1", tags=["OpenAI-compatible"], responses=ERRORS, dependencies=[KEYED])
 _FIELDS = {"progress": "reasoning_content", "content": "content", "refusal": "refusal"}

@@ -17,10 +17,10 @@ from conductor import markup
 from conductor.export import as_html
 from conductor.markup.numbers import with_numbers
 from conductor.records.run import TracedNumber
-from conductor.server.api import RunId
+from conductor.server.http.transport import Owner, TheService
+from conductor.server.native.routes import RunId
 from conductor.server.privacy import discreet
 from conductor.server.refusals import Refusal
-from conductor.server.transport import Owner, TheService
 from conductor.strategies import STRATEGIES
 
 router = APIRouter(include_in_schema=False)

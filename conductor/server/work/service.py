@@ -12,15 +12,15 @@ from conductor.errors import InputError, SandboxUnreachableError, UnreachableErr
 from conductor.records.events import Event, RunFinished
 from conductor.records.run import Run
 from conductor.server import files
-from conductor.server.admission import Admission, result_of
 from conductor.server.config import ServiceSettings
-from conductor.server.limits import capped
-from conductor.server.metrics import Metrics
 from conductor.server.privacy import discreet, public_execution, public_reply
 from conductor.server.refusals import Refusal, is_disk_full, log
-from conductor.server.runs import Runs
 from conductor.server.schemas import Consultation, Consulted, Executed, ExpertInfo, Program
-from conductor.server.starting import Starter
+from conductor.server.work.admission import Admission, result_of
+from conductor.server.work.limits import capped
+from conductor.server.work.metrics import Metrics
+from conductor.server.work.runs import Runs
+from conductor.server.work.starting import Starter
 from conductor.session.approval import wait_for_a_decision
 from experts.models import Completion, ContextOverflowError, ImagesRefusedError, Message, ModelError, Query
 from sandbox import Limits

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from conductor.inputs import require_text
-from conductor.server.chat_request import ChatMessage, Part
-from conductor.server.content import read_reply
 from conductor.server.files import Upload
+from conductor.server.openai_api.chat_request import ChatMessage, Part
+from conductor.server.openai_api.content import read_reply
 from conductor.server.refusals import Refusal
 from experts.models import Message
 from experts.text import without_reasoning

@@ -12,10 +12,10 @@ from conductor.errors import ConductorError
 from conductor.records.events import Event, RunFinished, TextWritten
 from conductor.records.store import StoredRun, UnknownRunError
 from conductor.server import files
-from conductor.server.keeping import Keeper
-from conductor.server.live import LiveRun, state_of
 from conductor.server.refusals import Refusal, log
 from conductor.server.schemas import RunLine, RunState
+from conductor.server.work.keeping import Keeper
+from conductor.server.work.live import LiveRun, state_of
 
 UNSTORED_FILES = "out"
 _UNSTORED_SECONDS = 60

@@ -5,8 +5,8 @@ from itertools import count
 from typing import Any
 
 from conductor.records.events import CodeExecuted
-from conductor.server.answering import Kind, Said
-from conductor.server.stored_files import container_file_id
+from conductor.server.openai_api.answering import Kind, Said
+from conductor.server.openai_api.stored_files import container_file_id
 
 Json = dict[str, Any]
 _MOST_CITED = 100

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, field_validator
 
-from conductor.server.chat_request import (
+from conductor.server.openai_api.chat_request import (
     NO_LOGPROBS,
     PASS_THROUGH,
     Asking,
@@ -16,7 +16,7 @@ from conductor.server.chat_request import (
     ImageUrl,
     Part,
 )
-from conductor.server.forms import Format, Tool
+from conductor.server.openai_api.forms import Format, Tool
 from conductor.server.refusals import Refusal, unsupported
 from conductor.server.schemas import Text
 

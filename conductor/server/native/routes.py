@@ -11,7 +11,7 @@ from starlette.responses import FileResponse
 
 from conductor.records.events import TextWritten
 from conductor.server.files import FileInfo
-from conductor.server.live import LiveRun
+from conductor.server.http.transport import ERRORS, KEEP_ALIVE, KEYED, EventStream, Owner, TheService, while_connected
 from conductor.server.privacy import PublicEvent, public_event
 from conductor.server.refusals import Refusal
 from conductor.server.schemas import (
@@ -27,8 +27,8 @@ from conductor.server.schemas import (
     RunState,
     Task,
 )
-from conductor.server.service import Service
-from conductor.server.transport import ERRORS, KEEP_ALIVE, KEYED, EventStream, Owner, TheService, while_connected
+from conductor.server.work.live import LiveRun
+from conductor.server.work.service import Service
 
 _STORE_SECONDS = 2
 

@@ -14,13 +14,13 @@ from pydantic import BaseModel, Field
 from conductor.records.events import CodeExecuted
 from conductor.records.run import Spend
 from conductor.records.store import UnknownRunError
-from conductor.server.answering import Backed, Ending, Pieces, Question, answer
-from conductor.server.conversation import Conversation
+from conductor.server.http.transport import ERRORS, KEEP_ALIVE, KEYED, Owner, TheService
+from conductor.server.openai_api.answering import Backed, Ending, Pieces, Question, answer
+from conductor.server.openai_api.conversation import Conversation
+from conductor.server.openai_api.response_items import Json, Output
+from conductor.server.openai_api.responses_request import ResponseRequest, no_previous_response
+from conductor.server.openai_api.stored_files import Container, Shelf
 from conductor.server.refusals import as_refusal
-from conductor.server.response_items import Json, Output
-from conductor.server.responses_request import ResponseRequest, no_previous_response
-from conductor.server.stored_files import Container, Shelf
-from conductor.server.transport import ERRORS, KEEP_ALIVE, KEYED, Owner, TheService
 
 router = APIRouter(prefix="/v1", tags=["OpenAI-compatible"], responses=ERRORS, dependencies=[KEYED])
 

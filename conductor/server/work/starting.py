@@ -14,15 +14,15 @@ from conductor.records.events import Event, RunFinished, RunStarted
 from conductor.records.journal import Journal, Listener, TextListener
 from conductor.records.run import Budget, Request, Run
 from conductor.records.store import StoredRun, UnknownRunError
-from conductor.server import uploads
-from conductor.server.admission import Admission
 from conductor.server.config import ServiceSettings
-from conductor.server.limits import capped, within
-from conductor.server.live import LiveRun
-from conductor.server.metrics import Metrics
 from conductor.server.refusals import Refusal, as_refusal
-from conductor.server.runs import UNSTORED_FILES, Runs
 from conductor.server.schemas import Decision, RunLimits, Task
+from conductor.server.work import uploads
+from conductor.server.work.admission import Admission
+from conductor.server.work.limits import capped, within
+from conductor.server.work.live import LiveRun
+from conductor.server.work.metrics import Metrics
+from conductor.server.work.runs import UNSTORED_FILES, Runs
 from conductor.session.outcome import Outcome
 from experts.models.spec import DEFAULT_MODEL
 from sandbox.turns import Turns, caller

@@ -12,19 +12,19 @@ from pydantic import BaseModel, Field
 from conductor.errors import InputError
 from conductor.records.events import CodeExecuted, Event, TextWritten
 from conductor.records.run import Agreement, Evidence, Spend, Strategy
-from conductor.server.admission import cancel_once, result_of
-from conductor.server.chat_request import PASS_THROUGH, Asking
-from conductor.server.content import with_extras
-from conductor.server.conversation import Conversation
 from conductor.server.files import Upload
-from conductor.server.forms import Form
-from conductor.server.live import LiveRun
-from conductor.server.narration import Narrator, conclusion, in_full
-from conductor.server.passthrough import ContentFilter
+from conductor.server.http.transport import EventStream, while_connected
+from conductor.server.openai_api.chat_request import PASS_THROUGH, Asking
+from conductor.server.openai_api.content import with_extras
+from conductor.server.openai_api.conversation import Conversation
+from conductor.server.openai_api.forms import Form
+from conductor.server.openai_api.narration import Narrator, conclusion, in_full
+from conductor.server.openai_api.passthrough import ContentFilter
 from conductor.server.refusals import Refusal
 from conductor.server.schemas import RunState, Task
-from conductor.server.service import Service
-from conductor.server.transport import EventStream, while_connected
+from conductor.server.work.admission import cancel_once, result_of
+from conductor.server.work.live import LiveRun
+from conductor.server.work.service import Service
 from experts.models import Completion
 
 _LONGEST_PIECE = 8000  # characters: clients limit the length of a stream's lines

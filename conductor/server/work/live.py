@@ -15,9 +15,9 @@ from conductor.records.events import (
     TextWritten,
 )
 from conductor.records.run import Request, Run, Spend, Usage
-from conductor.server.admission import cancel_once
 from conductor.server.privacy import discreet, public_run
 from conductor.server.schemas import RunState, State
+from conductor.server.work.admission import cancel_once
 from conductor.transcript import ends_writing
 
 

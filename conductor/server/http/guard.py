@@ -7,8 +7,8 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from conductor.server.config import Keyring, ServiceSettings, is_loopback
-from conductor.server.metrics import Metrics
 from conductor.server.refusals import Refusal
+from conductor.server.work.metrics import Metrics
 
 _OPEN = {"/", "/docs", "/openapi.json", "/healthz", "/readyz"}
 _HEADERS = {

@@ -1,0 +1,1 @@
+"""Accepting, carrying out and reading runs, whichever protocol asked."""
