@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 from experts.memory.expert import _consult
-from experts.memory.store import Notes, open_notes
+from experts.memory.store import FileNotes, open_notes
 
 COMMON_WORDS = "the of and to in is that for it with as was on be by at this are from or".split()  # noqa: SIM905
 COMMON_HAN = "的一是不了人我在有他这中大来上国个到说们"
@@ -54,7 +54,7 @@ def found_again(database, stored, trials=200):
     for number in chance.sample(range(len(stored)), min(trials, len(stored))):
         words = stored[number].split()
         query = " ".join(chance.sample(words, 4)) if len(words) > 1 else stored[number][1:9]
-        found += f"n{number}" in [note.key for note in Notes(database, "bench").search(query)]
+        found += f"n{number}" in [note.key for note in FileNotes(database, "bench").search(query)]
     return f"{found} of {min(trials, len(stored))} times"
 
 
@@ -64,7 +64,7 @@ def main():
     stored = list(texts(parser.parse_args().notes))
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        with open_notes(folder) as database, (notes := Notes(database, "bench")).transaction():
+        with open_notes(folder) as database, (notes := FileNotes(database, "bench")).transaction():
             for number, text in enumerate(stored):
                 notes.store(f"n{number}", text)
         print(f"{len(stored):,} notes, {(folder / 'memory.db').stat().st_size / 2**20:.0f} MiB")

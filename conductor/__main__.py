@@ -35,6 +35,7 @@ def build_app() -> typer.Typer:
     app.command("report")(evals.report)
     app.command("experts")(experts.list_experts)
     app.command("serve")(server.serve)
+    app.command("worker")(server.worker)
     app.command("mcp")(server.mcp)
     app.command("doctor")(doctor.doctor)
     app.command("trust")(trust.trust)
@@ -75,7 +76,7 @@ def _global_options(
 ) -> None:
     from conductor.cli.trust import ask_at_the_terminal
 
-    if context.invoked_subcommand not in ("serve", "mcp"):  # a server may have a terminal that nobody watches
+    if context.invoked_subcommand not in ("serve", "worker", "mcp"):  # a server may have a terminal that nobody watches
         before = asker.set(ask_at_the_terminal)
         context.call_on_close(lambda: asker.reset(before))
 

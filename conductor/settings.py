@@ -3,7 +3,7 @@
 import os
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 from urllib.parse import urlsplit
 
 import platformdirs
@@ -16,9 +16,10 @@ from pydantic_settings import (
     SettingsError,
 )
 
-from conductor.errors import InputError
+from conductor.errors import InputError, needs_extra
 from conductor.records.redaction import is_secret
 from conductor.records.run import MOST_ATTEMPTS, Budget, DialectName, Strategy
+from conductor.records.shared.urls import checked_database_url, checked_files_url, passwords_for
 from conductor.trust.file import SettingsFile
 from conductor.trust.harmless import needing_trust
 from experts.mcp.server import McpServer
@@ -26,6 +27,9 @@ from experts.models.options import checked_request
 from experts.models.profiles import Profile, profile_of
 from experts.models.spec import DEFAULT_MODEL, ModelSpec
 from sandbox import Options
+
+if TYPE_CHECKING:
+    from conductor.records.store import RunStore
 
 
 def _web_address(url: str) -> str:
@@ -99,6 +103,8 @@ class _Values(Options, Budget, BaseModel):
         default_factory=lambda: platformdirs.user_data_path("metaconductor")
     )
     store: bool = True
+    database_url: Annotated[SecretStr, AfterValidator(checked_database_url)] | None = Field(default=None, exclude=True)
+    files_url: Annotated[SecretStr, AfterValidator(checked_files_url)] | None = Field(default=None, exclude=True)
     tracing: bool = False
     service: dict[str, Any] = Field(default={}, description="Read by `conductor serve`.", repr=False)
 
@@ -159,10 +165,25 @@ class Settings(BaseSettings, _Values):
             replace(spec, temperature=None) if spec.is_hosted and "temperature" not in self.model_fields_set else spec
         )
 
+    def open_store(self) -> "RunStore":
+        """Nothing is connected to until it is used."""
+        if self.database_url:
+            with needs_extra("postgres"):
+                from conductor.records.shared.store import SharedStore
+            files_url = self.files_url.get_secret_value() if self.files_url else None
+            return SharedStore(self.home, self.database_url.get_secret_value(), files_url)
+        if self.files_url:
+            raise InputError("files_url needs database_url. With SQLite, the files are kept beside it, under `home`.")
+        from conductor.records.store import RunStore
+
+        return RunStore(self.home)
+
     def secrets(self) -> list[str]:
         """Values that must never be shown or stored."""
         keys = [os.environ.get(persona.api_key_env or "", "") for persona in self.personas]
         keys += [self.api_key.get_secret_value(), os.environ.get("OPENAI_API_KEY", "")]
+        for url in filter(None, (self.database_url, self.files_url)):
+            keys += passwords_for(url.get_secret_value())
         keys = [key.strip() for key in {*keys, urlsplit(self.base_url or "").password or ""}]
         return list(filter(is_secret, keys))
 

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-pytest_plugins = ["tests.sandbox.fixtures", "tests.no_local_sandbox", "tests.quick_starts"]
+pytest_plugins = ["tests.sandbox.fixtures", "tests.no_local_sandbox", "tests.quick_starts", "tests.services"]
 
 
 @pytest.fixture(scope="session")

@@ -24,7 +24,7 @@ from conductor.errors import ConductorError, InputError
 from conductor.inputs import read_text, require_writable
 from conductor.records.journal import Listener, TextListener
 from conductor.records.run import Request, Run
-from conductor.records.store import StoredRun
+from conductor.records.stored import StoredRun
 from conductor.terminal import approver_on, say, show
 from experts.text import shorten
 from sandbox.files.attachments import scanned

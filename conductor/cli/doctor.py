@@ -82,8 +82,8 @@ async def _experts(engine: Engine) -> AsyncIterator[Result]:
 async def _store(engine: Engine) -> AsyncIterator[Result]:
     if engine.settings.store:
         try:
-            engine.store.summaries(limit=1)
-            yield Result("run store", "ok", str(engine.store.path))
+            engine.store.check()
+            yield Result("run store", "ok", engine.store.database.place)
         except ConductorError as error:
             yield Result("run store", "failed", str(error))
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -12,7 +12,7 @@ import typer
 from conductor import flags
 
 if TYPE_CHECKING:
-    from experts.memory.store import Notes
+    from experts.memory.notes import Note, Notebook, Notes
 
 app = typer.Typer(help="List, export and delete the notes in lasting namespaces.")
 
@@ -28,17 +28,17 @@ def _list_by_default(context: typer.Context) -> None:
 @app.command("list")
 def list_notes(namespace: _Namespace = None, as_json: flags.Json = False) -> None:
     """List the namespaces, or the notes in one."""
-    with _namespaces(namespace) as found:
+    with _notebook(namespace) as (notebook, names):
         if namespace is not None and as_json:
-            print(json.dumps([note._asdict() for note in found[namespace]]))
+            print(json.dumps([note._asdict() for note in notebook.use(namespace, _all, write=False)]))
         elif namespace is not None:
-            for note in found[namespace]:
+            for note in notebook.use(namespace, _all, write=False):
                 print(f"{note.stored_at}  {_one_line(note.key, 200)} = {_one_line(note.value, 80)}")
         elif as_json:
-            print(json.dumps([{"namespace": name, "notes": len(notes)} for name, notes in found.items()]))
-        elif found:
-            for name, notes in found.items():
-                print(f"{_one_line(name, 200)}  {_count(len(notes))}")
+            print(json.dumps([{"namespace": name, "notes": notebook.use(name, len, write=False)} for name in names]))
+        elif names:
+            for name in names:
+                print(f"{_one_line(name, 200)}  {_count(notebook.use(name, len, write=False))}")
         else:
             typer.echo("There are no lasting notes. A run keeps them when it is given --namespace NAME.", err=True)
 
@@ -46,9 +46,9 @@ def list_notes(namespace: _Namespace = None, as_json: flags.Json = False) -> Non
 @app.command()
 def export(namespace: _Namespace = None) -> None:
     """Print whole notes as JSON Lines, the oldest first."""
-    with _namespaces(namespace) as found:
-        for name, notes in found.items():
-            for note in notes:
+    with _notebook(namespace) as (notebook, names):
+        for name in names:
+            for note in notebook.use(name, _all, write=False):
                 print(json.dumps({"namespace": name, **note._asdict()}))
 
 
@@ -63,29 +63,36 @@ def delete(
 
     if everything == (key is not None):
         raise InputError("Name one note's key, or pass --all to delete the whole namespace.")
-    with _namespaces(namespace) as found, found[namespace].transaction():
-        count = found[namespace].forget_all() if key is None else found[namespace].forget(key)
+    with _notebook(namespace) as (notebook, _):
+        count = notebook.use(namespace, lambda notes: notes.forget_all() if key is None else notes.forget(key), True)
     if not count:
         raise InputError(f"The namespace {namespace!r} has no note with the key {key!r}.")
     typer.echo(f"Deleted {_count(count)}.", err=True)
 
 
 @contextmanager
-def _namespaces(only: str | None) -> Iterator[dict[str, Notes]]:
+def _notebook(only: str | None) -> Iterator[tuple[Notebook, list[str]]]:
+    """With its namespaces, or `only` that one."""
     from conductor.errors import ConductorError, InputError
     from conductor.settings import load_settings
     from experts import ExpertError
-    from experts.memory.store import Notes, namespaces, open_notes
+    from experts.memory.store import FileNotebook
 
+    settings = load_settings()
     try:
-        with open_notes(load_settings().home) as database:
-            names = namespaces(database)
+        with ExitStack() as stack:
+            shared = stack.enter_context(closing(settings.open_store())).notebook("") if settings.database_url else None
+            names = (notebook := shared or FileNotebook(settings.home)).namespaces()
             if only is not None and only not in names:
                 known = ", ".join(map(repr, names)) or "none"
                 raise InputError(f"There is no namespace {only!r}. Those with notes: {known}.")
-            yield {name: Notes(database, name) for name in names if only in (None, name)}
+            yield notebook, names if only is None else [only]
     except ExpertError as error:
         raise ConductorError(str(error)) from error
+
+
+def _all(notes: Notes) -> list[Note]:
+    return list(notes)
 
 
 def _one_line(text: str, width: int) -> str:

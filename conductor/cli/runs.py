@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import atexit
 import json
 import sys
 import time
+from contextlib import closing
 from datetime import datetime
 from functools import partial
 from pathlib import Path
@@ -193,12 +195,35 @@ def prune(
     say(f"Runs deleted: {count:,}.")
 
 
+@app.command("copy")
+def copy_home() -> None:
+    """Copy this home's runs, files, notes and uploads from SQLite into the PostgreSQL that database_url names."""
+    from conductor.errors import ConductorError, InputError
+    from conductor.records.store import RunStore
+    from experts import ExpertError
+
+    if not (target := _store()).is_shared:
+        raise InputError("Set database_url, or CONDUCTOR_DATABASE_URL, to the PostgreSQL database to copy into.")
+    from conductor.records.shared import copying, store
+
+    assert isinstance(target, store.SharedStore)
+    try:
+        with closing(RunStore(target.home)) as source:
+            copied = copying.copy_home(source, target, lambda message: say(message, "yellow"))
+    except ExpertError as error:
+        raise ConductorError(str(error)) from error
+    counts = ", ".join(f"{kind}: {copied[kind]:,}" for kind in ("runs", "notes", "uploads"))
+    say(f"Copied to {target.database.place} and {target.files.place}. New {counts}.")
+
+
 def _store() -> RunStore:
     from conductor.changes.transaction import undo_unfinished
-    from conductor.records.store import RunStore
     from conductor.settings import load_settings
 
-    home = load_settings().home
-    for message in undo_unfinished(home):
+    settings = load_settings()
+    for message in undo_unfinished(settings.home):
         say(message, "yellow")
-    return RunStore(home)
+    store = settings.open_store()
+    if store.is_shared:
+        atexit.register(store.close)  # its copies of files go
+    return store

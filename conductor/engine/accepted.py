@@ -1,11 +1,13 @@
 """An accepted run has its own claim on all that it starts from, so nothing that is done later can change that."""
 
+from __future__ import annotations
+
 import asyncio
 import shutil
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from conductor.checks.named import named_tests
 from conductor.checks.pairs import outputs_beside
@@ -14,10 +16,13 @@ from conductor.inputs import left_out_notice, listed, require_writable
 from conductor.records.events import Event, Notice
 from conductor.records.run import PendingCall, Request
 from conductor.records.run_files import FIRST_NOTES, GIVEN, copy_notes, is_upload
-from conductor.records.store import RunStore, StoredRun
+from conductor.records.stored import Hold, StoredRun
 from sandbox import Workspace
 from sandbox.files.attachments import set_aside
 from sandbox.files.snapshot import FOLDER, between, laid_over
+
+if TYPE_CHECKING:
+    from conductor.records.store import RunStore
 
 
 @dataclass
@@ -34,6 +39,9 @@ class Accepted:
     notices: list[Notice] = field(default_factory=list)
     decision: tuple[PendingCall, bool] | None = None
     """On the call that it was waiting at."""
+    hold: Hold | None = None
+    experts: list[str] | None = None
+    """The only ones that it may use, if its order says so."""
     has_started: bool = False
     closing: AsyncExitStack = field(default_factory=AsyncExitStack)
 
@@ -61,7 +69,7 @@ class Accepted:
 
     async def tidy(self) -> None:
         self.workspace.tidy()
-        if self.store and not (self.has_started or self.events):
+        if self.store and not (self.has_started or self.events or (self.hold and self.hold.order)):
             await asyncio.to_thread(self.store.forget, self.request.id)
 
     def _inherit(self, earlier: StoredRun, store: RunStore) -> None:
@@ -83,7 +91,7 @@ class Accepted:
         """Lay `paths` on top, with what the user has changed in earlier attachments, and begin the turn."""
         workspace = self.workspace
         before, unapplied = workspace.state.attached, between(workspace.originals, workspace.snapshot)
-        uploads = [path for path in paths if is_upload(path, home)]
+        uploads = [path for path in paths if is_upload(path)]
         try:
             reading = workspace.attach([path for path in paths if path not in uploads], uploads, [home])
         except ValueError as error:
@@ -107,7 +115,7 @@ class Accepted:
         """As they are now. Uploaded ones can't have changed."""
         workspace, named = self.workspace, [path for path, _ in named_tests(self.request)]
         named += [file for path in named for file in outputs_beside(path) if file.is_file()]
-        kept = {str(path): workspace.state.aside.get(str(path)) for path in named if is_upload(path, home)}
+        kept = {str(path): workspace.state.aside.get(str(path)) for path in named if is_upload(path)}
         places = {path: path for path in named if not kept.get(str(path))}
         try:
             aside = set_aside(places, workspace.contents, [home])

@@ -4,7 +4,7 @@ from conductor.checks.named import with_named_tests
 from conductor.engine.follow_up import continued
 from conductor.inputs import require_text
 from conductor.records.run import Request
-from conductor.records.store import StoredRun
+from conductor.records.stored import StoredRun
 from conductor.settings import Settings
 from experts.models.profiles import Profile
 

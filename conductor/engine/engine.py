@@ -1,13 +1,15 @@
 """The async core that every front end drives. An engine belongs to one event loop, and serves many runs at once."""
 
+from __future__ import annotations
+
 import asyncio
 import logging
 import tempfile
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from conductor.changes.transaction import undo_unfinished
 from conductor.checks import UserChecks
@@ -29,7 +31,7 @@ from conductor.records.journal import Journal, Listener, TextListener
 from conductor.records.redaction import redact
 from conductor.records.run import Budget, PendingCall, Request, Run
 from conductor.records.run_files import WORKSPACE, copy_notes
-from conductor.records.store import RunStore, StoredRun, StoreError
+from conductor.records.stored import Hold, StillGoingError, StoredRun, StoreError
 from conductor.session import Session
 from conductor.session.approval import Approvals, Approver, wait_for_a_decision
 from conductor.session.interpreters import Interpreters
@@ -42,6 +44,9 @@ from experts.registry import Entry, Registry
 from sandbox import Execution, Limits, Sandbox, SandboxError, Workspace, profiling
 from sandbox.files.contents import Contents
 from sandbox.files.snapshot import Snapshot
+
+if TYPE_CHECKING:
+    from conductor.records.store import RunStore
 
 _log = logging.getLogger("conductor")
 
@@ -58,7 +63,6 @@ class Engine:
         notify: Callable[[str], None] = _log.warning,
     ) -> None:
         self.settings = settings
-        self.store = RunStore(settings.home)
         self._resources = Resources(settings, model, experts, notify)
         self.notify = notify
         self._set_up = SetUp(settings, self._resources.sandbox, notify)
@@ -77,6 +81,11 @@ class Engine:
                 from conductor.records.tracing import Tracing
             self._tracing = Tracing()
 
+    @cached_property
+    def store(self) -> RunStore:
+        """Opened when it is first needed, as its libraries take a while to import."""
+        return self.settings.open_store()
+
     async def __aenter__(self) -> Self:
         return self
 
@@ -85,7 +94,8 @@ class Engine:
 
     async def aclose(self) -> None:
         await self._resources.aclose()
-        self.store.close()
+        if "store" in vars(self):
+            self.store.close()
         if self._tracing:
             await asyncio.to_thread(self._tracing.close)
 
@@ -120,14 +130,15 @@ class Engine:
         async with await self.accept(request) as accepted:
             return await self.run(accepted, on_event, on_text)
 
-    async def accept(self, request: Request) -> Accepted:
-        """Check the request, and store all that it starts from."""
+    async def accept(self, request: Request, must_store: bool = False) -> Accepted:
+        """Check the request, and store all that it starts from. If the store fails, it may go on without."""
         require_text(request.task, "The task")
         require_text(request.background, "The conversation", may_be_empty=True)
         profile = Profile() if request.expert else profile_of(self.model().name, self.settings.profile)
         earlier = await self._stored(request.follows, request.owner or None) if request.follows else None
         request = request.model_copy(update={"files": [file.absolute() for file in request.files]})
-        async with self._opening(completed(request, earlier, self.settings, profile), self.settings.store) as accepted:
+        request_in_full = completed(request, earlier, self.settings, profile)
+        async with self._opening(request_in_full, self.settings.store, must_store=must_store) as accepted:
             if earlier or accepted.request.files or accepted.request.tests or request.out:
                 await accepted.prepare(request.files, earlier, self.store, self.settings.home)
             return accepted
@@ -140,9 +151,6 @@ class Engine:
             self.model()
         with _reachable(), readable():
             session = await self._session(accepted, listeners, on_text)
-            for event in accepted.events:
-                if isinstance(event, ModelCalled):
-                    session.spending.count(event, characters=len(event.text))
             user_checks = UserChecks(session)
             if strategy_of(accepted.request).executes and not accepted.request.expert:
                 await self._resources.warm_for_run()
@@ -182,7 +190,7 @@ class Engine:
 
     async def reopen(self, stored: StoredRun) -> Accepted:
         """A stored run, as ours to go on with."""
-        async with self._opening(stored.request, True, stored) as accepted:
+        async with self._opening(stored.request, True, stored, must_store=True) as accepted:
             return accepted
 
     async def rerun(self, run_id: str) -> tuple[bool, str]:
@@ -283,15 +291,17 @@ class Engine:
             return await save_files(execution, workspace, out)
 
     @asynccontextmanager
-    async def _opening(self, request: Request, keep: bool, stored: StoredRun | None = None) -> AsyncIterator[Accepted]:
+    async def _opening(
+        self, request: Request, keep: bool, stored: StoredRun | None = None, must_store: bool = False
+    ) -> AsyncIterator[Accepted]:
         """What it yields is closed only if the block fails."""
         async with AsyncExitStack() as stack:
-            store = self.store if keep else None
+            store, hold = self.store if keep else None, Hold(request.id)
             try:
                 if store:
-                    await stack.enter_async_context(store.claimed(request.id))
+                    await stack.enter_async_context(store.claimed(hold))
             except StoreError as error:
-                if stored:
+                if must_store:
                     raise
                 store = None
                 self.notify(f"This run goes on without being stored. {error}")
@@ -300,10 +310,13 @@ class Engine:
                 if not store:
                     workspace = _throwaway(folder, self.store.contents)
                 elif stored:
+                    if await asyncio.to_thread(store.events, request.id, len(stored.events)):
+                        raise StillGoingError(request.id)  # another process went on with it since it was read
                     workspace = await asyncio.to_thread(store.workspace, request.id, stored)
                 else:
                     workspace = store.workspace(request.id)
                 accepted = Accepted(request, store, folder, workspace, stored.events if stored else [])
+                accepted.hold = hold if store else None
                 stack.push_async_callback(accepted.tidy)
                 yield accepted
             accepted.closing = stack.pop_all()
@@ -324,12 +337,15 @@ class Engine:
     ) -> Session:
         request, store = accepted.request, accepted.store
         can_wait = store is not None or self.approver is not wait_for_a_decision
-        return Session(
+        registry = await self._registry(request.owner)
+        shared = self.store if self.settings.database_url else None
+        session = Session(
             request=request,
             settings=self.settings,
             journal=Journal(request.id, store, listeners, self.secrets, accepted.events, on_text),
             workspace=accepted.workspace,
-            registry=await self._registry(request.owner),
+            registry=registry if accepted.experts is None else registry.limited_to(accepted.experts),
+            notebook=shared.notebook(request.owner, accepted.hold) if shared else None,
             has_model=not request.expert or self._resources.model_was_chosen,
             approvals=Approvals(self.approver if can_wait else None, self.settings.approve, accepted.decision),
             learned=self._resources.learned,
@@ -339,6 +355,10 @@ class Engine:
             comparer=self._resources.comparer,
             interpreters=Interpreters(stay_alive=self.keeps_interpreters and store is not None),
         )
+        for event in accepted.events:
+            if isinstance(event, ModelCalled):
+                session.spending.count(event, characters=len(event.text))
+        return session
 
     async def _look_into(self, workspace: Workspace) -> None:
         """Without a sandbox, the previews have only each file's first lines."""

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from conductor.checks.evidence import is_computed
 from conductor.records.events import ExpertCalled, ExpertReplied, is_from_code
 from conductor.records.run import Request
-from conductor.records.store import StoredRun
+from conductor.records.stored import StoredRun
 from conductor.session import CHARACTERS_PER_TOKEN
 from conductor.settings import Settings
 from experts.text import shorten

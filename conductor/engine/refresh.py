@@ -12,7 +12,7 @@ from conductor.engine.rerun import recorded_replies
 from conductor.errors import InputError
 from conductor.records.events import CodeExecuted
 from conductor.records.run import Run
-from conductor.records.store import StoredRun
+from conductor.records.stored import StoredRun
 from conductor.session import Session
 from conductor.session.context import experts_for
 from experts.python import describe

@@ -3,7 +3,7 @@
 from conductor.checks.gate import Gate
 from conductor.records.events import CodeExecuted, ExpertCalled, ExpertReplied, is_from_code
 from conductor.records.run import Backing
-from conductor.records.store import StoredRun
+from conductor.records.stored import StoredRun
 from conductor.session import Session
 from conductor.session.context import experts_for
 from experts import Reply

@@ -14,6 +14,7 @@ from conductor.errors import UnreachableError, unreachable
 from conductor.records.events import CodeExecuted, ExpertCalled, Notice, RoundStarted, RunStarted
 from conductor.records.run import Request, Run
 from conductor.records.run_files import SAVED
+from conductor.records.stored import StoreError
 from conductor.session import Session
 from conductor.session.approval import Waiting
 from conductor.session.outcome import Outcome
@@ -47,10 +48,16 @@ async def run_session(session: Session, notices: Sequence[Notice], copies_output
         return await finish(replace(session.best, status="failed", reason=str(error)))
     except (ModelError, SandboxError) as error:
         failure: UnreachableError = unreachable(error)
-        failure.run = await finish(replace(session.best, status="failed", reason=str(error)))
+        failed = replace(session.best, status="failed", reason=str(error))
+        failure.run = await finish(replace(failed, unreachable="model" if isinstance(error, ModelError) else "sandbox"))
         raise failure from None
     except asyncio.CancelledError:
         await finish(replace(session.best, status="cancelled", reason=_CANCELLED))
+        raise
+    except StoreError as error:
+        if session.journal.hold and session.journal.hold.is_patient:
+            raise  # its order stands, so it goes on once the store is back
+        await finish(replace(session.best, status="failed", reason=str(error)))
         raise
     except Exception as error:
         await finish(replace(session.best, status="failed", reason=repr(error)))
@@ -108,7 +115,8 @@ async def _finish(session: Session, copies_outputs: bool, outcome: Outcome) -> R
             workspace.save()
         with _warning(session, "The diff could not be made"):
             await _add_diffs(session, delivered)
-        out = session.request.out or (session.folder / SAVED if copies_outputs and session.journal.is_stored else None)
+        saved = session.settings.home / "runs" / session.request.id / SAVED
+        out = session.request.out or (saved if copies_outputs and session.journal.is_stored else None)
         if out and delivered.files:
             with _warning(session, f"Not every file could be written to {out}"):
                 made = workspace.made(workspace.originals) if session.request.out else {}
@@ -167,4 +175,4 @@ async def _record(session: Session, outcome: Outcome, delivered: _Delivered) -> 
         total_diff=delivered.total_diff or None,
         saved={name: str(delivered.saved[name]) for name in delivered.files if name in delivered.saved},
     )
-    return await journal.finish(run)
+    return await journal.finish(run, outcome.unreachable)

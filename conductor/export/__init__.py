@@ -10,7 +10,8 @@ from conductor import markup
 from conductor.markup.numbers import with_numbers
 from conductor.records.events import ExpertCalled, ExpertReplied
 from conductor.records.run import EVIDENCE_MEANS, Run, TracedNumber
-from conductor.records.store import RunStore, StoredRun, UnknownRunError
+from conductor.records.store import RunStore
+from conductor.records.stored import StoredRun, UnknownRunError
 from conductor.wording import describe_agreement, describe_unsourced
 from experts.text import find_code
 from sandbox.files.contents import LostContentError

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from conductor.records.run import Request, Run
-from conductor.records.run_files import ATTEMPTS, WORKSPACE, is_upload
+from conductor.records.run_files import ATTEMPTS, WORKSPACE, is_upload, within_run
 from sandbox import Workspace
 from sandbox.files.attachments import Attached, set_aside
 from sandbox.files.contents import Contents
@@ -42,10 +42,10 @@ def migrate(folder: Path, request: Request, run: Run | None, contents: Contents,
 def _attach(workspace: Workspace, folder: Path, attempt: Path, request: Request, home: Path) -> None:
     def found(path: Path) -> Path:
         """A follow-up had its own links to the uploads of the runs before it."""
-        return folder.joinpath(*path.relative_to(folder.parent).parts[1:]) if is_upload(path, home) else path
+        return folder / within_run(path) if is_upload(path) else path
 
     present = [path for path in request.files if found(path).exists()]
-    own = [path for path in present if not is_upload(path, home)]
+    own = [path for path in present if not is_upload(path)]
     prefixes = _json(attempt / "files" / "state.json").get("prefixes", {})
     named = {str(path.resolve()) for path in own}
     workspace.update(attached=Attached(folders={path: prefix for path, prefix in prefixes.items() if path in named}))

@@ -125,6 +125,7 @@ class Notice(_Event):
 class RunFinished(_Event):
     type: Literal["run_finished"] = "run_finished"
     run: Run
+    unreachable: Literal["model", "sandbox"] | None = Field(default=None, description="What failed, if one did.")
 
 
 Event = Annotated[

@@ -2,17 +2,14 @@
 
 from pathlib import Path
 from threading import Lock
-from uuid import uuid4
 
 from filelock import FileLock, Timeout
 
 
 class Holders:
-    def __init__(self, folder: Path) -> None:
-        self.us = uuid4().hex
-        self.our_runs: set[str] = set()
+    def __init__(self, folder: Path, us: str) -> None:
         self._folder = folder
-        self._ours = self._lock(self.us)
+        self._ours = self._lock(us)
         self._one_thread = Lock()
 
     def show_that_we_live(self) -> None:
@@ -21,10 +18,7 @@ class Holders:
                 self._folder.mkdir(exist_ok=True, mode=0o700)
                 self._ours.acquire()
 
-    def holds(self, holder: str | None, run_id: str) -> bool:
-        """Of our own runs we ask memory, as a full disk may have kept us from writing that one has ended."""
-        if holder is None or holder == self.us:
-            return holder is not None and run_id in self.our_runs
+    def is_alive(self, holder: str) -> bool:
         try:
             with self._one_thread, self._lock(holder).acquire(blocking=False):
                 (self._folder / f"{holder}.lock").unlink(missing_ok=True)

@@ -1,10 +1,12 @@
 """A run's events: numbered, stripped of secrets, stored and passed on. After a resume, also what is already done."""
 
+from __future__ import annotations
+
 import asyncio
 import copy
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Self, TypeVar, cast
+from typing import TYPE_CHECKING, Literal, Self, TypeVar, cast
 
 from conductor.records.events import (
     AttemptFinished,
@@ -19,9 +21,13 @@ from conductor.records.events import (
 )
 from conductor.records.redaction import PieceRedactor, redact
 from conductor.records.run import Run
-from conductor.records.store import RunStore, StoreError
+from conductor.records.stored import Hold, StoreError
+
+if TYPE_CHECKING:
+    from conductor.records.store import RunStore
 
 _SAVED_TOGETHER = 256
+_RETRY_SECONDS = 0.5
 Listener = Callable[[Event], None]
 TextListener = Callable[[TextWritten], None]
 _E = TypeVar("_E", bound=Event)
@@ -30,22 +36,24 @@ _E = TypeVar("_E", bound=Event)
 class _Saver:
     """Writes a run's events in the store's thread. What could not be written is tried again with the next event."""
 
-    def __init__(self, store: RunStore, events: list[Event]) -> None:
+    def __init__(self, store: RunStore, run_id: str, events: list[Event]) -> None:
         self.failure: StoreError | None = None
-        self._store, self._events = store, events
+        self.hold = store.holds.get(run_id)
+        self._store, self._run_id, self._events = store, run_id, events
         self._saved = self._tried = len(events)
         self._is_due = False
 
     def save_soon(self) -> None:
         if not self._is_due:
             self._is_due = True
-            self._store.soon(self._save_new)
+            self._store.soon(self._run_id, self._save_new)
 
-    async def save_ending(self, ending: RunFinished) -> None:
-        await asyncio.shield(asyncio.wrap_future(self._store.soon(lambda: self._save(ending))))
-
-    async def save_now(self) -> None:
-        await asyncio.shield(asyncio.wrap_future(self._store.soon(self._save)))
+    async def save_now(self, *ending: RunFinished) -> None:
+        while True:
+            await asyncio.shield(asyncio.wrap_future(self._store.soon(self._run_id, lambda: self._save(*ending))))
+            if not (self.failure and self.hold and self.hold.is_patient and not self.hold.is_lost):
+                return
+            await asyncio.sleep(_RETRY_SECONDS)
 
     def _save_new(self) -> None:
         self._is_due = False
@@ -56,7 +64,8 @@ class _Saver:
         events = self._events[self._saved :]
         self._tried = self._saved + len(events)
         try:
-            self._store.restore([*events, *ending])
+            if events or ending:
+                self._store.restore([*events, *ending], self.hold)
         except StoreError as error:
             self.failure = error
         else:
@@ -76,7 +85,8 @@ class Journal:
         self.run_id = run_id
         self.attempt = 1
         self.events = list(earlier)
-        self._saver = _Saver(store, self.events) if store else None
+        self._saver = _Saver(store, run_id, self.events) if store else None
+        self.hold: Hold | None = self._saver.hold if self._saver else None
         self._warned: set[str] = set()
         self._listeners = listeners
         self._on_text = on_text
@@ -116,12 +126,12 @@ class Journal:
             await self._saver.save_now()
         return not (self._saver and self._saver.failure)
 
-    async def finish(self, run: Run) -> Run:
+    async def finish(self, run: Run, unreachable: Literal["model", "sandbox"] | None = None) -> Run:
         """Emit the last event, once the store has taken or refused the run. Returns the run as it may be shown."""
-        ending = self._numbered(RunFinished(run=run, attempt=self.attempt))
+        ending = self._numbered(RunFinished(run=run, attempt=self.attempt, unreachable=unreachable))
         try:
             if self._saver:
-                await self._saver.save_ending(ending)
+                await self._saver.save_now(ending)
         finally:
             ending.run.stored = self.is_stored
             if self._saver and self._saver.failure:

@@ -9,7 +9,7 @@ from typing import Any
 
 from conductor.records.events import CodeExecuted, ConductorReplied, ExpertCalled, ExpertReplied
 from conductor.records.run import EVIDENCE_MEANS
-from conductor.records.store import StoredRun
+from conductor.records.stored import StoredRun
 from experts.text import fenced
 from sandbox import Execution, Workspace
 from sandbox.files.export import copy_out

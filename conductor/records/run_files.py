@@ -1,5 +1,6 @@
 """What a run's folder holds: its workspace, its later attempts, what came with the request, and experts' notes."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -10,13 +11,19 @@ FIRST_NOTES = "files/notes"
 """The notes that the turn began with, for its later attempts."""
 ATTEMPTS = "attempts"
 GIVEN = "given-"
+_UPLOAD = re.compile(rf"/runs/[0-9a-f]{{16}}/({GIVEN}.*)", re.DOTALL)
 _NO_NOTES = {"files", ATTEMPTS, "out", "fingerprints.json", "inherited.json"}
 
 
-def is_upload(path: Path, home: Path) -> bool:
-    """Such a path only names the file: it is stored when its run is accepted."""
-    runs = (home / "runs").absolute()
-    return path.is_relative_to(runs) and "".join(path.relative_to(runs).parts[1:2]).startswith(GIVEN)
+def is_upload(path: Path) -> bool:
+    """Such a path only names the file, which was stored when its run was accepted, perhaps on another machine."""
+    return bool(within_run(path))
+
+
+def within_run(upload: Path) -> str:
+    """An upload's name in its run's folder. Empty for any other path."""
+    found = _UPLOAD.search(upload.as_posix())
+    return found[1] if found else ""
 
 
 def copy_notes(source: Path, target: Path) -> None:

@@ -1,8 +1,4 @@
-"""The tables of the run store, and how an event is written to them."""
-
-import sqlite3
-
-from conductor.records.events import Event, RunFinished, RunStarted
+"""Each format that the run store's SQLite file has had. `tables.py` describes the latest."""
 
 MIGRATIONS = {
     "runs and events": [
@@ -41,39 +37,16 @@ MIGRATIONS = {
         "CREATE INDEX claims_by_digest ON claims (digest)",
     ],
     "approvals and traced numbers": [],
+    "orders and takeovers": [
+        "ALTER TABLE runs ADD COLUMN takeover INTEGER NOT NULL DEFAULT 0",
+        "ALTER TABLE runs ADD COLUMN disputed BOOLEAN NOT NULL DEFAULT 0",
+        """UPDATE runs SET disputed = coalesce((SELECT 2 * json_extract(votes, '$.agreeing')
+                <= coalesce(json_extract(votes, '$.passed'), json_extract(votes, '$.attempts'))
+            FROM (SELECT json_extract(json, '$.run.agreement') AS votes
+                FROM events WHERE run_id = id AND json_valid(json) ORDER BY seq DESC LIMIT 1)), 0)
+            WHERE status = 'answered'""",
+        """CREATE TABLE orders (
+            run_id TEXT PRIMARY KEY REFERENCES runs ON DELETE CASCADE, json TEXT NOT NULL, job INTEGER, turn INTEGER)
+            WITHOUT ROWID""",
+    ],
 }
-SUMMARY_CHARACTERS = 300
-
-# A run's row holds only the start of its task and answer. Its events hold the whole.
-WHOLE_TASK = f"""CASE WHEN length(task) >= {SUMMARY_CHARACTERS} THEN (SELECT json_extract(json, '$.request.task')
-    FROM events WHERE run_id = id AND seq = 1 AND json_valid(json)) ELSE task END"""
-WHOLE_ANSWER = f"""CASE WHEN length(answer) >= {SUMMARY_CHARACTERS} THEN (SELECT json_extract(json, '$.run.answer')
-    FROM events WHERE run_id = id AND json_valid(json) ORDER BY seq DESC LIMIT 1) ELSE answer END"""
-DISPUTED = """coalesce((SELECT 2 * json_extract(votes, '$.agreeing')
-        <= coalesce(json_extract(votes, '$.passed'), json_extract(votes, '$.attempts'))
-    FROM (SELECT json_extract(json, '$.run.agreement') AS votes
-        FROM events WHERE run_id = id AND status = 'answered' AND json_valid(json) ORDER BY seq DESC LIMIT 1)), 0)"""
-
-_START = """INSERT INTO runs (id, owner, started, task, strategy, model, status, holder, follows, thread)
-    VALUES (:id, :owner, :started, :task, :strategy, :model, 'running', :holder, :follows,
-        coalesce((SELECT thread FROM runs WHERE id = :follows), :follows, :id))
-    ON CONFLICT (id) DO UPDATE SET status = 'running', model = excluded.model, answer = NULL, evidence = NULL"""
-
-
-def write_event(database: sqlite3.Connection, event: Event, holder: str) -> None:
-    """Writing a run's events a second time changes nothing."""
-    if isinstance(event, RunStarted):
-        row = event.request.model_dump(include={"id", "owner", "strategy", "follows"})
-        row |= {"task": _cut(event.request.task), "started": event.at, "model": event.model, "holder": holder}
-        database.execute(_START, row)
-    elif isinstance(event, RunFinished):
-        event = event.model_copy(update={"run": event.run.model_copy(update={"stored": True})})
-        database.execute(
-            "UPDATE runs SET status = ?, answer = ?, evidence = ?, holder = NULL WHERE id = ?",
-            (event.run.status, _cut(event.run.answer), event.run.evidence, event.run_id),
-        )
-    database.execute("REPLACE INTO events VALUES (?, ?, ?)", (event.run_id, event.seq, event.model_dump_json()))
-
-
-def _cut(text: str | None) -> str | None:
-    return text and text[:SUMMARY_CHARACTERS]

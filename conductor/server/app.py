@@ -103,7 +103,7 @@ async def health() -> dict[str, str]:
 @router.head("/readyz", include_in_schema=False)
 @router.get("/readyz")
 async def readiness(service: TheService) -> dict[str, str]:
-    """A 503 while the server starts or drains, can't store runs, or can't reach its sandbox. No model is called."""
+    """A 503 while the server starts or drains, or can't use its store or its sandbox. No model is called."""
     if why := await service.why_not_ready():
         raise Refusal(503, "not_ready", why)
     return {"status": "ready"}

@@ -1,4 +1,4 @@
-"""`conductor serve` and `conductor mcp`."""
+"""`conductor serve`, `conductor worker` and `conductor mcp`."""
 
 from typing import Annotated
 
@@ -23,6 +23,9 @@ def serve(
     max_cost: flags.MaxCost = None,
     max_seconds: flags.MaxSeconds = None,
     store: flags.Store = None,
+    work: Annotated[
+        bool | None, Option("--work/--no-work", help="With PostgreSQL, also take runs from the queue.")
+    ] = None,
 ) -> None:
     """Serve chat clients, the API, the web page and MCP."""
     from conductor.errors import needs_extra
@@ -45,10 +48,29 @@ def serve(
         max_seconds=max_seconds,
         store=store,
     )
-    config = service_settings(settings, host=host, port=port)
+    config = service_settings(settings, host=host, port=port, work=work)
     with needs_extra("serve"):
         from conductor.server.serving import serve_http
     run_async(serve_http(settings, config))
+
+
+def worker(
+    model: flags.Model = None,
+    base_url: flags.BaseUrl = None,
+    sandbox: flags.Sandbox = None,
+    max_runs: Annotated[int | None, Option(help="How many it works on at once; 256 unless set.")] = None,
+) -> None:
+    """Carry out the runs that servers have queued in PostgreSQL."""
+    from conductor.errors import needs_extra
+    from conductor.server.config import service_settings
+    from conductor.settings import load_settings
+    from conductor.terminal import run_async
+
+    settings = load_settings(model=model, base_url=base_url, sandbox=sandbox)
+    config = service_settings(settings, max_runs=max_runs, work=True)
+    with needs_extra("serve"):
+        from conductor.server.serving import work
+    run_async(work(settings, config))
 
 
 def mcp(

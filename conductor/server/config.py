@@ -63,6 +63,8 @@ class ServiceSettings(BaseModel):
     slow_reader_seconds: float = Field(default=120, ge=0.001, le=86_400)
     evidence_in_content: bool = False
     drain_seconds: float = Field(default=25, ge=0)
+    work: bool = True
+    takeover_seconds: float = Field(default=30, ge=1, le=3600)
 
     @property
     def keys(self) -> list[str]:

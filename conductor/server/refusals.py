@@ -12,7 +12,7 @@ from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
 from conductor.errors import InputError, ModelUnreachableError, SandboxUnreachableError
-from conductor.records.store import StoreError, UnknownRunError
+from conductor.records.stored import StillGoingError, StoreError, TakenOverError, UnknownRunError
 from conductor.server.privacy import discreet
 
 log = logging.getLogger("conductor.server")
@@ -61,6 +61,8 @@ def as_refusal(error: BaseException) -> Refusal:
             return _invalid(error)
         case UnknownRunError():
             return Refusal(404, "run_not_found", "There is no such run.")
+        case StillGoingError() | TakenOverError():
+            return not_ended()
         case InputError():
             return Refusal(400, "invalid_request", discreet(str(error)))
         case ModelUnreachableError():
@@ -69,11 +71,14 @@ def as_refusal(error: BaseException) -> Refusal:
             return Refusal(503, "sandbox_unreachable", f"The sandbox failed: {discreet(str(error))}", None, _NO_RETRY)
         case StoreError():
             log.error("%s", error)
-            message = "The server can't use its store of runs at the moment. Its log says why."
-            return Refusal(503, "store_unavailable", message, None, TRY_AGAIN)
+            return Refusal(503, "store_unavailable", cant_use(error), None, TRY_AGAIN)
         case OSError() if is_disk_full(error):
             return disk_full()
     return Refusal(500, "internal_error", "The server failed. Its log says why.", None, _NO_RETRY)
+
+
+def cant_use(error: StoreError) -> str:
+    return f"At the moment the server can't use {error.public}. Its log says why."
 
 
 def is_disk_full(error: BaseException) -> bool:
@@ -83,6 +88,10 @@ def is_disk_full(error: BaseException) -> bool:
 def disk_full() -> Refusal:
     message = "The server's disk is full, so it takes no new work. Delete some runs, or tell its operator."
     return Refusal(503, "disk_full", message, None, TRY_AGAIN)
+
+
+def not_ended(param: str | None = None) -> Refusal:
+    return Refusal(409, "run_not_ended", "That run has not ended yet.", param)
 
 
 def unsupported(param: str, why: str) -> Refusal:

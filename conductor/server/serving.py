@@ -7,7 +7,7 @@ import signal
 import socket
 import sys
 from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import asynccontextmanager, contextmanager, suppress
+from contextlib import aclosing, asynccontextmanager, contextmanager, suppress
 
 import uvicorn
 from mcp.server.stdio import stdio_server
@@ -62,28 +62,44 @@ async def listening(service: Service) -> AsyncIterator[str]:
 
 
 async def serve_http(settings: Settings, config: ServiceSettings) -> None:
-    """SIGTERM drains and ends well. Ctrl-C, or a second signal, cancels the runs."""
     signals = _signals()
     async with Engine(settings, notify=say) as engine:
         service = Service(engine, config)
         _log_to_stderr(service.engine.redact)
         async with listening(service) as url:
-            warming, stop = asyncio.create_task(service.warm()), asyncio.create_task(signals.get())
-            await asyncio.wait([warming, stop], return_when=asyncio.FIRST_COMPLETED)
-            if not warming.cancel():
-                warming.result()
-                say(f"Serving at {url} ({'with' if config.api_keys else 'no'} API keys). For chat clients: {url}/v1")
-            if await stop == signal.SIGINT:
-                raise asyncio.CancelledError
-            say(f"Shutting down. Runs have {config.drain_seconds:g} s to end.")
-            draining = asyncio.create_task(service.admission.drain(config.drain_seconds))
-            await asyncio.wait([draining, asyncio.create_task(signals.get())], return_when=asyncio.FIRST_COMPLETED)
+            ready = f"Serving at {url} ({'with' if config.api_keys else 'no'} API keys). For chat clients: {url}/v1"
+            await _until_stopped(service, signals, ready)
+
+
+async def work(settings: Settings, config: ServiceSettings) -> None:
+    """A server that listens to nothing but the queue."""
+    if not (settings.database_url and settings.store):
+        raise InputError("A worker takes its runs from PostgreSQL. Set CONDUCTOR_DATABASE_URL, and leave `store` on.")
+    signals = _signals()
+    async with Engine(settings, notify=say) as engine, aclosing(Service(engine, config)) as service:
+        engine.model()
+        _log_to_stderr(engine.redact)
+        await _until_stopped(service, signals, f"Working on the runs in {engine.store.database.place}.")
+
+
+async def _until_stopped(service: Service, signals: asyncio.Queue[int], ready: str) -> None:
+    """SIGTERM drains and ends well. Ctrl-C, or a second signal, stops the runs at once."""
+    warming, stop = asyncio.create_task(service.warm()), asyncio.create_task(signals.get())
+    await asyncio.wait([warming, stop], return_when=asyncio.FIRST_COMPLETED)
+    if not warming.cancel():
+        warming.result()
+        say(ready)
+    if await stop == signal.SIGINT:
+        raise asyncio.CancelledError
+    say(f"Shutting down. Runs have {service.config.drain_seconds:g} s to end.")
+    draining = asyncio.create_task(service.queue.drain(service.config.drain_seconds))
+    await asyncio.wait([draining, asyncio.create_task(signals.get())], return_when=asyncio.FIRST_COMPLETED)
 
 
 async def serve_stdio(settings: Settings, config: ServiceSettings) -> None:
     signals = _signals()
     async with Engine(settings, notify=say) as engine:
-        service = Service(engine, config)
+        service = Service(engine, config, outlives=False)
         _log_to_stderr(service.engine.redact)
         warming = asyncio.create_task(_warm_if_possible(service))
         serving, stop = asyncio.create_task(_speak_mcp(service)), asyncio.create_task(signals.get())

@@ -12,6 +12,7 @@ from conductor.records.redaction import redact_values
 from conductor.session.from_code import FromCode
 from conductor.session.session import Session
 from experts import Reply
+from experts.memory.notes import Notebook
 from experts.models import Message, Model
 from experts.options import table_for
 from experts.registry import Entry
@@ -114,6 +115,10 @@ class _Context:
     def home(self) -> Path:
         home, owner = self._session.settings.home, self._session.request.owner
         return home / "owners" / owner if owner else home
+
+    @property
+    def shared_notebook(self) -> Notebook | None:
+        return self._session.notebook
 
     @property
     def namespace(self) -> str | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 from conductor.answers.answer import Answer
 from conductor.records.run import Agreement, Backing, Evidence, PendingCall, Status, TracedNumber
@@ -23,6 +24,7 @@ class Outcome:
     """How many cases it passed, where its check counts them."""
     tested: str | None = None
     """The step of the check whose snapshot is the result."""
+    unreachable: Literal["model", "sandbox"] | None = None
 
     @property
     def text(self) -> str | None:

@@ -19,6 +19,7 @@ from conductor.session.project import Project
 from conductor.session.spending import Spending
 from conductor.settings import Settings
 from experts import ExpertError, Reply
+from experts.memory.notes import Notebook
 from experts.models import Completion, ContextOverflowError, Message, Model, Query, Tool, ToolCall
 from experts.models.profiles import REASONING_ROOM, Profile, profile_of
 from experts.registry import Entry, Registry
@@ -70,6 +71,8 @@ class Session:
     """Its code has consulted one, so nothing that the code prints is sure to be computed."""
     admits: Callable[[Entry], bool] = lambda entry: True
     approvals: Approvals = field(default_factory=Approvals)
+    notebook: Notebook | None = None
+    """The lasting notes, where several machines share them."""
     shared: dict[tuple[str, str], Reply] = field(default_factory=dict)
     """The replies of pure experts, for all the run's attempts."""
     recorded: dict[tuple[str, str], list[Reply]] | None = None

@@ -76,6 +76,7 @@ _HARMLESS: dict[str, Any] = {
         "host": _matching(f"{_LOOPBACK}|::1"),
         **_plain("port", "max_body_mib", "max_runs", "max_queue", "max_runs_per_key", "max_attempts"),
         **_plain("keep_alive_seconds", "slow_reader_seconds", "drain_seconds", "evidence_in_content"),
+        **_plain("work", "takeover_seconds"),
     },
 }
 

@@ -1,9 +1,8 @@
 """Carries out memory commands. It calls no model."""
 
-from pathlib import Path
-
 from experts.memory.commands import Command, read_commands
-from experts.memory.store import MOST_QUERY_CHARACTERS, Note, Notes, open_notes
+from experts.memory.notes import MOST_QUERY_CHARACTERS, Note, Notebook, Notes
+from experts.memory.store import FileNotebook
 from experts.protocol import Context, Output
 from experts.text import shorten
 from experts.threads import in_daemon_thread
@@ -19,16 +18,17 @@ class Memory:
     ordered = built_in = True
 
     async def consult(self, instruction: str, context: Context) -> Output:
-        folder = context.home if context.namespace else context.run_folder
-        return await in_daemon_thread(_consult, instruction, folder, context.namespace or "")
+        if context.namespace:  # where several machines share the notes, the context knows the way to them
+            notebook = getattr(context, "shared_notebook", None) or FileNotebook(context.home)
+        else:
+            notebook = FileNotebook(context.run_folder)
+        return await in_daemon_thread(_consult, instruction, notebook, context.namespace or "")
 
 
-def _consult(instruction: str, folder: Path, namespace: str) -> Output:
+def _consult(instruction: str, notebook: Notebook, namespace: str) -> Output:
     commands = read_commands(instruction)
-    with open_notes(folder) as database:
-        notes = Notes(database, namespace)
-        with notes.transaction(write=any(command.action in {"store", "forget"} for command in commands)):
-            outputs = [_carry_out(command, notes) for command in commands]
+    writes = any(command.action in {"store", "forget"} for command in commands)
+    outputs = notebook.use(namespace, lambda notes: [_carry_out(command, notes) for command in commands], writes)
     if len(outputs) == 1:
         return outputs[0]
     return Output("\n".join(output.text for output in outputs), ok=all(output.ok for output in outputs))

@@ -1,21 +1,17 @@
 """Notes in a SQLite file, by namespace and key."""
 
 import sqlite3
-import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from datetime import UTC, datetime
 from pathlib import Path
-from typing import NamedTuple
+from typing import TypeVar
 
 from experts.database import Migrations, open_database, transaction
-from experts.memory.terms import han_characters, note_terms, query_terms
+from experts.memory.notes import Note, Notebook, Notes, folded_key
 from experts.protocol import ExpertError
 
 FILE_NAME = "memory.db"
-MOST_KEY_CHARACTERS = 200
-MOST_VALUE_CHARACTERS = 100_000
-MOST_QUERY_CHARACTERS = 500
+_T = TypeVar("_T")
 
 _MIGRATIONS: Migrations = {
     "notes": [
@@ -38,12 +34,6 @@ _IDS_PER_NAMESPACE = 2**32
 _NAMESPACE = "(SELECT id FROM namespaces WHERE name = ?)"
 
 
-class Note(NamedTuple):
-    key: str
-    value: str
-    stored_at: str
-
-
 @contextmanager
 def open_notes(folder: Path) -> Iterator[sqlite3.Connection]:
     """The notes' database in `folder`. A failure of the file, then or later, is an `ExpertError` that names it."""
@@ -63,7 +53,20 @@ def namespaces(database: sqlite3.Connection) -> list[str]:
     return sorted(name for (name,) in database.execute(query))
 
 
-class Notes:
+class FileNotebook(Notebook):
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def namespaces(self) -> list[str]:
+        with open_notes(self._folder) as database:
+            return namespaces(database)
+
+    def use(self, namespace: str, work: Callable[[Notes], _T], write: bool) -> _T:
+        with open_notes(self._folder) as database, (notes := FileNotes(database, namespace)).transaction(write=write):
+            return work(notes)
+
+
+class FileNotes(Notes):
     """One namespace. Change it inside a `transaction`."""
 
     def __init__(self, database: sqlite3.Connection, namespace: str) -> None:
@@ -85,63 +88,47 @@ class Notes:
             with self._database:
                 yield
 
-    def store(self, key: str, value: str) -> bool:
-        """Whether it replaced a note."""
-        _check_length("key", key, MOST_KEY_CHARACTERS)
-        _check_length("value", value, MOST_VALUE_CHARACTERS)
-        replaced = self.forget(key)
+    def add(self, note: Note) -> None:
         self._database.execute("INSERT OR IGNORE INTO namespaces (name) VALUES (?)", [self._namespace])
-        note = self._ids().stop
+        number = self._ids().stop
         self._database.execute(
             f"INSERT INTO notes VALUES (?, {_NAMESPACE}, ?, ?, ?, ?)",
-            (note, self._namespace, _folded(key), key, datetime.now(UTC).isoformat(timespec="seconds"), value),
+            (number, self._namespace, folded_key(note.key), note.key, note.stored_at, note.value),
         )
-        # A word in the key counts twice.
-        terms = " ".join(note_terms(key) * 2 + note_terms(value))
-        self._database.execute("INSERT INTO note_index (rowid, terms) VALUES (?, ?)", (note, terms))
-        return replaced
-
-    def unused_key(self) -> str:
-        number = len(self._ids()) + 1
-        while self.recall(f"note {number}"):
-            number += 1
-        return f"note {number}"
+        self._database.execute("INSERT INTO note_index (rowid, terms) VALUES (?, ?)", (number, " ".join(note.terms())))
 
     def recall(self, key: str) -> Note | None:
-        return next(self._select(f"namespace = {_NAMESPACE} AND folded_key = ?", self._namespace, _folded(key)), None)
-
-    def search(self, text: str, limit: int = 5) -> list[Note]:
-        """The most relevant first."""
-        _check_length("search", text, MOST_QUERY_CHARACTERS)
-        found = self._best(query_terms(text), limit) or self._best(han_characters(text), limit)
-        return [note for match in found for note in self._select("id = ?", match)]
+        return next(
+            self._select(f"namespace = {_NAMESPACE} AND folded_key = ?", self._namespace, folded_key(key)), None
+        )
 
     def newest(self, limit: int) -> list[Note]:
         ids = self._ids()
         return list(self._select("id >= ? AND id < ? ORDER BY id DESC LIMIT ?", ids.start, ids.stop, limit))
 
     def __iter__(self) -> Iterator[Note]:
-        """The oldest first."""
         ids = self._ids()
         return self._select("id >= ? AND id < ? ORDER BY id", ids.start, ids.stop)
 
     def forget(self, key: str) -> bool:
-        """Whether there was such a note."""
         query = f"DELETE FROM notes WHERE namespace = {_NAMESPACE} AND folded_key = ?"
-        return self._database.execute(query, (self._namespace, _folded(key))).rowcount > 0
+        return self._database.execute(query, (self._namespace, folded_key(key))).rowcount > 0
 
     def forget_all(self) -> int:
         count = self._database.execute(f"DELETE FROM notes WHERE namespace = {_NAMESPACE}", [self._namespace]).rowcount
         self._database.execute("DELETE FROM namespaces WHERE name = ?", [self._namespace])
         return count
 
-    def _best(self, terms: list[str], limit: int) -> list[int]:
-        """By FTS5's BM25, and among equals the newest."""
+    def _numbers_used(self) -> int:
+        return len(self._ids())
+
+    def _best(self, terms: list[str], limit: int) -> list[Note]:
         ids = self._ids()
         # Terms hold no ASCII but letters and digits, so quotes make them plain text.
         any_term = " OR ".join(f'"{term}"' for term in terms)
         query = "SELECT rowid FROM note_index(?) WHERE rowid >= ? AND rowid < ? ORDER BY rank, rowid DESC LIMIT ?"
-        return [id for (id,) in self._database.execute(query, (any_term, ids.start, ids.stop, limit))] if terms else []
+        found = self._database.execute(query, (any_term, ids.start, ids.stop, limit)).fetchall()
+        return [note for (match,) in found for note in self._select("id = ?", match)]
 
     def _select(self, condition: str, *values: str | int) -> Iterator[Note]:
         rows = self._database.execute(f"SELECT key, value, stored_at FROM notes WHERE {condition}", values)
@@ -156,16 +143,3 @@ class Notes:
         query = "SELECT max(id) FROM notes WHERE id >= ? AND id < ?"
         (last,) = self._database.execute(query, (first, first + _IDS_PER_NAMESPACE)).fetchone()
         return range(first, first if last is None else last + 1)
-
-
-def _folded(key: str) -> str:
-    """`Best_Move` and `best move` are one key. `N` and `n` are two, as in mathematics."""
-    words = unicodedata.normalize("NFC", key).replace("_", " ").split()
-    return " ".join(word.casefold() if len(word) > 1 else word for word in words) or key
-
-
-def _check_length(what: str, text: str, most: int) -> None:
-    if len(text) > most:
-        raise ExpertError(
-            f"A {what} may have {most:,} characters, and this one has {len(text):,}. Nothing was changed."
-        )

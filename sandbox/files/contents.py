@@ -67,6 +67,9 @@ class Contents:
             cause = f"{own} is missing" if isinstance(error, FileNotFoundError) else f"{own}: {error.strerror}"
         raise LostContentError(f"The stored content of {name} is lost: {cause}.")
 
+    def fetch(self, digests: Collection[str]) -> None:
+        """These will be read. Contents that are kept on another machine bring them here, all together."""
+
     def has(self, digest: str) -> bool:
         try:
             return bool(self.path(digest, ""))
@@ -89,7 +92,7 @@ class Contents:
         """Files of our own making, by their digests."""
         self.hold(files)
         for digest, file in files.items():
-            if digest in self._borrowed or not self.has(digest):
+            if digest in self._borrowed or self._lacks(digest):
                 self.place(digest).parent.mkdir(parents=True, exist_ok=True, mode=0o700)
                 file.chmod(0o400)
                 file.replace(self.place(digest))
@@ -101,14 +104,14 @@ class Contents:
         try:
             self.hold(found.values())
             for file, digest in found.items():
-                if not self.has(digest):
+                if self._lacks(digest):
                     with self._incoming() as copy:
                         shutil.copyfile(file, copy)
                         found[file] = digest_of(copy)  # it may have been written to meanwhile
                         self.move_in({found[file]: copy})
         except OSError as error:
             self.failure = error
-            self._borrowed |= {digest: file for file, digest in found.items() if not self.has(digest)}
+            self._borrowed |= {digest: file for file, digest in found.items() if self._lacks(digest)}
         return found
 
     def new_file(self) -> Path:
@@ -116,6 +119,9 @@ class Contents:
         self.folder.mkdir(parents=True, exist_ok=True, mode=0o700)
         (self.folder / INCOMING).mkdir(exist_ok=True)
         return self.folder / INCOMING / uuid.uuid4().hex
+
+    def _lacks(self, digest: str) -> bool:
+        return not self.has(digest)
 
     @contextmanager
     def _incoming(self) -> Iterator[Path]:

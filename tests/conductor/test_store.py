@@ -2,12 +2,15 @@ import json
 import sqlite3
 import subprocess
 import threading
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 from conductor import Conductor, InputError, ModelUnreachableError
-from conductor.records.store import RunStore, StoreError
+from conductor.records.store import RunStore
+from conductor.records.stored import StoreError
+from conductor.settings import load_settings
 from experts import expert
 from experts.models import ModelError
 from experts.testing import ScriptedModel
@@ -15,9 +18,15 @@ from tests.conductor.helpers import COMMAND, Solved, conductor, wait_until
 from tests.endpoint import Endpoint, call, final
 
 
-def test_each_event_is_stored(home):
+@pytest.fixture
+def store(either_database):
+    with closing(load_settings().open_store()) as store:
+        yield store
+
+
+def test_each_event_is_stored(store):
     solved = Solved(call("Python", "print(6 * 7)"), final("42"))
-    stored = RunStore(home).load(solved.run.id[:6])
+    stored = store.load(solved.run.id[:6])
     assert (stored.events, stored.run, stored.summary.status) == (solved.events, solved.run, "answered")
 
 
@@ -40,7 +49,7 @@ def test_no_secret_is_stored_or_reaches_the_sandbox(home):
     assert not any(key.encode() in file.read_bytes() for file in home.rglob("*") if file.is_file())
 
 
-def test_resume_after_an_outage_repeats_no_finished_call():
+def test_resume_after_an_outage_repeats_no_finished_call(store):
     before = [call("Memory", "store a = 5") + "\n" + call("Python", "open('n', 'w').write('8')")]
     before += [call("Python", "Print it."), "```python\n1 / 0\n```", ModelError("down")]
     with Conductor(ScriptedModel(*before), sandbox="local") as first, pytest.raises(ModelUnreachableError) as caught:
@@ -55,23 +64,23 @@ def test_resume_after_an_outage_repeats_no_finished_call():
     assert "ZeroDivisionError" in model.requests[0][-1].content
 
 
-def test_resume_after_sigkill(home):
+def test_resume_after_sigkill(store):
     release = threading.Event()
     with Endpoint(call("Calculator", "6*7"), lambda body: release.wait(120) and final("<<output>>")) as endpoint:
         flags = ["--model", "m", "--base-url", endpoint.url, "--sandbox", "local", "--no-self-check"]
         with subprocess.Popen([*COMMAND, "solve", "A task.", *flags], stderr=subprocess.DEVNULL) as process:
             wait_until(lambda: len(endpoint.requests) == 2)
-            [going] = wait_until(RunStore(home).summaries)
+            [going] = wait_until(store.summaries)
             refused = conductor("runs", "resume", going.id)
             process.kill()
         release.set()
         assert (going.status, refused.returncode, "still going on" in refused.stderr) == ("running", 2, True)
-        assert RunStore(home).summary(going.id).status == "interrupted"
+        assert wait_until(lambda: store.summary(going.id).status == "interrupted")
         assert conductor("runs", "resume", going.id).stdout == "42\n"
     assert len(endpoint.requests) == 3
 
 
-def test_a_follow_up_has_the_earlier_answer_files_and_notes():
+def test_a_follow_up_has_the_earlier_answer_files_and_notes(store):
     first = Solved(
         call("Memory", "store a = 5") + call("Python", "open('n', 'w').write('8')"), final("ELEVEN"), task="FIRST"
     )
@@ -94,14 +103,14 @@ def test_a_damaged_store_is_named_and_loses_no_answer(home):
 
 def test_a_store_that_fills_up_loses_no_answer():
     with Conductor(ScriptedModel("x" * 10**5 + final("42")), sandbox="local", self_check=False) as solver:
-        with solver._engine.store._writer.use() as database:
-            database.execute("PRAGMA max_page_count = 14")
+        with solver._engine.store.database.writing() as database:
+            database.exec_driver_sql("PRAGMA max_page_count = 15")
         events = list(solver.stream("A task."))
     assert events[-1].run.answer == "42"
     assert ["disk is full" in event.message for event in events if event.type == "notice"] == [True]
 
 
-def test_the_runs_commands(home, tmp_path):
+def test_the_runs_commands(store, home, tmp_path):
     run = Solved(call("Python", "open('a.txt', 'w').write('hi')\nprint(6 * 7)"), final("42"), task="THE-TASK").run
     assert run.id in conductor("runs", "list").stdout
     shown = conductor("runs", "show", run.id).stdout
@@ -110,14 +119,14 @@ def test_the_runs_commands(home, tmp_path):
     assert (exported["run"]["answer"], (tmp_path / "a.txt").read_text()) == ("42", "hi")
     assert conductor("runs", "rerun", run.id).returncode == 0
     assert conductor("runs", "delete", run.id).returncode == 0
-    assert (RunStore(home).summaries(), list((home / "runs").iterdir())) == ([], [])
+    assert (store.summaries(), [*home.glob("runs/*"), *tmp_path.glob("shared/*/contents/*/*")]) == ([], [])
 
 
 @pytest.mark.parametrize("run_id", ["", "%", "../x", "' OR 1=1 --", "ffffffffffffffff"])
-def test_an_unknown_run(home, run_id):
+def test_an_unknown_run(store, run_id):
     Solved(final("1"))
     with pytest.raises(InputError, match="There is no run"):
-        RunStore(home).delete(run_id)
+        store.delete(run_id)
 
 
 def stored_runs(home, fixture):
@@ -168,7 +177,7 @@ def test_a_placeholder_key_is_no_secret(placeholder):
     assert Solved(final(placeholder), api_key=placeholder).run.answer == placeholder
 
 
-def test_an_exhausted_run_goes_on_with_a_larger_budget():
+def test_an_exhausted_run_goes_on_with_a_larger_budget(store):
     run = Solved(call("Poet", "Rhyme."), "Time.", max_rounds=1).run
     with Conductor(ScriptedModel(final("<<output>>")), sandbox="local", self_check=False) as solver:
         with pytest.raises(InputError, match="max_rounds"):

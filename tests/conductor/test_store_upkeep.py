@@ -1,4 +1,4 @@
-"""Finding, pruning and sharing the store. The runs are written straight into it."""
+"""Finding, pruning and sharing the store. The runs are written straight into it, in either database."""
 
 import asyncio
 import sqlite3
@@ -8,14 +8,18 @@ import pytest
 
 from conductor.records.events import Notice, RunFinished, RunStarted
 from conductor.records.journal import Journal
-from conductor.records.run import Request, Run
-from conductor.records.store import RunStore, UnknownRunError
+from conductor.records.run import Agreement, Request, Run
+from conductor.records.stored import Hold, Order, StillGoingError, UnknownRunError
+from conductor.settings import load_settings
 
 
 @pytest.fixture
-def store(home):
-    with closing(RunStore(home)) as store:
+def store(either_database):
+    with closing(load_settings().open_store()) as store:
         yield store
+
+
+only_sqlite = pytest.mark.parametrize("either_database", ["sqlite"], indirect=True)
 
 
 def begun(task, at=0, **fields):
@@ -61,9 +65,12 @@ def test_follow_ups_stay_one_thread_without_their_first_run_and_after_migration(
     store.delete(first)
     before = store.summaries(thread=first)
     assert [(each.id, each.follows) for each in before] == [(third, second), (second, first)]
+    if store.is_shared:
+        return
     store.close()
-    with closing(sqlite3.connect(store.path)) as database:
+    with closing(sqlite3.connect(store.home / "runs.db")) as database:
         database.executescript(
+            "DROP TABLE orders; ALTER TABLE runs DROP COLUMN takeover; ALTER TABLE runs DROP COLUMN disputed;"
             "DROP TABLE claims; DROP INDEX runs_by_thread; DROP INDEX runs_by_start; PRAGMA user_version = 2;"
             "ALTER TABLE runs DROP COLUMN follows; ALTER TABLE runs DROP COLUMN thread"
         )
@@ -71,7 +78,7 @@ def test_follow_ups_stay_one_thread_without_their_first_run_and_after_migration(
 
 
 def size(store):
-    return sum(file.stat().st_size for file in store.path.parent.glob("runs.db*"))
+    return sum(file.stat().st_size for file in store.home.glob("runs.db*"))
 
 
 @pytest.mark.anyio
@@ -79,12 +86,12 @@ async def test_pruning_and_deleting_give_the_space_back_and_spare_a_run_that_goe
     runs = [put(store, "x" * 200_000, at) for at in range(10)]
     (store.folder(runs[0]) / "files").mkdir(parents=True)
     going = begun("going")
-    async with store.claimed(going.run_id):
+    async with store.claimed(Hold(going.run_id)):
         store.restore([going])
         assert store.prune(started_before=8) == 8
     assert ids(store.summaries()) == [runs[9], runs[8], going.run_id]
     assert not store.folder(runs[0]).exists()
-    assert size(store) < 600_000
+    assert store.is_shared or 400_000 < size(store) < 600_000
     store.delete("last")
     assert size(store) < 400_000
 
@@ -96,11 +103,12 @@ def test_events_come_in_pages(store):
 
 
 @pytest.mark.anyio
+@only_sqlite
 async def test_a_run_goes_on_and_is_kept_while_another_process_holds_the_lock(store):
     earlier, start, heard = put(store, "earlier"), begun("now", 1), []
-    with closing(sqlite3.connect(store.path)) as other:
+    with closing(sqlite3.connect(store.home / "runs.db")) as other:
         other.execute("BEGIN IMMEDIATE")
-        async with store.claimed(start.run_id):
+        async with store.claimed(Hold(start.run_id)):
             journal = Journal(start.run_id, store, [heard.append])
             journal.emit(start)
             finishing = asyncio.create_task(journal.finish(ended(start)))
@@ -113,17 +121,18 @@ async def test_a_run_goes_on_and_is_kept_while_another_process_holds_the_lock(st
 
 @pytest.mark.anyio
 @pytest.mark.parametrize("room_in_time", [True, False])
+@only_sqlite
 async def test_a_full_disk_loses_no_event_once_there_is_room(store, room_in_time):
     def allow(pages):
-        with store._writer.use() as database:
-            database.execute(f"PRAGMA max_page_count = {pages}")
+        with store.database.writing() as database:
+            database.exec_driver_sql(f"PRAGMA max_page_count = {pages}")
 
     start = begun("x" * 100_000)
     allow(1)
-    async with store.claimed(start.run_id):
+    async with store.claimed(Hold(start.run_id)):
         journal = Journal(start.run_id, store)
         journal.emit(start)
-        store.soon(lambda: allow(1000 if room_in_time else 1)).result()
+        store.soon(start.run_id, lambda: allow(1000 if room_in_time else 1)).result()
         run = await journal.finish(ended(start, "42"))
     assert (run.answer, run.stored, journal.events[-1].run) == ("42", room_in_time, run)
     if not room_in_time:
@@ -132,3 +141,54 @@ async def test_a_full_disk_loses_no_event_once_there_is_room(store, room_in_time
         store.restore(journal.events)
     stored = store.load("last")
     assert (stored.summary.status, stored.run.stored, len(stored.events)) == ("answered", True, len(journal.events))
+
+
+def test_any_text_is_kept_and_found(store):
+    odd = put(store, "a\0b \\u0000 %s :name", answer="c\0d")
+    assert (store.load(odd).request.task, store.summary(odd).answer) == ("a\0b \\u0000 %s :name", "c\0d")
+    assert ids(store.summaries(search=":name")) == [odd]
+
+
+def test_an_answer_without_a_majority_is_disputed_also_after_migration(store):
+    for at, (agreeing, passed) in enumerate([(1, None), (3, None), (2, 3)]):
+        start = begun("a", at)
+        run = ended(start).model_copy(update={"agreement": Agreement(attempts=4, agreeing=agreeing, passed=passed)})
+        store.restore([start, RunFinished(run=run, run_id=start.run_id, seq=2)])
+    if not store.is_shared:
+        before = store.summaries()
+        store.close()
+        with closing(sqlite3.connect(store.home / "runs.db")) as database:
+            database.executescript(
+                "DROP TABLE orders; ALTER TABLE runs DROP COLUMN takeover; ALTER TABLE runs DROP COLUMN disputed;"
+                "PRAGMA user_version = 5"
+            )
+        assert store.summaries() == before
+    assert [each.disputed for each in store.summaries()] == [False, False, True]
+
+
+@pytest.mark.anyio
+async def test_a_queued_run_is_read_found_and_not_pruned(store):
+    request = Request(task="pad " * 100 + "needle", strategy="standard")
+    async with store.claimed(hold := Hold(request.id)):
+        store.place(Order(request=request, at=1), hold)
+    assert store.prune(started_before=2) == 0
+    assert (ids(store.summaries(search="needle")), store.ordered()) == ([request.id], [request.id])
+    stored = store.load(request.id)
+    assert (stored.summary.status, stored.request, stored.events) == ("queued", request, [])
+
+
+@pytest.mark.anyio
+async def test_a_run_is_held_by_one_process_until_that_ends(store):
+    start = begun("a")
+    with closing(load_settings().open_store()) as other:
+        async with other.claimed(hold := Hold(start.run_id)):
+            other.restore([start], hold)
+            assert store.summary("last").status == "running"
+            with pytest.raises(StillGoingError):
+                store.delete("last")
+            with pytest.raises(StillGoingError):
+                async with store.claimed(Hold(start.run_id)):
+                    pass
+    assert store.summary("last").status == "interrupted"
+    store.delete("last")
+    assert store.summaries() == []

@@ -1,6 +1,5 @@
 """The native API: runs, their events and files, experts, and code."""
 
-import asyncio
 from collections.abc import AsyncIterator
 from pathlib import PurePosixPath
 from typing import Annotated
@@ -28,9 +27,6 @@ from conductor.server.schemas import (
     Task,
 )
 from conductor.server.work.live import LiveRun
-from conductor.server.work.service import Service
-
-_STORE_SECONDS = 2
 
 router = APIRouter(prefix="/v1", responses=ERRORS, dependencies=[KEYED])
 RunId = Annotated[str, Path(pattern=RUN_ID)]
@@ -50,7 +46,7 @@ async def start_run(
     live = await service.starter.start(owner, task)
     response.headers["Location"] = f"/v1/runs/{live.request.id}"
     if not wait:
-        return await _announced(service, live)
+        return await _announced(live)
     response.status_code = 200
     try:
         return await while_connected(request, _ending(live))
@@ -86,19 +82,19 @@ async def cancel_run(run_id: RunId, service: TheService, owner: Owner) -> RunSta
 @router.post("/runs/{run_id}/resume", tags=["Runs"], status_code=202)
 async def resume_run(run_id: RunId, service: TheService, owner: Owner, limits: RunLimits | None = None) -> RunState:
     """Go on with a run that failed, was stopped or reached a limit. It gets the server's limits, or these."""
-    return await _announced(service, await service.starter.resume(owner, run_id, limits or RunLimits()))
+    return await _announced(await service.starter.resume(owner, run_id, limits or RunLimits()))
 
 
 @router.post("/runs/{run_id}/approval", tags=["Runs"], status_code=202)
 async def decide_approval(run_id: RunId, decision: Decision, service: TheService, owner: Owner) -> RunState:
     """Allow or refuse the call that a run is `waiting` at. Either way, the run goes on."""
-    return await _announced(service, await service.starter.decide(owner, run_id, decision))
+    return await _announced(await service.starter.decide(owner, run_id, decision))
 
 
 @router.post("/runs/{run_id}/retry", tags=["Runs"], status_code=202)
 async def retry_run(run_id: RunId, service: TheService, owner: Owner) -> RunState:
     """Start a new run with the same task, files, check and options."""
-    return await _announced(service, await service.starter.retry(owner, run_id))
+    return await _announced(await service.starter.retry(owner, run_id))
 
 
 @router.delete("/runs/{run_id}", tags=["Runs"], status_code=204)
@@ -194,10 +190,8 @@ async def execute_code(program: Program, request: Request, service: TheService, 
     return await while_connected(request, service.execute(owner, program))
 
 
-async def _announced(service: Service, live: LiveRun) -> RunState:
-    """Its start is in the store by then, unless that is locked, so that it outlasts a kill."""
+async def _announced(live: LiveRun) -> RunState:
     await live.announce()
-    await asyncio.wait([asyncio.wrap_future(service.engine.store.soon(lambda: None))], timeout=_STORE_SECONDS)
     return live.state()
 
 

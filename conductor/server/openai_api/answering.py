@@ -91,19 +91,14 @@ async def answer(
     streamed: Callable[[str, Pieces], AsyncIterator[bytes]],
 ) -> Response:
     """`whole` and `streamed` are given the reply's id. Hanging up cancels the work."""
-    task: asyncio.Task[Any]
     if question.asking.model == PASS_THROUGH:
         live, reply_id, (task, pieces) = None, uuid4().hex, _pass_through(service, owner, question)
     else:
         live = await service.starter.start(owner, await _task(service, owner, question))
-        task, reply_id, pieces = (
-            live.task,
-            live.request.id,
-            _conducted(service, live, live.follow_with_text(), question),
-        )
+        reply_id, pieces = live.request.id, _conducted(service, live, live.follow_with_text(), question)
 
     def close() -> None:
-        cancel_once(task)
+        live.cancel() if live else cancel_once(task)
         if live and not question.keep:
             service.runs.discard(owner, reply_id)
 

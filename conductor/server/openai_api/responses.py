@@ -13,7 +13,7 @@ from pydantic import BaseModel, Field
 
 from conductor.records.events import CodeExecuted
 from conductor.records.run import Spend
-from conductor.records.store import UnknownRunError
+from conductor.records.stored import UnknownRunError
 from conductor.server.http.transport import ERRORS, KEEP_ALIVE, KEYED, Owner, TheService
 from conductor.server.openai_api.answering import Backed, Ending, Pieces, Question, answer
 from conductor.server.openai_api.conversation import Conversation

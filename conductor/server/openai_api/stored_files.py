@@ -4,7 +4,6 @@ import asyncio
 import base64
 import re
 import secrets
-import shutil
 import time
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
@@ -55,42 +54,46 @@ class Shelf:
     """One key's uploads and containers."""
 
     def __init__(self, service: Service, owner: str) -> None:
-        home = service.engine.settings.home
-        self._folder = (home / "owners" / owner if owner else home) / "uploads"
+        self._kept = service.engine.store.shelf(owner)
 
-    def put(self, record: StoredFile | Container, content: bytes = b"") -> None:
-        (folder := self._folder / record.id).mkdir(parents=True, exist_ok=True, mode=0o700)
-        (folder / "content").write_bytes(content)
-        (folder / "draft").write_text(record.model_dump_json(), encoding="utf-8")
-        (folder / "draft").replace(folder / "record.json")
+    def put(self, record: StoredFile | Container, content: bytes | None = None) -> None:
+        self._kept.put(record.id, record.model_dump_json(), content)
 
     def files(self) -> list[StoredFile]:
-        found = [StoredFile.model_validate_json(path.read_bytes()) for path in self._folder.glob("file-*/record.json")]
-        return sorted(found, key=lambda each: -each.created_at)
+        return sorted(
+            map(StoredFile.model_validate_json, self._kept.records("file-")), key=lambda each: -each.created_at
+        )
 
     def file(self, file_id: str) -> StoredFile:
-        return StoredFile.model_validate_json((self.place(file_id, "file-") / "record.json").read_bytes())
+        return StoredFile.model_validate_json(self._record(file_id, "file-"))
+
+    def content(self, file: StoredFile) -> Path:
+        return self._kept.content(file.id)
 
     def container(self, container_id: str) -> Container:
         if own := _OF_A_RUN.fullmatch(container_id):
             return Container(id=container_id, run_id=own[1])
-        return Container.model_validate_json((self.place(container_id, "cntr_") / "record.json").read_bytes())
+        return Container.model_validate_json(self._record(container_id, "cntr_"))
 
     def note_run(self, container: Container, run_id: str) -> None:
         if not _OF_A_RUN.fullmatch(container.id):
             self.put(container.model_copy(update={"run_id": run_id, "file_ids": []}))
 
     def uploads(self, file_ids: Sequence[str]) -> list[Upload]:
-        contents = {self.file(each).filename: self.place(each, "file-") / "content" for each in file_ids}
+        contents = {file.filename: self.content(file) for file in map(self.file, file_ids)}
         return [
             Upload(name=name, base64=base64.b64encode(path.read_bytes()).decode()) for name, path in contents.items()
         ]
 
-    def place(self, name: str, prefix: str) -> Path:
-        if not (re.fullmatch(f"{prefix}[0-9a-f]{{24}}", name) and (self._folder / name / "record.json").exists()):
+    def remove(self, name: str, prefix: str) -> None:
+        self._record(name, prefix)
+        self._kept.remove(name)
+
+    def _record(self, name: str, prefix: str) -> str:
+        if not (re.fullmatch(f"{prefix}[0-9a-f]{{24}}", name) and (found := self._kept.records(name))):
             kind = "file" if prefix == "file-" else "container"
             raise Refusal(404, f"{kind}_not_found", f"There is no {kind} {name[:60]!r}.")
-        return self._folder / name
+        return found[0]
 
 
 def container_file_id(name: str) -> str:
@@ -127,13 +130,13 @@ def read_upload(file_id: str, service: TheService, owner: Owner) -> StoredFile:
 def download_upload(file_id: str, service: TheService, owner: Owner) -> Response:
     """An upload, as it was sent."""
     shelf = Shelf(service, owner)
-    return _download(shelf.place(file_id, "file-") / "content", shelf.file(file_id).filename)
+    return _download(shelf.content(file := shelf.file(file_id)), file.filename)
 
 
 @router.delete("/files/{file_id}")
 def delete_upload(file_id: str, service: TheService, owner: Owner) -> dict[str, Any]:
     """Runs that were given it keep their own copy."""
-    shutil.rmtree(Shelf(service, owner).place(file_id, "file-"))
+    Shelf(service, owner).remove(file_id, "file-")
     return {"id": file_id, "object": "file", "deleted": True}
 
 
@@ -150,7 +153,7 @@ def create_container(asked: NewContainer, service: TheService, owner: Owner) -> 
 @router.delete("/containers/{container_id}")
 def delete_container(container_id: str, service: TheService, owner: Owner) -> dict[str, Any]:
     """Its runs stay."""
-    shutil.rmtree(Shelf(service, owner).place(container_id, "cntr_"))
+    Shelf(service, owner).remove(container_id, "cntr_")
     return {"id": container_id, "object": "container.deleted", "deleted": True}
 
 
@@ -181,7 +184,7 @@ async def download_container_file(container_id: str, file_id: str, service: TheS
 
 
 async def _made_in(container_id: str, service: Service, owner: str) -> dict[str, Path]:
-    run_id = Shelf(service, owner).container(container_id).run_id
+    run_id = (await asyncio.to_thread(Shelf(service, owner).container, container_id)).run_id
     return dict(await service.runs.outputs(owner, run_id, inherited=True)) if run_id else {}
 
 

@@ -3,6 +3,7 @@
 import asyncio
 from collections import Counter
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from conductor.server.config import ServiceSettings
@@ -30,19 +31,19 @@ class Admission:
     def queued(self) -> int:
         return len(self._owners) - self.running
 
+    @property
+    def tasks(self) -> list[asyncio.Task[Any]]:
+        return list(self._owners)
+
     def require_room(self, owner: str) -> None:
-        config = self._config
         if self.draining:
             raise Refusal(503, "shutting_down", "The server is shutting down. Try again shortly.", headers=TRY_AGAIN)
-        if self._counts[owner] >= config.max_runs_per_key:
-            message = f"You have reached the limit of {config.max_runs_per_key} at once. Wait for one to end."
-            raise Refusal(429, "too_many_runs", message, headers=TRY_AGAIN)
-        if len(self._owners) >= config.max_runs + config.max_queue:
-            raise Refusal(429, "queue_full", "The server's queue is full. Try again shortly.", headers=TRY_AGAIN)
+        require_within_limits(self._config, self._counts[owner], len(self._owners))
 
-    def spawn(self, owner: str, work: Callable[[], Awaitable[_T]]) -> asyncio.Task[_T]:
+    def spawn(self, owner: str, work: Callable[[], Awaitable[_T]], is_admitted: bool = False) -> asyncio.Task[_T]:
         """Refuses at once, or gives a task that does `work`, which must take one of `turns`."""
-        self.require_room(owner)
+        if not is_admitted:
+            self.require_room(owner)
 
         async def for_owner() -> _T:
             caller.set(owner)  # these turns and the sandbox's are shared out by it
@@ -66,6 +67,23 @@ class Admission:
 
     def _release(self, task: asyncio.Task[Any]) -> None:
         self._counts[self._owners.pop(task)] -= 1
+
+
+def require_within_limits(config: ServiceSettings, own: int, total: int, workers: int = 1) -> None:
+    """For one more, where `own` of the `total` that are going on or waiting are the same key's."""
+    if own >= config.max_runs_per_key:
+        message = f"You have reached the limit of {config.max_runs_per_key} at once. Wait for one to end."
+        raise Refusal(429, "too_many_runs", message, headers=TRY_AGAIN)
+    if total >= workers * config.max_runs + config.max_queue:
+        raise Refusal(429, "queue_full", "The server's queue is full. Try again shortly.", headers=TRY_AGAIN)
+
+
+async def to_the_end(clean_up: Awaitable[None]) -> None:
+    """No cancellation cuts it short, and its failure is not the caller's."""
+    task = asyncio.ensure_future(clean_up)
+    while not task.done():
+        with suppress(asyncio.CancelledError):
+            await asyncio.wait([task])
 
 
 def cancel_once(task: asyncio.Task[Any]) -> None:

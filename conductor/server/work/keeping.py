@@ -5,7 +5,8 @@ import shutil
 from collections.abc import Callable
 from functools import partial
 
-from conductor.records.store import RunStore, StoreError
+from conductor.records.store import RunStore
+from conductor.records.stored import StoreError
 from conductor.server.refusals import TRY_AGAIN, Refusal, disk_full, log
 from conductor.server.work.live import LiveRun
 
@@ -25,8 +26,11 @@ class Keeper:
 
     def require_room(self, size: int = 0) -> None:
         """For a run with `size` bytes of uploads."""
-        home = self._store.path.absolute()
-        if shutil.disk_usage(next(folder for folder in home.parents if folder.exists())).free < _RESERVE_BYTES + size:
+        home = self._store.home
+        if (
+            shutil.disk_usage(next(folder for folder in (home, *home.parents) if folder.exists())).free
+            < _RESERVE_BYTES + size
+        ):
             raise disk_full()
         if self._failing:
             message = "The server can't store runs at the moment, so it takes no new ones. Try again shortly."
@@ -59,7 +63,7 @@ class Keeper:
                 async with self._saving:
                     if self._unsaved:
                         restore = partial(self._store.restore, self._unsaved[0].events)
-                        await asyncio.wrap_future(self._store.soon(restore))
+                        await asyncio.wrap_future(self._store.soon(self._unsaved[0].request.id, restore))
                         self._on_done(self._unsaved.pop(0))
             except StoreError as error:
                 if not self._failing:

@@ -63,21 +63,24 @@ class LiveRun:
         self._stored = stored
         self._keep_alive = keep_alive
         self._changed = asyncio.Event()
-        self._drafts: dict[tuple[int, str], TextWritten] = {}
+        self.drafts: dict[tuple[int, str], TextWritten] = {}
         """The text so far of each reply that is being written, for readers who come late."""
         self._inboxes: set[_Inbox] = set()
 
     def add(self, event: Event) -> None:
         self.started = True
         self.events.append(event)
-        self._drafts = {key: draft for key, draft in self._drafts.items() if not ends_writing(draft, event)}
+        self.drafts = {key: draft for key, draft in self.drafts.items() if not ends_writing(draft, event)}
         self._deliver(event)
 
     def write(self, piece: TextWritten) -> None:
-        draft = self._drafts.get(key := (piece.attempt, piece.step))
-        self._drafts[key] = _joined(draft, piece) if draft else piece
+        draft = self.drafts.get(key := (piece.attempt, piece.step))
+        self.drafts[key] = _joined(draft, piece) if draft else piece
         if self._inboxes:
             self._deliver(piece)
+
+    def draft_of(self, attempt: int, step: str) -> str:
+        return draft.text if (draft := self.drafts.get((attempt, step))) else ""
 
     def end(self) -> None:
         self.ended = True
@@ -108,7 +111,7 @@ class LiveRun:
 
     def follow_with_text(self, after: int = 0) -> AsyncIterator[Sequence[Event | TextWritten]]:
         """Like `follow`, with all text from this call on, and in bursts. An empty one stands for a quiet while."""
-        self._inboxes.add(inbox := _Inbox([*self.events[after:], *self._drafts.values()]))
+        self._inboxes.add(inbox := _Inbox([*self.events[after:], *self.drafts.values()]))
 
         async def bursts() -> AsyncIterator[Sequence[Event | TextWritten]]:
             try:

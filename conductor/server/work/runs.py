@@ -2,24 +2,27 @@
 
 import asyncio
 import shutil
-from collections.abc import AsyncIterator, Mapping
-from contextlib import suppress
+from collections.abc import AsyncIterator, Coroutine, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from conductor.engine import Engine
 from conductor.errors import ConductorError
 from conductor.records.events import Event, RunFinished, TextWritten
-from conductor.records.store import StoredRun, UnknownRunError
+from conductor.records.stored import StoredRun, StoreError, UnknownRunError
 from conductor.server import files
 from conductor.server.refusals import Refusal, log
 from conductor.server.schemas import RunLine, RunState
 from conductor.server.work.keeping import Keeper
 from conductor.server.work.live import LiveRun, state_of
+from sandbox.files.snapshot import digests
 
 UNSTORED_FILES = "out"
 _UNSTORED_SECONDS = 60
-_POLL_SECONDS = 0.5
+_POLL_SECONDS: float = 0.5
+_RELEASE_SECONDS = 5
 
 
 class Runs:
@@ -28,8 +31,13 @@ class Runs:
     def __init__(self, engine: Engine) -> None:
         self._store, self._keeps = engine.store, engine.settings.store
         self._live: dict[str, LiveRun] = {}
-        self._discarding: set[asyncio.Task[None]] = set()
+        self._background: set[asyncio.Task[None]] = set()
+        self._poll_seconds = _POLL_SECONDS
         self.keeper = Keeper(engine.store, self._forget)
+
+    def __contains__(self, run_id: str) -> bool:
+        """Whether it is in memory."""
+        return run_id in self._live
 
     def add(self, live: LiveRun) -> None:
         self._live[live.request.id] = live
@@ -38,7 +46,7 @@ class Runs:
     async def aclose(self) -> None:
         """Once all runs have ended."""
         await self.keeper.aclose()
-        await asyncio.gather(*self._discarding)
+        await asyncio.gather(*self._background)
         for live in list(self._live.values()):
             self._forget(live)
 
@@ -54,7 +62,8 @@ class Runs:
             return live.state()
         stored = await self.stored(owner, run_id)
         summary = stored.summary
-        return state_of(stored.request, summary.thread, stored.events, summary.status, summary.started, True)
+        events = [] if summary.status == "queued" and not stored.run else stored.events
+        return state_of(stored.request, summary.thread, events, summary.status, summary.started, True)
 
     async def lines(self, owner: str, limit: int, offset: int, search: str, thread: str | None) -> list[RunLine]:
         """The newest first, after those that have not reached the store. What is in memory is more up to date."""
@@ -78,9 +87,14 @@ class Runs:
             async for event in live.follow(after):
                 yield event
             return
-        with suppress(UnknownRunError):  # it may be deleted meanwhile
+        with suppress(UnknownRunError), self._changes(run_id) as changed:  # it may be deleted meanwhile
             while True:  # another process, such as `conductor solve`, may be working on it
-                is_running, page = await asyncio.to_thread(self._page, owner, run_id, after)
+                try:
+                    is_running, page = await asyncio.to_thread(self._page, owner, run_id, after)
+                except StoreError:
+                    if not self._store.is_shared:
+                        raise
+                    is_running, page = True, []  # the run waits for the database, and so do we
                 for event in page:
                     after = event.seq
                     yield event
@@ -88,7 +102,7 @@ class Runs:
                     return
                 if not page:
                     yield None
-                    await asyncio.sleep(_POLL_SECONDS)
+                    await self._next_change(changed)
 
     async def events_and_text(self, owner: str, run_id: str, after: int) -> AsyncIterator[Event | TextWritten | None]:
         """Like `events`, and with the text of replies that this process is writing."""
@@ -115,7 +129,7 @@ class Runs:
                 pass
             return live.state()
         state = await self.state(owner, run_id)
-        if state.status == "running":
+        if state.status in ("queued", "running"):
             raise Refusal(409, "run_elsewhere", "Another process is working on this run. Stop it there.")
         return state
 
@@ -128,7 +142,7 @@ class Runs:
         if live:
             await self.keeper.release(live)
         with suppress(UnknownRunError):  # it was there a moment ago, if only in memory
-            await asyncio.wrap_future(self._store.soon(partial(self._store.delete, run_id, owner)))
+            await asyncio.wrap_future(self._store.soon(run_id, partial(self._store.delete, run_id, owner)))
         await asyncio.to_thread(self._store.forget, run_id)
 
     def discard(self, owner: str, run_id: str) -> None:
@@ -142,8 +156,13 @@ class Runs:
             except (ConductorError, Refusal) as error:
                 log.error("Run %s was not to be kept, but can't be deleted. %s", run_id, error)
 
-        self._discarding.add(task := asyncio.create_task(delete()))
-        task.add_done_callback(self._discarding.discard)
+        self._in_background(delete())
+
+    async def released(self, run_id: str) -> None:
+        """Its end may be stored a moment before this process has tidied up after it."""
+        if hold := self._store.holds.get(run_id):
+            with suppress(TimeoutError):
+                await asyncio.wait_for(hold.released.wait(), _RELEASE_SECONDS)
 
     async def outputs(self, owner: str, run_id: str, inherited: bool = False) -> Mapping[str, Path]:
         """The files that its code made or changed, and with `inherited` also those of the runs that it follows."""
@@ -157,8 +176,24 @@ class Runs:
         if (folder / UNSTORED_FILES).exists():
             return files.within(folder / UNSTORED_FILES)
         workspace = self._store.workspace(run_id)
-        made = workspace.made(workspace.originals) if inherited else {}
-        return workspace.files(made | workspace.made())
+        made = (workspace.made(workspace.originals) if inherited else {}) | workspace.made()
+        workspace.contents.fetch(digests(made.values()))
+        return workspace.files(made)
+
+    def _in_background(self, work: Coroutine[Any, Any, None]) -> None:
+        self._background.add(task := asyncio.create_task(work))
+        task.add_done_callback(self._background.discard)
+
+    @contextmanager
+    def _changes(self, run_id: str) -> Iterator[asyncio.Event]:
+        """Set when another process says that the run has changed. On one machine, none does."""
+        yield asyncio.Event()
+
+    async def _next_change(self, changed: asyncio.Event) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(self._poll_seconds):
+                await changed.wait()
+        changed.clear()
 
     def _is_stored(self, run_id: str) -> bool:
         try:
@@ -168,7 +203,7 @@ class Runs:
 
     def _page(self, owner: str, run_id: str, after: int) -> tuple[bool, list[Event]]:
         """Whether it is running, and its next few events: a slow reader must not hold a whole run in memory."""
-        return self._store.summary(run_id, owner).status == "running", self._store.events(run_id, after)
+        return self._store.summary(run_id, owner).is_going, self._store.events(run_id, after)
 
     def _end(self, live: LiveRun) -> None:
         live.end()

@@ -11,15 +11,17 @@ from conductor.engine import Engine
 from conductor.errors import InputError, SandboxUnreachableError, UnreachableError, unreachable
 from conductor.records.events import Event, RunFinished
 from conductor.records.run import Run
+from conductor.records.stored import StoreError
 from conductor.server import files
 from conductor.server.config import ServiceSettings
 from conductor.server.privacy import discreet, public_execution, public_reply
 from conductor.server.refusals import Refusal, is_disk_full, log
 from conductor.server.schemas import Consultation, Consulted, Executed, ExpertInfo, Program
 from conductor.server.work.admission import Admission, result_of
+from conductor.server.work.carrying import Carrier
 from conductor.server.work.limits import capped
 from conductor.server.work.metrics import Metrics
-from conductor.server.work.runs import Runs
+from conductor.server.work.queue import LocalQueue, Queue
 from conductor.server.work.starting import Starter
 from conductor.session.approval import wait_for_a_decision
 from experts.models import Completion, ContextOverflowError, ImagesRefusedError, Message, ModelError, Query
@@ -29,7 +31,8 @@ _T = TypeVar("_T")
 
 
 class Service:
-    def __init__(self, engine: Engine, config: ServiceSettings) -> None:
+    def __init__(self, engine: Engine, config: ServiceSettings, outlives: bool = True) -> None:
+        """Unless it `outlives` this process, a run ends with it."""
         engine.secrets += config.keys
         engine.keeps_interpreters, engine.copies_outputs = True, False
         engine.approver, engine.experts_of = wait_for_a_decision, config.experts_by_owner()
@@ -37,8 +40,17 @@ class Service:
         self.config = config
         self.admission = Admission(config)
         self.metrics = Metrics(self.admission)
-        self.runs = Runs(engine)
-        self.starter = Starter(engine, config, self.admission, self.runs, self.metrics, self._watch)
+        carrier = Carrier(engine, self.admission, self.metrics, self._watch)
+        if outlives and engine.settings.store and engine.store.is_shared:
+            from conductor.server.shared.queue import SharedQueue
+
+            self.queue: Queue = SharedQueue(engine, config, self.admission, carrier)
+        elif outlives and not config.work:
+            raise InputError("A server that does no work needs workers, and so a `database_url`, with `store` on.")
+        else:
+            self.queue = LocalQueue(engine, config, self.admission, carrier, outlives)
+        self.runs = self.queue.runs
+        self.starter = Starter(engine, config, self.admission, self.queue)
         self._warm = False
         self._sandbox_failed = False
         self._probe: asyncio.Task[Any] | None = None
@@ -46,11 +58,11 @@ class Service:
     async def warm(self) -> None:
         await self.engine.warm()
         self._warm = True
+        self.queue.begin_work()
 
     async def aclose(self) -> None:
-        """Cancel what is going on, and store what isn't stored yet."""
-        await self.admission.drain(0)
-        await self.runs.aclose()
+        """Stop what is going on, and store what isn't stored yet."""
+        await self.queue.aclose()
 
     async def why_not_ready(self) -> str | None:
         if self.admission.draining:
@@ -62,6 +74,8 @@ class Service:
                 self.runs.keeper.require_room()
         except Refusal as refusal:
             return refusal.detail
+        if why := await self.queue.why_not_ready():
+            return why
         if self._sandbox_failed:
             # Anyone may ask, so all who do share one probe.
             if self._probe is None or self._probe.done():
@@ -170,7 +184,7 @@ class Service:
         """The log gets the details that clients don't."""
         error = None if task.cancelled() else task.exception()
         self._sandbox_failed |= isinstance(error, SandboxUnreachableError)
-        if isinstance(error, UnreachableError) or (error and is_disk_full(error)):
+        if isinstance(error, UnreachableError | StoreError) or (error and is_disk_full(error)):
             log.error("%s", error)
         elif error and not isinstance(error, InputError):
             log.error("Some work failed unexpectedly.", exc_info=error)

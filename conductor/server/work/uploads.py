@@ -6,7 +6,8 @@ from conductor.engine.follow_up import continued
 from conductor.errors import InputError
 from conductor.records.run import Request
 from conductor.records.run_files import GIVEN
-from conductor.records.store import RunStore, StoredRun
+from conductor.records.store import RunStore
+from conductor.records.stored import StoredRun
 from conductor.server import files
 from conductor.server.schemas import Task
 from conductor.settings import Settings
@@ -32,14 +33,14 @@ def save(task: Task, request: Request, store: RunStore) -> None:
         request.test_ids = [str(given / "files" / name) for name in task.test_files]
 
 
-def as_first_asked(stored: StoredRun, earlier: StoredRun | None, store: RunStore, settings: Settings) -> Request:
+def as_first_asked(stored: StoredRun, earlier: StoredRun | None, settings: Settings) -> Request:
     """A stored request under a new id. What it had from the `earlier` run is left out, as the engine adds that."""
     before = stored.request
     request = Request(**before.model_dump(exclude={"id", "follows", "out"}))
     if earlier:
         turns = continued(Request(task=before.task), earlier, settings).background
         request.follows, request.background = earlier.request.id, before.background.removeprefix(turns).strip()
-        request.files = [file for file in request.files if file.is_relative_to(store.folder(before.id))]
+        request.files = [file for file in request.files if before.id in file.parts]
         request.check = before.check or ""
     return request
 

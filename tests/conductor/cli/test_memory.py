@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 
 from conductor.cli.memory import app
 from conductor.errors import ConductorError, InputError
-from experts.memory.store import Notes, open_notes
+from experts.memory.store import FileNotes, open_notes
 
 VALUE = "two\nlines \x1b[2J 北京"
 
@@ -20,7 +20,7 @@ def memory(*arguments):
 def notes(home):
     with open_notes(home) as database:
         for namespace, key, value in [("work", "a", "1"), ("work", "b", VALUE), ("play", "a", "2")]:
-            with (opened := Notes(database, namespace)).transaction():
+            with (opened := FileNotes(database, namespace)).transaction():
                 opened.store(key, value)
 
 

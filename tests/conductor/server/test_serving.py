@@ -17,17 +17,17 @@ SETTINGS = {"CONDUCTOR_SERVICE__API_KEYS": ALICE, "CONDUCTOR_POOL_SIZE": "0", "C
 
 @pytest.fixture
 def model():
-    """Answers `slow` once released, and `never` when the test is over."""
-    gates = {"slow": threading.Event(), "never": threading.Event()}
+    """Answers `slow` and `later` once released, and `never` when the test is over."""
+    gates = {name: threading.Event() for name in ("slow", "later", "never")}
 
     def reply(body):
-        task = body["messages"][1]["content"]
+        task = body["messages"][1]["content"].partition("\n")[0]
         if task in gates:
             gates[task].wait(PATIENCE)
         return error(401, f"what is {ALICE}?") if task == "fail" else final(task)
 
     with Endpoint(reply) as endpoint:
-        endpoint.release = gates["slow"].set
+        endpoint.release = lambda task: gates[task].set()
         yield endpoint
         gates["never"].set()
 
@@ -40,7 +40,7 @@ def start(http, task, **params):
     return http.post("/v1/runs", json={"task": task}, params=params).json()["id"]
 
 
-def test_sigterm_drains_sigkill_interrupts_and_runs_outlive_both(model):
+def test_sigterm_drains_and_after_sigkill_the_next_start_goes_on(model):
     with (
         server_process(model.url, CONDUCTOR_SERVICE__DRAIN_SECONDS="600", **SETTINGS) as server,
         client(server) as http,
@@ -51,26 +51,29 @@ def test_sigterm_drains_sigkill_interrupts_and_runs_outlive_both(model):
         server.wait_for("Shutting down")
         refused = http.post("/v1/runs", json={"task": "late"})
         assert (refused.status_code, http.get("/readyz").status_code) == (503, 503) and refused.headers["Retry-After"]
-        model.release()
+        model.release("slow")
         assert events_in(http.get(f"/v1/runs/{slow}/events").text)[-1]["run"]["answer"] == "slow"
         server.popen.terminate()
         assert server.popen.wait(PATIENCE) == 0
         log = server.log.read_text()
         assert model.url in log and ALICE not in log and "Traceback" not in log
 
-    with server_process(model.url, **SETTINGS) as server, client(server) as http:
-        killed = start(http, "never")
+    with server_process(model.url, CONDUCTOR_SERVICE__MAX_RUNS="1", **SETTINGS) as server, client(server) as http:
+        killed = start(http, "later")
+        check = "def check(answer): return answer == open('n.txt').read()"
+        queued = http.post("/v1/runs", json={"task": "21", "files": [{"name": "n.txt", "text": "21"}], "check": check})
+        assert (queued.status_code, queued.json()["status"]) == (202, "queued")
         server.popen.kill()
+    model.release("later")
 
     with server_process(model.url, **SETTINGS) as server, client(server) as http:
-        assert [run["status"] for run in http.get("/v1/runs").json()] == [
-            "interrupted",
-            "cancelled",
-            "answered",
-            "failed",
+        ended = [events_in(http.get(f"/v1/runs/{each}/events").text)[-1] for each in (killed, queued.json()["id"])]
+        assert [(each["run"]["answer"], each["run"]["evidence"]) for each in ended] == [
+            ("later", "claimed"),
+            ("21", "checked"),
         ]
-        assert http.get(f"/v1/runs/{killed}").json()["status"] == "interrupted"
-        assert events_in(http.get(f"/v1/runs/{killed}/events").text)[0]["task"] == "never"
+        statuses = [run["status"] for run in http.get("/v1/runs").json()]
+        assert statuses == ["answered", "answered", "cancelled", "answered", "failed"]
         server.popen.send_signal(signal.SIGINT)
         assert server.popen.wait(PATIENCE) == 130
 

@@ -91,10 +91,11 @@ async def test_the_server_answers_while_another_process_holds_the_stores_lock(ho
         with another_process(home) as database:
             database.execute("BEGIN IMMEDIATE")  # released from this loop, so a write on the loop would fail
             deleting = asyncio.create_task(served.http.delete(f"/v1/runs/{doomed['id']}"))
-            new = await served.start("3", follows=old["id"])
+            starting = asyncio.create_task(served.start("3", follows=old["id"]))
             assert (await served.http.get("/healthz")).status_code == 200
             assert (await served.get(f"/v1/runs/{old['id']}"))["answer"] == "1"
-            assert new["id"] in [run["id"] for run in await served.get("/v1/runs")]
+            assert len(await served.get("/v1/runs")) == 2 and not starting.done()  # no 202 before it is on disk
+        new = await starting
         await served.idle()
         assert (await deleting).status_code == 204
         assert served.service.engine.store.load(new["id"]).run.answer == "3"

@@ -5,7 +5,7 @@ import pytest
 
 from experts import ExpertError
 from experts.memory import Memory
-from experts.memory.store import Notes, open_notes
+from experts.memory.store import FileNotes, open_notes
 
 pytestmark = pytest.mark.anyio
 
@@ -69,7 +69,7 @@ async def test_listings_are_short_and_recall_is_whole(ask):
 
 async def test_another_writer_blocks_neither_the_loop_nor_reading(ask, tmp_path):
     await ask("store a = 1")
-    with open_notes(tmp_path / "run") as database, Notes(database, "").transaction():
+    with open_notes(tmp_path / "run") as database, FileNotes(database, "").transaction():
         waiting = asyncio.create_task(ask("store b = 2"))
         assert (await ask("recall a")).value == "1"
         assert not waiting.done()

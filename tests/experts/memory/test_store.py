@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from experts import ExpertError
-from experts.memory.store import Notes, namespaces, open_notes
+from experts.memory.store import FileNotes, namespaces, open_notes
 
 
 @pytest.fixture
@@ -17,7 +17,7 @@ def database(tmp_path):
 
 
 def filled(database, values, namespace="work"):
-    notes = Notes(database, namespace)
+    notes = FileNotes(database, namespace)
     with notes.transaction():
         for key, value in values.items():
             notes.store(key, value)
@@ -92,7 +92,7 @@ def test_namespaces_never_see_each_other(database):
     theirs = filled(database, {"k": "shared theirs", "only": "secret"}, "a%' OR 1 --")
     assert [note.value for note in mine.search("shared secret")] == ["shared mine"]
     assert (mine.recall("only"), mine.forget("only"), len(mine), len(mine.newest(9))) == (None, False, 1, 1)
-    assert Notes(database, "A").search("shared") == list(Notes(database, "A")) == []
+    assert FileNotes(database, "A").search("shared") == list(FileNotes(database, "A")) == []
     assert theirs.forget_all() == 2
     assert namespaces(database) == ["a"]
     assert found(filled(database, {"new": "note"}, "successor"), "secret") == []
@@ -102,7 +102,7 @@ def test_a_version_1_file_opens(tmp_path):
     with closing(sqlite3.connect(tmp_path / "memory.db")) as old:
         old.executescript(Path(__file__).with_name("version_1.sql").read_text(encoding="utf-8"))
     with open_notes(tmp_path) as database:
-        notes = Notes(database, "work")
+        notes = FileNotes(database, "work")
         assert namespaces(database) == ["play", "work"]
         assert notes.recall("plan").value == "factor it\ncheck the primes"
         assert [found(notes, query) for query in ("prime", "北京", "moves")] == [["plan"], ["城市"], ["best move"]]
@@ -124,12 +124,12 @@ def test_a_newer_or_damaged_file_is_refused_and_left_alone(tmp_path):
 
 WRITER = """
 import pathlib, sys
-from experts.memory.store import Notes, open_notes
+from experts.memory.store import FileNotes, open_notes
 folder, name, count = sys.argv[1:]
 print("ready", flush=True)
 input()
 for number in range(int(count)):
-    with open_notes(pathlib.Path(folder)) as database, (notes := Notes(database, "work")).transaction():
+    with open_notes(pathlib.Path(folder)) as database, (notes := FileNotes(database, "work")).transaction():
         notes.store(f"{name}x{number}", "first half")
         notes.store(f"{name}y{number}", "second half")
     print(number, flush=True)
@@ -153,7 +153,7 @@ def test_several_processes_write_at_once(tmp_path):
         process.communicate(timeout=120)
         assert process.returncode == 0
     with open_notes(tmp_path) as database:
-        assert len(Notes(database, "work")) == 200
+        assert len(FileNotes(database, "work")) == 200
 
 
 def test_sigkill_loses_nothing_acknowledged_and_halves_nothing(tmp_path):
@@ -163,7 +163,7 @@ def test_sigkill_loses_nothing_acknowledged_and_halves_nothing(tmp_path):
         process.kill()
         acknowledged[name] = int([*seen, *process.communicate()[0].split()][-1])
     with open_notes(tmp_path) as database:
-        notes = Notes(database, "work")
+        notes = FileNotes(database, "work")
         keys = {note.key for note in notes}
         assert {key.replace("x", "y") for key in keys if "x" in key} == {key for key in keys if "y" in key}
         for name, last in acknowledged.items():

@@ -1,0 +1,141 @@
+"""A run that any worker may be working on, for a client who waits for it here. All that it shows is stored."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import suppress
+
+from pydantic import ValidationError
+
+from conductor.errors import ModelUnreachableError, SandboxUnreachableError
+from conductor.records.events import Event, ModelCalled, RunFinished, RunStarted, TextWritten
+from conductor.records.run import Request, Run
+from conductor.records.store import RunStore
+from conductor.records.stored import StoreError, UnknownRunError
+from conductor.server.refusals import Refusal
+from conductor.server.schemas import RunState
+from conductor.server.shared.news import News
+from conductor.server.shared.text import Piece
+from conductor.server.work.live import LiveRun
+
+POLL_SECONDS = 2
+"""In case a notification is lost."""
+
+
+class RemoteRun(LiveRun):
+    """It watches the store from when it is first followed. `stop` cancels the run, wherever that is."""
+
+    def __init__(
+        self,
+        request: Request,
+        thread: str,
+        keep_alive: float,
+        earlier: Sequence[Event],
+        store: RunStore,
+        news: News,
+        watchers: set[asyncio.Task[Run]],
+        stop: Callable[[], None],
+    ) -> None:
+        super().__init__(request, thread, keep_alive, True, earlier)
+        self._store, self._news, self._watchers, self._stop = store, news, watchers, stop
+        self._is_watched = self._wants_text = self._has_changed = False
+        self._pieces: list[Piece] = []
+        self._heard = asyncio.Event()
+
+    def cancel(self) -> None:
+        if not self.ended:
+            self._stop()
+
+    async def announce(self) -> None:
+        """It is stored, and no worker need be free to start it."""
+
+    def follow(self, after: int = 0) -> AsyncIterator[Event | None]:
+        self._watch()
+        return super().follow(after)
+
+    def follow_with_text(self, after: int = 0) -> AsyncIterator[Sequence[Event | TextWritten]]:
+        self._wants_text = True
+        self._watch()
+        return super().follow_with_text(after)
+
+    def state(self) -> RunState:
+        state = super().state()  # if we stop watching, the run goes on
+        return state.model_copy(update={"status": "queued", "reason": None}) if state.status == "interrupted" else state
+
+    def _watch(self) -> None:
+        if not self._is_watched:
+            self._is_watched, self.task = True, asyncio.create_task(self._until_it_ends())
+            self._watchers.add(self.task)
+            self.task.add_done_callback(self._stop_watching)
+
+    def _stop_watching(self, task: asyncio.Task[Run]) -> None:
+        self._watchers.discard(task)
+        if not task.cancelled():
+            task.exception()  # its worker has logged it
+        self.end()
+
+    def _hear(self, kind: str, details: str) -> None:
+        if kind == "changed":
+            self._has_changed = True
+        elif kind == "text" and self._wants_text:
+            with suppress(ValidationError):
+                self._pieces.append(Piece.model_validate_json(details))
+        self._heard.set()
+
+    async def _until_it_ends(self) -> Run:
+        with self._news.of(self.request.id, self._hear):
+            self._has_changed = True
+            while True:
+                self._heard.clear()
+                if self._has_changed and (ending := await self._catch_up()):
+                    return _result(ending)
+                self._take_pieces()
+                try:
+                    async with asyncio.timeout(POLL_SECONDS):
+                        await self._heard.wait()
+                except TimeoutError:
+                    self._has_changed = True
+
+    async def _catch_up(self) -> RunFinished | None:
+        self._has_changed = False
+        with suppress(StoreError):  # the run waits for the store, and so do we
+            page = await asyncio.to_thread(self._next_events)
+            for event in page:
+                self._take_pieces()
+                self._add_whole(event)
+                if isinstance(event, RunFinished):
+                    return event
+            if self._wants_text and any(isinstance(event, RunStarted) for event in page):
+                await self._news.tell("wants-text", self.request.id)
+            if page:
+                self._hear("changed", "")  # there may be more
+        return None
+
+    def _next_events(self) -> list[Event]:
+        run_id, after = self.request.id, len(self.events)
+        if page := self._store.events(run_id, after):
+            return page
+        with suppress(UnknownRunError):
+            if self._store.summary(run_id).is_going or (page := self._store.events(run_id, after)):
+                return page
+        raise Refusal(503, "cancelled", "It was cancelled before it ended.", None, {"x-should-retry": "false"})
+
+    def _add_whole(self, event: Event) -> None:
+        """A reply's last words come with its event, and not as a piece."""
+        draft = self.drafts.get((event.attempt, event.step)) if isinstance(event, ModelCalled) else None
+        if draft and isinstance(event, ModelCalled) and event.text.startswith(draft.text) and event.text != draft.text:
+            self.write(draft.model_copy(update={"text": event.text[len(draft.text) :]}))
+        self.add(event)
+
+    def _take_pieces(self) -> None:
+        while self._pieces and self._pieces[0].events <= len(self.events):
+            self._pieces.pop(0).add_to(self)
+
+
+def _result(ending: RunFinished) -> Run:
+    """It fails as the run did where it was carried out."""
+    run = ending.run
+    if ending.unreachable:
+        raise (ModelUnreachableError if ending.unreachable == "model" else SandboxUnreachableError)(run.reason or "")
+    if run.status == "cancelled":
+        raise asyncio.CancelledError
+    return run

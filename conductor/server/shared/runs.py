@@ -1,0 +1,92 @@
+"""Reads and ends runs that any process may be working on."""
+
+import asyncio
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
+
+from conductor.engine import Engine
+from conductor.errors import ConductorError
+from conductor.records.events import Event, TextWritten
+from conductor.records.run import Request, Run
+from conductor.records.stored import Hold, StillGoingError, TakenOverError, UnknownRunError
+from conductor.server.config import ServiceSettings
+from conductor.server.refusals import Refusal, log
+from conductor.server.schemas import RunState
+from conductor.server.shared.news import News
+from conductor.server.shared.remote import POLL_SECONDS, RemoteRun
+from conductor.server.work.carrying import Carrier
+from conductor.server.work.runs import Runs
+
+_CANCEL_SECONDS = 5
+"""A worker that hasn't stopped by then is taken to be gone."""
+
+
+class SharedRuns(Runs):
+    def __init__(self, engine: Engine, config: ServiceSettings, news: News, carrier: Carrier) -> None:
+        super().__init__(engine)
+        self._config, self._news, self._carrier = config, news, carrier
+        self._poll_seconds = min(POLL_SECONDS, config.keep_alive_seconds)
+        self.watchers: set[asyncio.Task[Run]] = set()
+
+    def remote(self, request: Request, thread: str, earlier: Sequence[Event]) -> RemoteRun:
+        stop = partial(self._cancel_soon, request.owner, request.id)
+        keep_alive = self._config.keep_alive_seconds
+        return RemoteRun(request, thread, keep_alive, earlier, self._store, self._news, self.watchers, stop)
+
+    async def events_and_text(self, owner: str, run_id: str, after: int) -> AsyncIterator[Event | TextWritten | None]:
+        stored = await self.stored(owner, run_id)
+        if stored.run or not stored.summary.is_going:
+            async for event in self.events(owner, run_id, after):
+                yield event
+            return
+        live = self.remote(stored.request, stored.summary.thread, stored.events)
+        bursts = live.follow_with_text(after)
+        try:
+            await self._news.tell("wants-text", run_id)
+            async for burst in bursts:
+                for item in burst:
+                    yield item
+                if not burst:
+                    yield None
+        finally:
+            live.task.cancel()
+
+    async def cancel(self, owner: str, run_id: str) -> RunState:
+        summary = partial(asyncio.to_thread, self._store.summary, run_id, owner)
+        if (found := await summary()).is_going:
+            with self._changes(run_id) as changed, suppress(TimeoutError):
+                await self._news.tell("cancel", run_id)
+                async with asyncio.timeout(_CANCEL_SECONDS):
+                    while (found := await summary()).status == "running":
+                        await self._next_change(changed)
+        if found.is_going:
+            await self._cancel_from_here(run_id)
+        return await super().cancel(owner, run_id)
+
+    @contextmanager
+    def _changes(self, run_id: str) -> Iterator[asyncio.Event]:
+        changed = asyncio.Event()
+        with self._news.of(run_id, lambda kind, _: changed.set() if kind == "changed" else None):
+            yield changed
+
+    async def _cancel_from_here(self, run_id: str) -> None:
+        """It is in the queue, or its worker doesn't answer. Taking it over keeps that one from writing any more."""
+        await self._news.tell("cancel", run_id)
+        await self.released(run_id)
+        with suppress(TakenOverError, StillGoingError):  # it has ended, or is no service's run
+            if accepted := await self._carrier.take_up(Hold(run_id, for_order=True)):
+                async with accepted:
+                    await self._carrier.set_aside(accepted, asyncio.CancelledError(), lambda event: None, True)
+                await self._news.tell("cancel", run_id)  # a worker may have taken it just before us
+
+    def _cancel_soon(self, owner: str, run_id: str) -> None:
+        async def cancel() -> None:
+            try:
+                await self.cancel(owner, run_id)
+            except UnknownRunError:
+                pass
+            except (ConductorError, Refusal) as error:
+                log.error("The client of run %s has left, but the run can't be cancelled. %s", run_id, error)
+
+        self._in_background(cancel())
