@@ -39,11 +39,13 @@ docker_build_image() {
     "${PYTHON:-python}" - <<'PYTHON'
 import asyncio, os
 from sandbox import Options, open_sandbox
+from sandbox.languages import languages
 
 async def main():
     sandbox = await open_sandbox(Options(sandbox="docker", base_image=os.environ["CONDUCTOR_BASE_IMAGE"]), print)
     try:
         execution = await sandbox.run("import matplotlib, numpy, pandas, pytest, scipy, sympy")
+        await asyncio.gather(*(sandbox.run("", language=each.name) for each in languages()))
     finally:
         await sandbox.aclose()
     assert execution.status == "ok", execution.stderr

@@ -12,9 +12,10 @@ from conductor.checks.work import Work
 from conductor.errors import InputError
 from conductor.records.events import AnswerChecked
 from conductor.session import Session
+from experts.repository.edits import source_of
 from experts.repository.kinds import is_source
 from sandbox.files.snapshot import Snapshot
-from sandbox.languages import by_suffix
+from sandbox.languages import PYTHON, by_suffix
 from sandbox.needs import shell_words, started_by
 
 _NOT_FOUND = (126, 127)
@@ -93,11 +94,22 @@ class Command:
         tests = [name for name in self._attached if is_source(name) and self._rules.is_test(name)]
         if not (tests and (await self._with_canaries(snapshot, tests)).verdicts[0].passed):
             return False
-        return _CANARY in (await self._with_canaries(self._attached, tests)).verdicts[0].reason
+        before, files = (
+            (await self._with_canaries(self._attached, tests)).verdicts[0],
+            self._session.workspace.files(snapshot),
+        )
+        # A script stops at its first failure, short of the planted one. Unless it exits itself, it must now get there.
+        failed = (name for name in tests if not before.passed and posixpath.basename(name) in before.reason)
+        return _CANARY in before.reason or any(
+            not any(ending in source_of(files, name) for ending in ("exit", "Exit", "quit(", ".main("))
+            for name in failed
+        )
 
     async def _with_canaries(self, snapshot: Snapshot, tests: Iterable[str]) -> Judgement:
         files = self._session.workspace.files(snapshot)
-        extra = {name: files[name].read_bytes() + _canary(name, at) for at, name in enumerate(tests) if name in files}
+        extra = {
+            name: _with_canary(name, files[name].read_bytes(), at) for at, name in enumerate(tests) if name in files
+        }
         return await run_command(self._session, snapshot, self._command, extra)
 
     async def _judge(self, snapshot: Snapshot) -> Judgement:
@@ -114,10 +126,9 @@ class Command:
         ]
 
 
-def _canary(file: str, number: int) -> bytes:
-    """A test that fails, and that compiles, or code that only exits early would seem to have met it."""
-    test = (language := by_suffix(file)) and language.failing_test.replace("NAME", f"{_CANARY}_{number}")
-    return f"\n{test or f'{_CANARY}()'}\n".encode()
+def _with_canary(name: str, tests: bytes, number: int) -> bytes:
+    planted = (by_suffix(name) or PYTHON).with_failure(tests.decode(errors="surrogateescape"), f"{_CANARY}_{number}")
+    return planted.encode(errors="surrogateescape")
 
 
 def _checked(step: str, answer: str, judgement: Judgement, summary: str) -> AnswerChecked:

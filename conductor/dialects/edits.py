@@ -9,13 +9,13 @@ from pathlib import Path, PurePosixPath
 from conductor.answers.code import defined_in, statements
 from conductor.dialects.coding import only_defines
 from experts import ExpertError
-from experts.repository.braces import functions_in
+from experts.repository.braces import functions_in, other_lines
 from experts.repository.definitions import defined_names
 from experts.repository.edits import file_named, source_of
 from experts.repository.files import updated_in
-from experts.text import Fence, is_program
+from experts.repository.kinds import is_test_code
+from experts.text import Fence, fenced, is_program
 from sandbox.languages import PYTHON, Language, by_suffix, by_tag
-from sandbox.languages.outline import blanked
 from sandbox.worker.files import is_safe_name
 
 _DECORATION = "`*_#:'\"()[],<>/ "
@@ -60,26 +60,24 @@ class Editable:
                 continue
             old, new = ({f.name for f in functions_in(text, language)} for text in (source_of(self.files, each), code))
             is_whole = old <= new and self._has_all_else(each, language, code)
-            if old & new - {"main"} and not is_whole:
-                return [f"update {each}\n{code}"] if self._changes(each, code) else []
+            if "main" in old & new and self.has_tests and old <= new and not is_test_code(each):
+                return [f"write {each}\n{fenced(code)}"] * (code.split() != source_of(self.files, each).split())
+            if old & new - {"main"}:
+                whole = self._whole(each, code) if is_whole else None
+                return [f"update {each}\n{code}"] * self._changes(each, code) if whole is None else whole
         return None
 
     def _has_all_else(self, name: str, language: Language, code: str) -> bool:
         """It has as many lines outside its functions as the file, such as imports and exports."""
 
-        def outside(text: str) -> int:
-            plain = blanked(text, language.name)
-            for each in reversed(functions_in(text, language)):
-                plain = plain[: each.start] + plain[each.end :]
-            return sum(bool(line.strip(" \t\r;")) for line in plain.split("\n"))
-
-        return outside(code) >= outside(source_of(self.files, name)) > 0
+        return len(other_lines(code, language)) >= len(other_lines(source_of(self.files, name), language)) > 0
 
     def _named(self, fence: Fence, above: str) -> tuple[str, str]:
         """The file that its first line or the line above it names, and its text. A new file needs a line to itself."""
         first, _, rest = fence.body.partition("\n")
         last = above.rstrip().rpartition("\n")[2]
-        for line, body in ((first if first.startswith(("#", "//")) else "", rest), (last, fence.body)):
+        is_comment = first.startswith(("#", "//")) and not first.startswith(("#include", "#!"))
+        for line, body in ((first if is_comment else "", rest), (last, fence.body)):
             words = [word.rstrip(".").strip(_DECORATION) for word in line[-300:].split()]
             words = [word for word in words if word and word.lower() not in ("file", "filename")]
             paths = [word for word in words if PurePosixPath(word).suffix[1:].isalpha() or word in self.files]

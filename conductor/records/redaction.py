@@ -1,5 +1,6 @@
 """Keeps secrets out of all that is shown, stored or sent to a sandbox."""
 
+import json
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -18,9 +19,9 @@ def is_secret(key: str) -> bool:
 
 
 def redact(text: str, secrets: Sequence[str]) -> str:
-    """Also mends lone surrogates, which nothing can store or print."""
+    """Each as it is, and as JSON escapes it. Also mends lone surrogates, which nothing can store or print."""
     for secret in sorted(secrets, key=len, reverse=True):
-        text = text.replace(secret, "[secret]")
+        text = text.replace(json.dumps(secret, ensure_ascii=False)[1:-1], "[secret]").replace(secret, "[secret]")
     return text.encode(errors="replace").decode()
 
 

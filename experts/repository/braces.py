@@ -1,5 +1,6 @@
 """Puts new versions of functions into a file that has braces, and leaves the rest of it as it is."""
 
+from itertools import accumulate
 from textwrap import indent
 
 from experts.protocol import ExpertError
@@ -7,11 +8,20 @@ from experts.repository.definitions import require_whole
 from experts.repository.edits import line_end
 from experts.text import dedent
 from sandbox.languages import Language
-from sandbox.languages.outline import Definition, definitions
+from sandbox.languages.outline import Definition, blanked, definitions, words
 
 
 def functions_in(source: str, language: Language) -> list[Definition]:
     return [each for each in definitions(source, language.name) if each.is_closed and not each.is_type]
+
+
+def other_lines(source: str, language: Language) -> list[str]:
+    """Those that are outside its functions and have code."""
+    plain = blanked(source, language.name)
+    for each in functions_in(source, language):
+        plain = plain[: each.start] + " " * (each.end - each.start) + plain[each.end :]
+    lines = zip(accumulate((len(line) + 1 for line in plain.split("\n")), initial=0), plain.split("\n"), strict=False)
+    return [source[start : start + len(line)].strip() for start, line in lines if line.strip(" \t\r;")]
 
 
 def updated(name: str, language: Language, old: str, new: str) -> str:
@@ -35,6 +45,13 @@ def updated(name: str, language: Language, old: str, new: str) -> str:
             added.append(f"{text}\n\n")
     if not changes:
         raise ExpertError(f"Nothing was changed: {name} has none of those functions.")
+    used = {word for function in given if function.name != "main" for word in words(new[function.start : function.end])}
+    for line in other_lines(new, language):
+        is_new = "=" in line and line.rstrip(";") not in old and not line.startswith(language.imports)
+        if is_new and used.intersection(words(line.partition("=")[0].partition(":")[0])[-1:]):
+            raise ExpertError(
+                f"Nothing was changed: `{line}` is outside the functions. Put it inside, or write all of {name}."
+            )
     first = min(changes)[0]
     above = old.rfind(line_end(old) * 2, 0, first)  # and above its comment
     first = first if above < 0 or "}" in old[above:first] else above + 2 * len(line_end(old))

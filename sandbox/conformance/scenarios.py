@@ -185,7 +185,7 @@ async def main():
     while not all(job.cell for job in sandbox._jobs):
         await asyncio.sleep(0.05)
     sandbox.warm()
-    await asyncio.to_thread(sandbox._spares[0].result)
+    await asyncio.to_thread(sandbox._spares[()][0].result)
     print(flush=True)
     await asyncio.to_thread(sys.stdin.read)
 asyncio.run(main())

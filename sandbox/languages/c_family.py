@@ -61,6 +61,15 @@ def _with_tests(code: str, tests: str, token: str) -> str:
     return f"{_without_main(code)}\n#undef NDEBUG\n{headers}{checks}\n{ending}\n"
 
 
+def _with_failure(tests: str, name: str) -> str:
+    if (own := renamed(tests, "cpp", "main", name)) == tests:
+        return f"{tests}\n#error {name}\n"
+    end = next(each.end for each in definitions(own, "cpp") if each.name == name) - 1
+    call = f"((int (*)(int, char **)) {name})(count, words);"
+    main = f'int main(int count, char **words) {{ {call} return puts("{name}") >= 0; }}'
+    return f"{own[:end]} return 0; {own[end:]}\n#include <stdio.h>\n{main}\n"
+
+
 def _without_main(code: str) -> str:
     return renamed(code, "cpp", "main", "main_of_the_answer")
 
@@ -79,6 +88,7 @@ C = Language(
     lacks=("No such file or directory",),
     with_calls=_with_c_calls,
     with_tests=_with_tests,
+    with_failure=_with_failure,
 )
 CPP = replace(
     C,

@@ -99,5 +99,5 @@ GO = Language(
     complete=_complete,
     with_calls=_with_calls,
     with_tests=_with_tests,
-    failing_test='func Test_NAME(t *testing.T) { t.Fatal("NAME") }',
+    with_failure=lambda tests, name: f'{tests}\nfunc Test_{name}(t *testing.T) {{ t.Fatal("{name}") }}\n',
 )

@@ -78,8 +78,8 @@ class Language:
     """A program that prints a line for each call to the code: RESULT_MARK, and the result as a literal."""
     with_tests: Callable[[str, str, str], str] | None = None
     """Of code, tests and a token: a program that prints the token only if the tests pass."""
-    failing_test: str = ""
-    """To add to a test file, with NAME for a name. By default a call to nothing, which only a script reaches."""
+    with_failure: Callable[[str, str], str] = lambda tests, name: f"{tests}\n{name}()\n"
+    """Of a test file and a name: one that builds, but fails with that name unless the program has exited early."""
 
     @property
     def is_native(self) -> bool:

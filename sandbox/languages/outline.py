@@ -84,8 +84,8 @@ def renamed(source: str, language: str, old: str, new: str) -> str:
 
 def _opened_at(code: str, opening: int, owner: str) -> Definition | None:
     start = opening
-    for _ in range(_MOST_HEADER_LINES):  # its parameters may take several lines, and its brace one of its own
-        start = code.rfind("\n", max(0, opening - 2000), max(0, start - (start < opening))) + 1
+    for lines in range(_MOST_HEADER_LINES):  # its parameters may take several lines, and its brace one of its own
+        start = code.rfind("\n", max(0, opening - 2000), max(0, start - bool(lines))) + 1
         header = code[max(start, opening - 2000) : opening]
         if header.strip() and header.count("(") >= header.count(")"):
             break
@@ -99,7 +99,7 @@ def _opened_at(code: str, opening: int, owner: str) -> Definition | None:
         named = words(before.partition("=")[0].partition(":")[0]) if is_function else []
     elif named == ["func"]:  # its receiver comes first
         named = words(after.partition(")")[2].partition("(")[0])
-    elif not (bracket or "function" in named) or _CONTROL.intersection(named[:-1] if "fn" in named else named):
+    elif not (bracket or "function" in named) or ("fn" not in named and _CONTROL.intersection(named)):
         named = []
     elif before.rstrip().endswith((">", "]")):  # type parameters follow its name
         named = words(before.replace("[", "<").partition("<")[0])

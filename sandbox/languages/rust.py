@@ -11,12 +11,12 @@ _REGISTRY = "/usr/share/cargo/registry"
 _RUST = Toolchain(
     "rust",
     ("cargo", "rustc"),
-    debian=f"rustc-web|rustc cargo-web|cargo {' '.join(f'librust-{name}-dev' for name in _CRATES)}",
-    prepare=f"""[ -d {_REGISTRY} ] || exit 0; set -e; cargo new --quiet --vcs none --lib crates; cd crates
+    debian=f"rustc-web|rustc cargo-web|cargo {' '.join(f'librust-{name}+default-dev' for name in _CRATES)}",
+    prepare=f"""[ -d {_REGISTRY} ] || exit 0; cargo new --quiet --vcs none --lib crates && cd crates || exit
         printf '%s = "*"\\n' {" ".join(_CRATES)} >> Cargo.toml
         cargo build --quiet --offline --config 'source.crates-io.replace-with="debian"' \\
-            --config 'source.debian.directory="{_REGISTRY}"' --config profile.dev.debug=0
-        mv target/debug/deps/*.rlib ..; cd ..; rm -r crates""",
+            --config 'source.debian.directory="{_REGISTRY}"' --config profile.dev.debug=0 &&
+        mv target/debug/deps/*.rlib .. && cd .. && rm -r crates""",
     environment={"CARGO_NET_OFFLINE": "true", "CARGO_BUILD_JOBS": "$CPUS", "CARGO_INCREMENTAL": "0"},
     home="rustc --print sysroot",
     readable=("/usr/libexec/gcc",),
@@ -72,5 +72,5 @@ RUST = Language(
     lacks=("can't find crate", "unresolved import", "undeclared crate", "unlinked crate"),
     with_calls=_with_calls,
     with_tests=_with_tests,
-    failing_test='#[test] fn NAME() { panic!("NAME") }',
+    with_failure=lambda tests, name: f'{tests}\n#[test] fn {name}() {{ panic!("{name}") }}\n',
 )

@@ -35,6 +35,15 @@ _DENIED = [
 ]
 """Landlock lets these reach the user's other files and processes."""
 
+# GNU ld makes its output executable by chmod, which does nothing here. A copy of a program is born executable.
+_LINKER = """#!/bin/sh
+ld "$@" || exit
+out=a.out
+for word; do [ "$last" = -o ] && out=$word; last=$word; done
+[ -f "$out" ] || exit 0
+cp "$0" "$out.$$" && cat "$out" > "$out.$$" && mv "$out.$$" "$out"
+"""
+
 
 class _Confined(HostJail):
     def __init__(self, root: str, environment: dict[str, str], readable: list[str], processes: int) -> None:
@@ -47,7 +56,9 @@ class _Confined(HostJail):
         os.makedirs(hooks := f"{self.root}/hooks", exist_ok=True)
         with open(f"{hooks}/sitecustomize.py", "w") as hook:
             hook.write(sys.modules["_worker"].sources["semaphores"])
-        environment = {**self.environment, "PYTHONPATH": hooks}
+        with open(os.open(f"{hooks}/ld", os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o755), "w") as linker:
+            linker.write(_LINKER)
+        environment = {**self.environment, "PYTHONPATH": hooks, "COMPILER_PATH": hooks}
         command, self.preamble = bootstrap.launch(sys.executable, sources, environment)
         policy = sandlock.Sandbox(
             fs_readable=[*self._readable, *_DEVICES, hooks],

@@ -20,7 +20,10 @@ mod conductor {
         fn of(given: Given) -> Option<Self> { if let List(all) = given { all.into_iter().map(T::of).collect() } else { None } }
     }
     macro_rules! lent { ($($kind:ty),*) => { $(impl<'a, T: Taken> Taken for $kind {
-        fn of(given: Given) -> Option<Self> { Some(Box::leak(Box::new(Vec::<T>::of(given)?))) }
+        fn of(given: Given) -> Option<Self> {
+            let kept: &'a mut Vec<T> = Box::leak(Box::new(Vec::of(given)?));
+            Some(kept)
+        }
     })* } }
     lent!(&'a [T], &'a mut [T], &'a Vec<T>, &'a mut Vec<T>);
     impl<T: Taken> Taken for Option<T> {
