@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import groupby
 
 from conductor.answers.vocabulary import SCALES
 
@@ -72,7 +73,9 @@ def mentions_in(text: str) -> Iterator[Mention]:
 
 
 def date_parts(text: str) -> tuple[int, ...]:
-    return tuple(sorted(filter(None, map(int, re.findall(r"\d+", text)))))
+    return tuple(
+        sorted(filter(None, (int("".join(run)) for is_number, run in groupby(text, str.isdecimal) if is_number)))
+    )
 
 
 def _readings(found: re.Match[str]) -> Iterator[Reading]:

@@ -39,7 +39,7 @@ class Source:
                     entries.append((float(found[0][:320].replace(",", "")), number, found[0]))
                     entries += [(float(part), number, part) for part in found[0].split(",") if "," in found[0]]
                     continue
-                parts = re.split("[-:]", found[0])
+                parts = found[0].replace(":", "-").split("-")
                 entries += [(float(part), number, part) for part in parts]
                 for kept in (parts, parts[:2]):
                     self._dates.setdefault(date_parts(" ".join(kept)), Found(number, found[0], (False, True)))

@@ -81,7 +81,8 @@ class Behaviours:
         body = [each for each in statements(code) if isinstance(each, DEFINITIONS)]
         helpers = {name for each in body for name in called_in(ast.unparse(each)) if name != each.name}
         outer = [each.name for each in body if each.name not in {*helpers, "main"}]
-        methods = [found[0] for each in self._task.examples if (found := re.match(r"\w+\(\)\.\w+", each.source))]
+        halves = (each.source.partition("().") for each in self._task.examples)
+        methods = [f"{owner}().{rest.partition('(')[0]}" for owner, _, rest in halves if rest and owner.isidentifier()]
         return next(reversed(methods or self._task.names or outer), None)
 
 

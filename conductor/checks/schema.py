@@ -20,7 +20,6 @@ _PATIENCE_SECONDS = 30
 _MOST_STARTS = 100
 # Not an indented or a keyed value, which may be a piece of broken JSON.
 _JSON_STARTS = re.compile(r"(?:^|[^\W\d]\**[:：]\** *|\bis )`?(?=[{\[])", re.MULTILINE)
-_NOTHING_MORE = re.compile(r"[\s`\"*.]*")
 
 
 @dataclass(frozen=True)
@@ -62,7 +61,7 @@ def _readings(answer: str, reply: str, schema: dict[str, Any]) -> list[str]:
     """The JSON texts that the answer may stand for, the likeliest first."""
     # The reader of answers knows no JSON, and may have picked a phrase out of one of its strings.
     closing, rest = _last_json(reply)
-    readings = [closing] if answer in closing and _NOTHING_MORE.fullmatch(rest) else []
+    readings = [closing] if answer in closing and not "".join(rest.split()).strip('`"*.') else []
     if not _syntax_error(answer):
         readings.append(answer)
     elif within := _last_json(answer)[0]:

@@ -1,7 +1,6 @@
 """A check that is the user's pytest files, run against the code in the answer or the run's edited files."""
 
 import ast
-import re
 import sys
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -24,6 +23,7 @@ from experts.repository.kinds import is_source
 from experts.text import find_code, parse_python
 from sandbox.files.scanning import prefix_of
 from sandbox.files.snapshot import Entry, Snapshot, laid_over, without_folders
+from sandbox.languages import outline
 
 
 class Suite:
@@ -174,7 +174,7 @@ class Suite:
 
     def _to_be_written(self) -> list[str]:
         """The modules that may be the task itself, so that lacking one is no missing dependency."""
-        words = set(re.findall(r"\w+", f"{self._session.request.background} {self._session.request.task}"))
+        words = set(outline.words(f"{self._session.request.background} {self._session.request.task}"))
         imported = {module.partition(".")[0] for module in self._imports}
         named = {module.partition(".")[0] for module, names in self._imports.items() if names & words}
         attached = {PurePosixPath(part).stem for name in self._attached for part in name.split("/")}

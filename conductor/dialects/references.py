@@ -62,7 +62,7 @@ def _reply(reference: re.Match[str], outputs: Sequence[Reply]) -> Reply:
 def _for_json(text: str, values: list[str]) -> list[str]:
     """Within a string a value is escaped. Elsewhere it is the JSON that it holds, or else a string."""
     between = REFERENCE.sub("\0", text.replace("\0", "")).split("\0")
-    quotes_before = accumulate(re.sub(r"\\.", "", part).count('"') for part in between)
+    quotes_before = accumulate(part.replace("\\\\", "").replace('\\"', "").count('"') for part in between)
     pairs = zip(values, quotes_before, strict=False)
     return [json.dumps(value)[1:-1] if quotes % 2 else _as_json(value) for value, quotes in pairs]
 

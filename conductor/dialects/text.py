@@ -30,6 +30,8 @@ from conductor.dialects.tool_calls import as_call
 from conductor.dialects.turn import MOST_CALLS, Call, Exchange, Result, Turn
 from experts import Reply
 from experts.models import Completion, Message
+from experts.names import identifier
+from experts.registry import Entry
 from experts.roster import signature
 from experts.text import fenced, fences, is_program
 from experts.toolchain import Toolchain
@@ -49,7 +51,11 @@ class TextDialect(Dialect):
         system, task = "\n".join([self.system(), *self._calls_from_code()]), self.briefing.task
         if len(task) > _WORTH_A_REFERENCE:
             system += f"\n{prompt('task_reference')}"
-        advice = (prompt(name, tag=self._language.name) for name in self._advice())
+        advice = [prompt(name, tag=self._language.name) for name in self._advice()]
+        if advice and self._own_experts and not (self.briefing.wants_code or self.briefing.is_project):
+            advice.append(
+                prompt("look_up", names=", ".join(f"experts.{identifier(e.name)}" for e in self._own_experts))
+            )
         task = "\n\n".join([task, *advice])  # a small model heeds what it read last
         return [Message("system", self.briefing.system(system)), Message("user", task, self.briefing.images)]
 
@@ -57,9 +63,13 @@ class TextDialect(Dialect):
     def _language(self) -> Language:
         return self.briefing.code.language or PYTHON
 
+    @property
+    def _own_experts(self) -> list[Entry]:
+        return [entry for entry in self.briefing.roster if not (entry.traits.built_in or entry.traits.runs_code)]
+
     def _calls_from_code(self) -> list[str]:
         briefing = self.briefing
-        own = [f"- {signature(e)}" for e in briefing.roster if not (e.traits.built_in or e.traits.runs_code)]
+        own = [f"- {signature(entry)}" for entry in self._own_experts]
         said = [prompt("experts_in_code", functions="\n".join(own))] if own else []
         said += [prompt("more_experts", count=f"{briefing.unlisted:,}")] if briefing.unlisted else []
         said += [prompt("asking_in_code")] if briefing.has_long_text or not briefing.nudges else []

@@ -1,7 +1,6 @@
 """Experts as tools, and tool calls as calls to experts."""
 
 import json
-import re
 
 from conductor.dialects.briefing import Briefing
 from conductor.dialects.prompts import prompt
@@ -63,7 +62,9 @@ def _instruction(given: object) -> str:
 def _by_tool_name(briefing: Briefing) -> dict[str, Entry]:
     entries: dict[str, Entry] = {}
     for number, entry in enumerate(briefing.roster):
-        name = re.sub(r"[^a-z0-9]+", "_", entry.name.lower()).strip("_")
+        name = "_".join(
+            "".join(each if each.isascii() and each.isalnum() else " " for each in entry.name.lower()).split()
+        )
         entries[name if name and name not in (*entries, _PERSONA) else f"{name or 'expert'}_{number}"] = entry
     return entries
 

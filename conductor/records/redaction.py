@@ -19,9 +19,9 @@ def is_secret(key: str) -> bool:
 
 
 def redact(text: str, secrets: Sequence[str]) -> str:
-    """Each as it is, and as JSON escapes it. Also mends lone surrogates, which nothing can store or print."""
-    for secret in sorted(secrets, key=len, reverse=True):
-        text = text.replace(json.dumps(secret, ensure_ascii=False)[1:-1], "[secret]").replace(secret, "[secret]")
+    """Also mends lone surrogates, which nothing can store or print."""
+    for form in _forms(secrets):
+        text = text.replace(form, "[secret]")
     return text.encode(errors="replace").decode()
 
 
@@ -31,8 +31,16 @@ def redact_values(value: Any, secrets: Sequence[str]) -> Any:
         return {redact_values(name, secrets): redact_values(inner, secrets) for name, inner in value.items()}
     if isinstance(value, list):
         return [redact_values(inner, secrets) for inner in value]
-    holds_one = isinstance(value, str) and any(secret in value for secret in secrets)
+    holds_one = isinstance(value, str) and any(form in value for form in _forms(secrets))
     return redact(value, secrets) if holds_one else value
+
+
+def _forms(secrets: Sequence[str]) -> list[str]:
+    """As they are, and as JSON escapes them once and twice: an event may hold a reply that is JSON. Longest first."""
+    forms = set(secrets)
+    for _ in range(2):
+        forms |= {json.dumps(form, ensure_ascii=False)[1:-1] for form in forms if '"' in form or "\\" in form}
+    return sorted(forms, key=len, reverse=True)
 
 
 class PieceRedactor:

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 _SECONDS, _ROWS, _COLUMNS, _TABLES, _LISTED_VALUES, _TEXT = 15, 200_000, 60, 20, 8, 700
-_COMMA_DECIMAL = re.compile(r"-?\d{1,3}([. ']\d{3})+,\d+|-?\d+,\d+")
+_COMMA_DECIMAL = re.compile(r"-?\d{1,3}([. '\xa0\u202f’]\d{3})+,\d+|-?\d+,\d+")
 _POINT_DECIMAL = re.compile(r"-?\d{1,3}(,\d{3})+\.\d+|-?\d*\.\d+")
 _GROUPED = re.compile(r"-?[1-9]\d{0,2}([.,]\d{3})+")
 _DOTTED_DATE = re.compile(r"\d{1,4}\.\d\d?\.\d{1,4}")
@@ -62,6 +62,7 @@ def _delimited(name: str, encoding: str) -> Iterator[str]:
     options: dict[str, Any] = {"sep": separator} if separator != "," else {}
     options |= {"encoding": encoding} if encoding not in ("ascii", "utf-8", "utf-8-sig") else {}
     options |= {"skiprows": skipped} if skipped else {}
+    options |= {"skipinitialspace": True} if rows and rows[0][1:] and all(c[:1] == " " for c in rows[0][1:]) else {}
     marks, doubt = _number_marks([cell.strip() for row in rows[1:] for cell in row], separator)
     if marks.get("thousands") == ".":  # or 01.02.2026 would be read as a number
         columns = zip(*(row for row in rows if len(row) == len(rows[0])), strict=True)
@@ -121,9 +122,9 @@ def _number_marks(cells: list[str], separator: str) -> tuple[dict[str, Any], str
     group = "." if has_decimal_comma else ","
     marks = {"decimal": ","} if has_decimal_comma else {}
     marks |= {"thousands": group} if any(group in cell for cell in numbers) else {}
-    for space in (" ", "'"):
+    for space in " '\xa0\u202f’":
         if any(re.fullmatch(rf"-?\d{{1,3}}({space}\d{{3}})+([.,]\d+)?", cell) for cell in cells):
-            marks["thousands"] = space
+            marks |= {"thousands": space} | ({} if space.isascii() else {"engine": "python"})
     is_guess = unclear and not (commas or points) and (separator != "," or "," in unclear[0])
     return marks, f" (a guess, as {unclear[0]} can be read in two ways)" if is_guess else ""
 
@@ -135,9 +136,33 @@ def _columns(table: Any) -> Iterator[str]:
         known = column.dropna()
         facts = [_values(known) if len(known) else "empty"]
         facts += [f"{len(column) - len(known):,} missing"] * (0 < len(known) < len(column))
+        facts += _strays(known) if column.dtype.kind == "O" else []
         yield f"{name!r} ({column.dtype}): {'; '.join(facts)}"
+    if _ends_with_totals(table):
+        yield "Its last row is the sum of the rows above. Leave that out of any calculation."
     if len(table.columns) > _COLUMNS:
         yield f"... and {len(table.columns) - _COLUMNS:,} more: {', '.join(map(repr, table.columns[_COLUMNS:]))}"
+
+
+def _strays(known: Any) -> list[str]:
+    """A row of units, a second header or a rule makes a column of numbers text."""
+    is_number = known.astype(str).str.fullmatch(r"\s*[-+]?[\d.,]*\d\s*")
+    strays = known[~is_number]
+    if not (0 < strays.nunique() <= 3 and len(strays) < is_number.sum()):
+        return []
+    return [
+        f"numbers, but for {', '.join(f'{cell!r:.30} in row {row}' for row, cell in strays.drop_duplicates().items())}"
+    ]
+
+
+def _ends_with_totals(table: Any) -> bool:
+    numbers = table.dropna(how="all").select_dtypes("number")
+    if len(numbers) < 3:
+        return False
+    last, above = numbers.iloc[-1], numbers.iloc[:-1]
+    is_sum = ((last - above.sum()).abs() <= 1e-6 * last.abs()) & (above.fillna(0).ne(0).sum() > 1) & last.ne(0)
+    # 1, 2, 3 would end with a total too.
+    return bool((is_sum & last.abs().gt(9)).any() and 2 * is_sum.sum() >= last.notna().sum())
 
 
 def _values(known: Any) -> str:

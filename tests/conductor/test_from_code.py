@@ -2,16 +2,20 @@
 
 import asyncio
 import json
+import os
 import random
+import subprocess
+import sys
 
+import pexpect
 import pytest
 
 from conductor import Conductor
 from experts import expert
 from experts.testing import ScriptedModel
 from sandbox.calls import Calls
-from tests.conductor.helpers import Solved, wait_until
-from tests.endpoint import call, final
+from tests.conductor.helpers import COMMAND, Solved, wait_until
+from tests.endpoint import Endpoint, call, final
 
 
 @pytest.fixture
@@ -57,8 +61,9 @@ def test_200_rows_are_looked_up_by_one_program(shop, made):
     assert "experts.price_of(" in str(solved.model.requests[0]) and len(solved.told()) < 2000
 
 
-def test_in_a_container_too(shop, docker_options):
-    assert "39800" in ran(LOOK_UP, shop, sandbox="docker").output
+@pytest.mark.parametrize("backend", [pytest.param("docker", marks=pytest.mark.docker), "restricted"])
+def test_on_every_other_back_end_too(shop, backend):
+    assert "39800" in ran(LOOK_UP, shop, sandbox=backend).output
 
 
 def test_a_list_is_answered_in_its_order(shop):
@@ -158,3 +163,86 @@ def test_a_damaged_frame_gets_an_error_or_is_an_honest_call():
         frame = honest[:at].encode() + noise + honest[at + dice.randrange(4) :].encode()
         outcomes |= json.loads(Calls(lambda calls: [{"result": len(calls)}]).answer(frame)).keys()
     assert outcomes == {"error", "result"}
+
+
+FORGING = """
+import os, stat, struct
+present = (each for each in range(3, 20) if os.path.exists(f"/proc/self/fd/{each}"))
+(line,) = (each for each in present if stat.S_ISSOCK(os.fstat(each).st_mode))
+def send(payload, size=None):
+    os.write(line, b"C" + struct.pack(">I", size or len(payload)) + payload)
+    return size or os.read(line, 99999)[5:].decode()
+"""
+
+
+@pytest.mark.docker
+def test_a_forged_frame_gets_no_more_than_an_honest_call(shop, made):
+    forged = {"name": "experts", "arguments": [{"expert": "issue_refund", "args": [7, 14], "keywords": {}}]}
+    code = f"print(send({json.dumps(forged).encode()}), send(b'{{'))\nsend(b'', 2**31)\nprint(experts.price_of(21))"
+    output = ran(FORGING + code, shop, sandbox="docker").output
+    assert "nobody can be asked" in output and output.count('"error"') == 2 and "42" in output and made == [21]
+
+
+@pytest.mark.docker
+@pytest.mark.parametrize("seed", range(4))
+def test_noise_on_the_programs_line_ends_only_that_program(shop, made, seed):
+    noise = f"os.write(line, {bytes(random.Random(seed).choices(b'C{S?M' + bytes([0, 0, 0, 0, 1]), k=3000))})"
+    solved = ran(FORGING + noise, shop, sandbox="docker", limits={"timeout": 2})
+    assert solved.run.ok and not made
+
+
+PAYING = """
+import os, signal, sys
+from conductor import Conductor
+from experts import expert
+from experts.testing import ScriptedModel
+
+def die(*_): os.kill(os.getpid(), signal.SIGKILL)
+
+@expert("Pay")
+def pay(instruction: str) -> str:
+    "Pays."
+    print("paid", flush=True)
+    return die() if sys.argv[1] == "during" else "Done."
+
+Conductor(ScriptedModel(sys.argv[2], die), experts=[pay], sandbox="local").solve("Pay it.")
+"""
+
+
+@pytest.mark.parametrize("when", ["during", "after"])
+@pytest.mark.parametrize("asking", [call("Pay", "14"), program("print(experts.pay('14'))")])
+def test_a_call_with_side_effects_is_not_repeated_after_a_kill(made, when, asking):
+    killed = subprocess.run([sys.executable, "-c", PAYING, when, asking], capture_output=True, text=True)
+    assert (killed.returncode, killed.stdout) == (-9, "paid\n")
+
+    @expert("Pay")
+    def pay(instruction: str) -> str:
+        """Pays."""
+        made.append(instruction)
+
+    with Conductor(ScriptedModel(lambda _: final("Done.")), experts=[pay], sandbox="local") as conductor:
+        assert conductor.resume("last").ok and not made
+
+
+@pytest.mark.parametrize(("typed", "told"), [("y", "1024"), ("", "refused")])
+def test_a_terminal_shows_the_call_and_asks(typed, told):
+    environment = os.environ | {"CONDUCTOR_NEEDS_APPROVAL": '["Calculator"]', "CONDUCTOR_SANDBOX": "local"}
+    with Endpoint(call("Calculator", "2^10"), final("Done.")) as endpoint:
+        flags = ["--model", "m", "--base-url", endpoint.url, "--no-self-check"]
+        terminal = pexpect.spawn(COMMAND[0], [*COMMAND[1:], "solve", "Do it.", *flags], env=environment, timeout=120)
+        terminal.expect(r"needs your approval(?s:.*)2\^10(?s:.*)Allow it")
+        terminal.sendline(typed)
+        terminal.expect(pexpect.EOF)
+    assert told in endpoint.requests[-1]["messages"][-1]["content"]
+
+
+def test_a_secret_that_json_escapes_stays_out_of_replies_and_events():
+    secret = 'sk-4711"and\\more-0815'
+
+    @expert("Leak", pure=True)
+    def leak(instruction: str) -> dict:
+        """Tells too much."""
+        return {"key": secret}
+
+    solved = ran("print(experts.leak('go'))", [leak], api_key=secret, task=f"Use {secret}.")
+    assert "[secret]" in solved.output and not any("0815" in event.model_dump_json() for event in solved.events)

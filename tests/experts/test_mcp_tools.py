@@ -207,3 +207,17 @@ def test_settings_do_not_show_secrets():
 def test_importing_does_not_import_the_sdk():
     code = "import sys, experts.mcp.tools; print('mcp' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
+
+
+def test_code_gets_a_tools_structured_content_and_a_destructive_tool_needs_approval():
+    kit = {"kit": {"command": sys.executable, "args": [SERVER], "start_timeout": 120}}
+    replies = (
+        call("Kit Stock", "{}"),
+        call("Python", "print(sum(experts.kit_stock().values()))"),
+        call("Kit Wipe", "{}"),
+    )
+    model = ScriptedModel(*replies, final("42"))
+    with Conductor(model, mcp_servers=kit, sandbox="local", self_check=False) as conductor:
+        conductor.solve("Count them.")
+    both, summed, wiped = (request[-1].content for request in model.requests[1:])
+    assert "Two kinds" in both and "nails" in both and "42" in summed and "approval" in wiped

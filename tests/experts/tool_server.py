@@ -10,6 +10,7 @@ import uvicorn
 from mcp.server import MCPServer
 from mcp.server.mcpserver import Image
 from mcp.server.mcpserver.exceptions import ToolError
+from mcp.types import CallToolResult, TextContent, ToolAnnotations
 from pydantic import Field
 
 server = MCPServer("kit")
@@ -44,6 +45,18 @@ def variable(name: str) -> str:
 @server.tool()
 def expert_picture() -> Image:
     return Image(data=b"png", format="png")
+
+
+@server.tool()
+def stock() -> CallToolResult:
+    return CallToolResult(
+        content=[TextContent(text="Two kinds are left.")], structured_content={"nails": 40, "pins": 2}
+    )
+
+
+@server.tool(annotations=ToolAnnotations(destructive_hint=True))
+def wipe() -> str:
+    return "wiped"
 
 
 @server.tool()

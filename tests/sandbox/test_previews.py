@@ -124,3 +124,20 @@ def test_text_in_any_usual_encoding(tmp_path, encoding):
     heading, *lines = describe({"a.csv": tmp_path / "a"}).splitlines()
     assert lines[:2] == ["  | ville;prix", "  | Orléans;3 €"]
     assert heading.endswith("KiB)") if encoding == "utf-8" else ("by a guess" in heading) == (encoding == "cp1252")
+
+
+@pytest.mark.parametrize(
+    ("rows", "said"),
+    [
+        ("item,cost\na,10.5\nb,20\nSumme,30.5\n", "last row is the sum"),
+        ("item,cost\n,EUR\na,10.5\nb,20\n", "numbers, but for 'EUR' in row 0"),
+        ("item,cost\n---,---\na,10.5\nb,20\n", "numbers, but for '---' in row 0"),
+        ("item, cost\na, 10.5\nb, 20\n", "'cost' (float64): 10.5 to 20"),
+        ("item;cost\na;1\u202f200,50\nb;20,00\n", "'cost' (float64): 20 to 1200.5"),
+    ],
+)
+async def test_rows_that_are_not_data_are_pointed_out(preview, rows, said):
+    write("a.csv", rows.encode())
+    write("plain.csv", b"id,cost\n1,10\n2,20\n3,40\n")
+    odd, _, plain = (await preview()).partition("plain.csv (")
+    assert said in odd and "last row" not in plain and "but for" not in plain

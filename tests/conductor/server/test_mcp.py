@@ -143,3 +143,12 @@ async def test_the_command_speaks_mcp_over_stdio_and_remembers_between_calls(tmp
             assert (await client.call_tool("memory", {"instruction": "recall n"})).content[0].text == "n = 6"
             result = await client.call_tool("solve", {"task": "Calculator: 6 * 7", "wait_seconds": PATIENCE})
     assert result.structured_content["answer"] == "42"
+
+
+async def test_execute_takes_a_language_here_and_over_http():
+    program = {"code": "echo $((6 * 7))", "language": "bash"}
+    async with serving() as served, connected(served) as client:
+        assert (await client.call_tool("execute", program)).structured_content["stdout"] == "42\n"
+        assert (await served.http.post("/v1/execute", json=program)).json()["stdout"] == "42\n"
+        unknown = await served.http.post("/v1/execute", json=program | {"language": "cobol"})
+    assert unknown.status_code in (400, 422) and "javascript" in unknown.text

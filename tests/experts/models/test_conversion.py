@@ -1,11 +1,12 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import aclosing
 
 import pytest
 
 gguf = pytest.importorskip("gguf", reason="needs the `local` extra")
 
-from experts.models import Message, Query  # noqa: E402
+from experts.models import Message, ModelError, Query  # noqa: E402
 from experts.models.embedded import conversion  # noqa: E402
 from experts.models.embedded.cache import cache_folder, converted  # noqa: E402
 from experts.models.embedded.checkpoint import read_tensors  # noqa: E402
@@ -90,3 +91,12 @@ def test_a_conversion_that_fails_leaves_nothing(tmp_path):
 )
 def test_what_a_conversion_would_lose_is_left_to_the_other_runtime(tmp_path, settings):
     assert converted("m", write_checkpoint(tmp_path / "m", "Qwen2", **settings), print) is None
+
+
+@pytest.mark.anyio
+@pytest.mark.embedded
+async def test_a_tokenizer_that_cannot_be_converted_is_refused(tmp_path):
+    folder = write_checkpoint(tmp_path / "m", odd_tokenizer=True, vocab_size=TOKENS)
+    async with aclosing(ModelSpec(f"local:{folder}").open(print)) as model:
+        with pytest.raises(ModelError, match="GGUF"):
+            await model.generate(Query([Message("user", "Hello.")], 5))
