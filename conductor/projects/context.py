@@ -124,17 +124,18 @@ class _Reader:
                 yield name, f"(It has {text.count(chr(10)) + 1:,} lines. It defines: {_outline(text)})"
 
     def _functions(self, name: str, words: set[str]) -> str:
-        """In a language with braces, as many as fit: first those that are named, and then those that they use."""
+        """In a language with braces, as many as fit: those that are named, those that they use, and the shortest."""
         text, language = self._text(name), by_suffix(name)
         if not (language and language.run) or is_test_code(name):
             return ""
         left = {each: text[each.start : each.end] for each in definitions(text, language.name) if not each.is_type}
-        if sum(map(len, left.values())) <= _CODE * 2 // 3:
-            return "\n\n".join(left.values())
+        if len(text) < _CODE:
+            return text.strip()
         taken: list[str] = []
         for _ in range(3):
             taken += [left.pop(each) for each in list(left) if each.name in words]
             words = words | {word for piece in taken for word in _WORD.findall(piece.replace(".", " "))}
+        taken += sorted(left.values(), key=len)
         fitting = (
             piece for piece, size in zip(taken, accumulate(map(len, taken)), strict=True) if size < _CODE * 2 // 3
         )

@@ -9,6 +9,7 @@ from conductor.answers.parts import Part, aligned
 from conductor.answers.sameness import Comparer, Likeness
 from conductor.records.run import Agreement, Near, Rival
 from conductor.session.outcome import Outcome
+from sandbox.languages.outline import words
 
 # An execution breaks a tie, but never outvotes two attempts that agree.
 _CLAIMED, _EXECUTED, _NO_VALUE = 4, 5, 3
@@ -162,6 +163,8 @@ class Vote:
 def _weight(outcome: Outcome) -> int:
     answer = outcome.answer
     if answer is None or (answer.kind == "text" and not answer.claim and outcome.evidence == "claimed"):
+        return _NO_VALUE
+    if "nan" in words(answer.statement[:2000].lower()) and outcome.evidence != "checked":  # a calculation that failed
         return _NO_VALUE
     return _CLAIMED if outcome.evidence == "claimed" else _EXECUTED
 

@@ -70,7 +70,7 @@ def project(folder, files):
 
 def repaired(folder, command, *replies, more=(), **settings):
     options = {"files": [folder, *more], "test_command": command}
-    return Solved(*replies, task="Fix add.", options=options, sandbox="docker", **settings)
+    return Solved(*replies, task="Fix `add`.", options=options, sandbox="docker", **settings)
 
 
 @pytest.mark.parametrize("command", PROJECTS)
@@ -160,3 +160,14 @@ def test_a_constant_that_a_new_function_needs_is_never_dropped_in_silence():
     old = "const DAY = 23\nfunction hours(days) { return days * DAY }\nfunction other() {}\n"
     with pytest.raises(ExpertError, match="const DAY = 24"):
         updated_in("a.js", old, "const DAY = 24\nfunction hours(days) { return days * DAY }")
+
+
+def test_the_model_is_shown_the_failure_in_a_long_report_and_the_function_in_a_long_file(tmp_path, monkeypatch):
+    padding = "".join(f"function unused{number}() {{ return '{'x' * 200}' }}\n" for number in range(100))
+    passing = "console.log('ok\\n'.repeat(2000));"
+    test = (
+        f"{passing} if (require('./add')(2, 3) != 5) {{ console.log('not ok: sums'); process.exitCode = 1 }} {passing}"
+    )
+    monkeypatch.chdir(project(tmp_path, NODE | {"add.js": padding + NODE["add.js"], "add.test.js": test}))
+    told = repaired(tmp_path, "node add.test.js", fenced(PROJECTS["npm test"][2], "js")).told(0)
+    assert "not ok: sums\nok" in told and "return a - b" in told and len(told) < 12_000

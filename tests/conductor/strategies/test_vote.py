@@ -142,3 +142,8 @@ def test_a_function_of_mathematics_is_no_code_task():
     code = "```python\ndef f(n):\n    return n * n + 1\nprint(f(3))\n```"
     run = Solved(code, "Final answer: 10", task="Let f(1) = 2 and f(2) = 5. Find f(3).").run
     assert (run.answer, run.evidence) == ("10", "computed")
+
+
+def test_a_calculation_that_gave_nan_never_leads():
+    failed = "```python\nprint(float('inf') * 0)\n```", "Final answer: r = nan"
+    assert solved(*failed, r"\boxed{0.5}", *failed).run.answer == "0.5"
