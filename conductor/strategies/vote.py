@@ -133,7 +133,7 @@ class Vote:
     async def _likeness(self, number: int, one: Outcome, other_number: int, other: Outcome) -> Likeness:
         if one.answer is None or other.answer is None:
             return "same" if one.answer == other.answer else "different"
-        if (one.evidence == "checked") != (other.evidence == "checked"):
+        if (one.evidence == "checked") != (other.evidence == "checked") or _is_nan(one) or _is_nan(other):
             return "different"
         return await self._compare(number, other_number)
 
@@ -164,9 +164,15 @@ def _weight(outcome: Outcome) -> int:
     answer = outcome.answer
     if answer is None or (answer.kind == "text" and not answer.claim and outcome.evidence == "claimed"):
         return _NO_VALUE
-    if "nan" in words(answer.statement[:2000].lower()) and outcome.evidence != "checked":  # a calculation that failed
+    if _is_nan(outcome):
         return _NO_VALUE
     return _CLAIMED if outcome.evidence == "claimed" else _EXECUTED
+
+
+def _is_nan(outcome: Outcome) -> bool:
+    """A calculation that failed is no answer, however often it fails."""
+    answer = outcome.answer
+    return bool(answer and answer.is_comparable and "nan" in words(answer.statement[:2000].replace("NaN", "nan")))
 
 
 def _exactness(answer: Answer | None) -> float:
