@@ -1,13 +1,14 @@
 """For unit tests: a scripted model, and a way to consult one expert with no conductor."""
 
-import asyncio
 import tempfile
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, TypedDict, Unpack
+
+from anyio.from_thread import start_blocking_portal
 
 from experts.models import Completion, Message, Model, ModelError, Query
 from experts.protocol import Reply
@@ -59,14 +60,8 @@ class _Setting(TypedDict, total=False):
 
 def consult(expert: Any, instruction: str | Mapping[str, Any], **setting: Unpack[_Setting]) -> Reply:
     """`aconsult`, for a test that isn't async. It works in a notebook too."""
-    try:
-        asyncio.get_running_loop()
-    except RuntimeError:
-        pass
-    else:
-        with ThreadPoolExecutor(1) as thread:
-            return thread.submit(consult, expert, instruction, **setting).result()
-    return asyncio.run(aconsult(expert, instruction, **setting))
+    with start_blocking_portal() as portal:
+        return portal.call(partial(aconsult, expert, instruction, **setting))
 
 
 async def aconsult(

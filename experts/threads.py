@@ -1,26 +1,23 @@
 """Calls that may never return."""
 
-import asyncio
-import threading
 from collections.abc import Callable
-from concurrent.futures import Future
 from typing import Any, TypeVar
+
+from anyio import CapacityLimiter, to_thread
 
 _T = TypeVar("_T")
 
 
 async def in_daemon_thread(function: Callable[..., _T], *args: Any) -> _T:
     """Like `asyncio.to_thread`, but a call that hangs neither fills a pool nor keeps the process alive."""
-    future: Future[_T] = Future()
-    future.set_running_or_notify_cancel()
 
-    def work() -> None:
+    def work() -> _T:
         try:
-            future.set_result(function(*args))
+            return function(*args)
         except BaseException as error:
             # Raised in a task, SystemExit would end the event loop, and a future refuses StopIteration.
-            usable = isinstance(error, Exception) and not isinstance(error, StopIteration)
-            future.set_exception(error if usable else RuntimeError(repr(error)))
+            if isinstance(error, Exception) and not isinstance(error, StopIteration):
+                raise
+            raise RuntimeError(repr(error)) from None
 
-    threading.Thread(target=work, daemon=True).start()
-    return await asyncio.wrap_future(future)
+    return await to_thread.run_sync(work, abandon_on_cancel=True, limiter=CapacityLimiter(1))

@@ -18,6 +18,7 @@ from conductor.server.shared.remote import POLL_SECONDS, RemoteRun
 from conductor.server.work.carrying import Carrier
 from conductor.server.work.runs import Runs
 
+_TRIES = 3
 _CANCEL_SECONDS = 5
 """A worker that hasn't stopped by then is taken to be gone."""
 
@@ -60,8 +61,10 @@ class SharedRuns(Runs):
                 async with asyncio.timeout(_CANCEL_SECONDS):
                     while (found := await summary()).status == "running":
                         await self._next_change(changed)
-        if found.is_going:
-            await self._cancel_from_here(run_id)
+        for _ in range(_TRIES):  # a worker may take it from us in turn
+            if found.is_going:
+                await self._cancel_from_here(run_id)
+                found = await summary()
         return await super().cancel(owner, run_id)
 
     @contextmanager

@@ -21,6 +21,8 @@ from conductor.server.work.carrying import Carrier
 from conductor.server.work.live import LiveRun
 
 _BEATS_PER_TAKEOVER = 6
+_POLL_SECONDS = 1
+"""Procrastinate misses the news of a job that comes while it is looking for one."""
 _SAVE_FILES_SECONDS = 2
 _LAST_WORD_SECONDS = 3
 _FORGOTTEN_SECONDS = 86_400
@@ -88,7 +90,7 @@ class Worker:
                 delete_jobs="always",
                 install_signal_handlers=False,
                 update_heartbeat_interval=self._beat,
-                fetch_job_polling_interval=self._beat,
+                fetch_job_polling_interval=_POLL_SECONDS,
                 stalled_worker_timeout=_FORGOTTEN_SECONDS,
             )
         )

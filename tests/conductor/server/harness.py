@@ -45,7 +45,8 @@ def follow_the_plan(contents):
     """`contents` are the texts of the messages that the model was sent."""
     if not re.search("consult an expert|Final answer:", contents[0]):
         return f"echo: {contents[-1]}"
-    task = contents[1].rpartition("The task now:\n")[2].partition("\n\n")[0].strip()
+    asked = re.sub(r"\AThese files are in .*?\n\n", "", contents[1], flags=re.S)
+    task = asked.rpartition("The task now:\n")[2].partition("\n\n")[0].strip()
     if "consult an expert" not in contents[0]:  # an attempt by reasoning alone
         return final(task)
     output = (

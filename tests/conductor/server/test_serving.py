@@ -21,7 +21,7 @@ def model():
     gates = {name: threading.Event() for name in ("slow", "later", "never")}
 
     def reply(body):
-        task = body["messages"][1]["content"].partition("\n")[0]
+        task = body["messages"][1]["content"].rpartition("\n")[2]
         if task in gates:
             gates[task].wait(PATIENCE)
         return error(401, f"what is {ALICE}?") if task == "fail" else final(task)
