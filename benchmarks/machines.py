@@ -10,6 +10,7 @@ import argparse
 import asyncio
 import itertools
 import os
+import random
 import re
 import signal
 import statistics
@@ -23,6 +24,7 @@ from pathlib import Path
 
 import httpx2
 
+from sandbox.owner import LABEL, owner
 from tests.conductor.server.harness import PATIENCE, Process, follow_the_plan
 from tests.endpoint import Endpoint, call, final
 from tests.services import Postgres, free_port, query
@@ -76,9 +78,19 @@ def planned(seconds):
     return reply
 
 
-def sandboxes():
-    listed = subprocess.run(["docker", "ps", "-aq", "--filter", "label=metaconductor"], capture_output=True, text=True)
-    return set(listed.stdout.split())
+def containers_of(servers):
+    listing = [
+        "docker",
+        "ps",
+        "--all",
+        "--format",
+        f'{{{{.ID}}}} {{{{.Label "{LABEL}"}}}}',
+        "--filter",
+        f"label={LABEL}",
+    ]
+    owners = {owner(server.popen.pid) for server in servers}
+    lines = subprocess.run(listing, capture_output=True, text=True, check=True).stdout.splitlines()
+    return [line for line in lines if line.split()[1] in owners]
 
 
 def booking(body):
@@ -108,11 +120,11 @@ async def chaos(postgres, folder, options):
         model = stack.enter_context(Endpoint(booking, keep_requests=False))
         servers = [stack.enter_context(started("serve", model, **shared)) for _ in range(3)]
         victim, sleeper, turns = servers[0].popen, servers[1].popen, itertools.cycle(servers)
-        taking, theirs = set(servers[n].url for n in range(3)), set()
+        taking = {server.url for server in servers}
 
         async def submit(http):
             for number in numbers:
-                await asyncio.sleep(0.4)
+                await asyncio.sleep(0.5)
                 while number not in accepted:
                     if (server := next(turns)).url not in taking:  # as a load balancer would
                         continue
@@ -129,11 +141,10 @@ async def chaos(postgres, folder, options):
 
         async def reached(share):
             while len(accepted) < share * options.runs:
-                theirs.update(owned_by(servers))
-                await asyncio.sleep(1)
+                await asyncio.sleep(0.1)
 
         async def harm():
-            await reached(0.15)
+            await reached(0.1)
             taking.remove(servers[0].url)
             await asyncio.sleep(0.3)
             victim.kill()
@@ -141,7 +152,7 @@ async def chaos(postgres, folder, options):
             await asyncio.sleep(0.5)
             alive = "SELECT substr(application_name, 11) FROM pg_stat_activity WHERE application_name IS NOT NULL"
             orphans = [row[0] for row in query(url, f"SELECT id FROM runs WHERE holder NOT IN ({alive})")]
-            await reached(0.3)
+            await reached(0.2)
             taking.remove(servers[1].url)
             await asyncio.sleep(0.3)
             sleeper.send_signal(signal.SIGSTOP)
@@ -159,9 +170,8 @@ async def chaos(postgres, folder, options):
         async with httpx2.AsyncClient(timeout=PATIENCE) as http:
             (killed, orphans, left), *_ = await asyncio.gather(harm(), *(submit(http) for _ in range(6)))
         while query(url, "SELECT 1 FROM orders LIMIT 1"):
-            theirs.update(owned_by(servers))
             await asyncio.sleep(1)
-        seconds = time.monotonic() - began
+        seconds, in_use = time.monotonic() - began, len(containers_of(servers))
     events = "SELECT run_id, json::json FROM events WHERE json::json ->> 'type' = %s ORDER BY seq"
     endings, starts = query(url, events, "run_finished"), query(url, events, "run_started")
     answers, ends = {run: event["run"]["answer"] for run, event in endings}, Counter(run for run, _ in endings)
@@ -173,13 +183,9 @@ async def chaos(postgres, folder, options):
     print(f"Taken over: {sum(count > 1 for count in Counter(run for run, _ in starts).values())}.")
     print(f"Payments booked: {len(booked):,}; more than once: {sum(count > 1 for count in booked.values())}.")
     print(f"The killed server's {len(orphans)} runs went on after {min(waits):.1f} to {max(waits):.1f} s.")
-    print(f"Containers seen: {len(theirs)}; left: {len(theirs & sandboxes())}.")
+    print(f"Containers: {in_use} before the two servers stopped, and {len(containers_of(servers))} after.")
     print(f"Jobs left: {query(url, 'SELECT count(*) FROM procrastinate_jobs')[0][0]}.")
-    assert right == len(accepted) and max(booked.values()) == 1 and not theirs & sandboxes()
-
-
-def owned_by(servers):
-    raise NotImplementedError
+    assert right == len(accepted) and max(booked.values()) == 1 and not containers_of(servers)
 
 
 async def scaling(postgres, folder, options):
@@ -217,7 +223,8 @@ async def lone(postgres, folder, options):
         servers = {name: stack.enter_context(started("serve", model, **each)) for name, each in kinds.items()}
         times = {name: [] for name in servers}
         async with httpx2.AsyncClient(timeout=PATIENCE) as http:
-            for _, (name, server) in itertools.product(range(220), servers.items()):
+            turns = [each for _ in range(320) for each in random.sample(list(servers.items()), len(servers))]
+            for name, server in turns:
                 http.base_url, began = server.url, time.perf_counter()
                 await solve(http, "7")
                 times[name].append(1000 * (time.perf_counter() - began))
@@ -258,19 +265,21 @@ async def traffic(postgres, folder, options):
         return Counter({**counts, "bytes of WAL": int(log), "commits that write": commits})
 
     relayed = url.replace(f":{postgres.port}/", f":{port}/") + "?sslmode=disable&gssencmode=disable"
-    shared, runs = {"DATABASE_URL": relayed, "FILES_URL": folder}, 100
-    with Endpoint(planned(0.02), keep_requests=False) as model, ExitStack() as stack:
+    shared, runs = {"DATABASE_URL": relayed, "FILES_URL": folder}, 50
+    with Endpoint(planned(0.05), keep_requests=False) as model, ExitStack() as stack:
         async with await asyncio.start_server(relay, "127.0.0.1", port):
             front = await asyncio.to_thread(stack.enter_context, started("serve --no-work", model, **shared))
             for workers in (1, 2):
                 await asyncio.to_thread(stack.enter_context, started("worker", model, **shared))
                 async with httpx2.AsyncClient(base_url=front.url, timeout=PATIENCE) as http:
-                    for number in range(-20, runs):
-                        before = totals() if number == 0 else before if number > 0 else None
-                        await solve(http, "Poet: A line.", "echo: A line.")
+                    for count in (20, runs):  # the first only warm it
+                        before = totals()
+                        for _ in range(count):
+                            await solve(http, "Poet: A line", "echo: A line")
                 each = ", ".join(f"{count / runs:,.1f} {name}" for name, count in sorted((totals() - before).items()))
                 print(f"A run of three model calls, with {workers} worker(s): {each}")
-            print("Connections:", query(url, "SELECT count(*) - 1 FROM pg_stat_activity WHERE usename IS NOT NULL AND datname IS NOT NULL")[0][0])
+            [(connections,)] = query(url, "SELECT count(*) FROM pg_stat_activity WHERE application_name ~ '^conductor'")
+            print(f"Connections of the server and two workers: {connections}")
             await asyncio.to_thread(stack.close)
     [(stored,)] = query(url, "SELECT pg_total_relation_size('events') + pg_total_relation_size('runs')")
     print(f"Stored, with indexes: {stored / (2 * (runs + 20)):,.0f} bytes a run")

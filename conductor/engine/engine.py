@@ -130,15 +130,15 @@ class Engine:
         async with await self.accept(request) as accepted:
             return await self.run(accepted, on_event, on_text)
 
-    async def accept(self, request: Request, must_store: bool = False) -> Accepted:
-        """Check the request, and store all that it starts from. If the store fails, it may go on without."""
+    async def accept(self, request: Request, to_order: bool = False) -> Accepted:
+        """Check the request, and store all that it starts from. `to_order` is for a new run that a service promises."""
         require_text(request.task, "The task")
         require_text(request.background, "The conversation", may_be_empty=True)
         profile = Profile() if request.expert else profile_of(self.model().name, self.settings.profile)
         earlier = await self._stored(request.follows, request.owner or None) if request.follows else None
         request = request.model_copy(update={"files": [file.absolute() for file in request.files]})
         request_in_full = completed(request, earlier, self.settings, profile)
-        async with self._opening(request_in_full, self.settings.store, must_store=must_store) as accepted:
+        async with self._opening(request_in_full, self.settings.store, to_order=to_order) as accepted:
             if earlier or accepted.request.files or accepted.request.tests or request.out:
                 await accepted.prepare(request.files, earlier, self.store, self.settings.home)
             return accepted
@@ -190,7 +190,7 @@ class Engine:
 
     async def reopen(self, stored: StoredRun) -> Accepted:
         """A stored run, as ours to go on with."""
-        async with self._opening(stored.request, True, stored, must_store=True) as accepted:
+        async with self._opening(stored.request, True, stored) as accepted:
             return accepted
 
     async def rerun(self, run_id: str) -> tuple[bool, str]:
@@ -292,16 +292,16 @@ class Engine:
 
     @asynccontextmanager
     async def _opening(
-        self, request: Request, keep: bool, stored: StoredRun | None = None, must_store: bool = False
+        self, request: Request, keep: bool, stored: StoredRun | None = None, to_order: bool = False
     ) -> AsyncIterator[Accepted]:
         """What it yields is closed only if the block fails."""
         async with AsyncExitStack() as stack:
-            store, hold = self.store if keep else None, Hold(request.id)
+            store, hold = self.store if keep else None, Hold(request.id, is_new=to_order)
             try:
                 if store:
                     await stack.enter_async_context(store.claimed(hold))
             except StoreError as error:
-                if must_store:
+                if stored:
                     raise
                 store = None
                 self.notify(f"This run goes on without being stored. {error}")

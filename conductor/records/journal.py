@@ -41,14 +41,21 @@ class _Saver:
         self.hold = store.holds.get(run_id)
         self._store, self._run_id, self._events = store, run_id, events
         self._saved = self._tried = len(events)
-        self._is_due = False
+        self._is_due = self._has_ended = False
 
     def save_soon(self) -> None:
         if not self._is_due:
             self._is_due = True
+            asyncio.get_running_loop().call_later(self._store.gathering_seconds, self._queue_new)
+
+    def _queue_new(self) -> None:
+        if self._tried < len(self._events) and not (self._has_ended or (self.hold and self.hold.released.is_set())):
             self._store.soon(self._run_id, self._save_new)
+        else:
+            self._is_due = False
 
     async def save_now(self, *ending: RunFinished) -> None:
+        self._has_ended |= bool(ending)
         while True:
             await asyncio.shield(asyncio.wrap_future(self._store.soon(self._run_id, lambda: self._save(*ending))))
             if not (self.failure and self.hold and self.hold.is_patient and not self.hold.is_lost):

@@ -76,9 +76,9 @@ class RunReader:
         with self.database.reading() as connection:
             return rows.next_events(connection, run_id, after)
 
-    def all_events(self, run_id: str) -> list[Event]:
+    def all_events(self, run_id: str, after: int = 0) -> list[Event]:
         with self.database.reading() as connection:
-            return rows.all_events(connection, run_id)
+            return rows.all_events(connection, run_id, after)
 
     def thread_of(self, run_id: str) -> str | None:
         """None if there is no such run."""

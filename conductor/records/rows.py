@@ -99,8 +99,8 @@ def write_events(connection: Connection, written: Sequence[Event]) -> None:
         connection.execute(_WRITE_EVENT, [{"run": e.run_id, "seq": e.seq, "json": _as_stored(e)} for e in written])
 
 
-def all_events(connection: Connection, run_id: str) -> list[Event]:
-    return [_EVENT.validate_json(each) for each in connection.scalars(_EVENTS, {"run": run_id, "after": 0}).all()]
+def all_events(connection: Connection, run_id: str, after: int = 0) -> list[Event]:
+    return [_EVENT.validate_json(each) for each in connection.scalars(_EVENTS, {"run": run_id, "after": after}).all()]
 
 
 def next_events(connection: Connection, run_id: str, after: int) -> list[Event]:

@@ -35,6 +35,8 @@ class RunStore(RunReader):
 
     is_shared = False
     """Whether processes on other machines use it too."""
+    gathering_seconds = 0.01
+    """How long an event may wait for the next, so that both are one write."""
     _WRITERS = 1
 
     def __init__(self, home: Path, database: Database | None = None) -> None:
@@ -93,7 +95,7 @@ class RunStore(RunReader):
             raise StillGoingError(hold.run_id)
         self.holds[hold.run_id] = hold
         try:
-            if hold.for_order or await asyncio.to_thread(self._is_stored, hold.run_id):
+            if hold.for_order or (not hold.is_new and await asyncio.to_thread(self._is_stored, hold.run_id)):
                 await asyncio.wrap_future(self.soon(hold.run_id, partial(self._take_over, hold)))
             yield
         finally:
@@ -105,9 +107,11 @@ class RunStore(RunReader):
         """Store all of these events of one run, or none. Some may be stored already."""
         run_id = hold.run_id if hold else events[0].run_id
         has_ended = bool(events) and isinstance(events[-1], RunFinished)
-        columns = rows.columns_after(self.database, events) | {"holder": None if has_ended else self.database.us}
+        columns = rows.columns_after(self.database, events)
+        may_change = columns or self.is_shared or not hold  # on one machine, nobody takes a run from a live holder
+        columns["holder"] = None if has_ended else self.database.us
         with self._writing(run_id, hold) as connection:
-            if not rows.change_run(connection, run_id, hold.takeover if hold else None, **columns):
+            if may_change and not rows.change_run(connection, run_id, hold.takeover if hold else None, **columns):
                 if hold and (hold.is_marked or rows.thread_of(connection, run_id)):
                     raise hold.lose()
                 if not (events and isinstance(start := events[0], RunStarted)):
@@ -122,6 +126,7 @@ class RunStore(RunReader):
     def place(self, order: Order, hold: Hold) -> None:
         """From here on the run goes on, even if we die."""
         with self._writing(hold.run_id, hold) as connection:
+            self.database.show_that_we_live()
             self._add_order(connection, order, hold, self.database.us)
         hold.order, hold.is_marked = order, True
 

@@ -101,6 +101,8 @@ class Hold:
     """One process's right to write one run."""
 
     run_id: str
+    is_new: bool = False
+    """Its id was just made, and it is about to be ordered."""
     for_order: bool = False
     """It is taken to carry out the run's order, and so needs there to be one."""
     job: int | None = None

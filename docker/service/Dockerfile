@@ -3,8 +3,8 @@ ARG BASE_IMAGE=python:3.12-slim
 
 FROM ${BASE_IMAGE} AS build
 # Add `,local` for the embedded model, or `,otel` for tracing.
-ARG EXTRAS=serve
-# Where builds have no network, set this to 1 after: pip download -d docker/service/wheels ".[serve]" hatchling
+ARG EXTRAS=serve,postgres,s3
+# Where builds have no network, set this to 1 after: pip download -d docker/service/wheels ".[serve,postgres,s3]" hatchling
 ARG PIP_NO_INDEX=0
 ENV PIP_FIND_LINKS=/source/docker/service/wheels
 COPY . /source
@@ -17,7 +17,7 @@ RUN python3 -m venv --without-pip /opt/metaconductor \
 
 FROM ${BASE_IMAGE}
 COPY --from=build /opt/metaconductor /opt/metaconductor
-RUN useradd --uid 10001 --home-dir /data --no-create-home conductor && install -d -o conductor -m 700 /data
+RUN useradd --uid 10001 --home-dir /data --no-create-home conductor && install -d -o conductor -m 700 /data /files
 ENV PATH=/opt/metaconductor/bin:$PATH \
     CONDUCTOR_HOME=/data \
     CONDUCTOR_SANDBOX=docker \

@@ -5,6 +5,7 @@ A folder's small files go to the database, in the same transaction as the run's 
 
 import hashlib
 import os
+import shutil
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -163,9 +164,8 @@ def lay_out(listing: Listing, folder: Path, contents: SharedContents) -> None:
     contents.fetch([digest for digest, content in wanted.values() if content is None])
     for name, (digest, content) in wanted.items():
         (place := folder / name).parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-        (draft := contents.new_file()).write_bytes(
-            contents.path(digest, name).read_bytes() if content is None else content
-        )
+        draft = contents.new_file()
+        shutil.copyfile(contents.path(digest, name), draft) if content is None else draft.write_bytes(content)
         draft.replace(place)
 
 

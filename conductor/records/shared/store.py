@@ -28,6 +28,7 @@ _LOCKS = 64
 
 class SharedStore(RunStore):
     is_shared = True
+    gathering_seconds = 0.03
     _WRITERS = 4  # so that one run's upload doesn't hold up all the others
     database: Postgres
     contents: SharedContents
@@ -84,7 +85,7 @@ class SharedStore(RunStore):
 
     def save_files(self, hold: Hold) -> None:
         """What has changed since the run's last event, such as its variables, which are saved in the background."""
-        with suppress(StoreError, OSError):
+        with suppress(TakenOverError, OSError):
             if hold.is_marked and self._mirror(hold).changes():
                 self.restore([], hold)
 
@@ -116,7 +117,8 @@ class SharedStore(RunStore):
         except OSError as error:
             raise StoreError(f"The files of run {run_id} can't be stored: {error}.") from error
         self.claim_now(run_id, changes.claims)
-        self.files.put({content_name(digest): self.contents.place(digest) for digest in changes.contents})
+        places = {content_name(digest): self.contents.place(digest) for digest in changes.contents}
+        self.files.put({name: place for name, place in places.items() if place.exists()})
         with self.database.writing() as connection:
             yield connection
             changes.write(connection, run_id)

@@ -45,6 +45,12 @@ async def _patiently(query: Callable[[], Awaitable[_T]]) -> _T:
         await asyncio.sleep(_RETRY_SECONDS)
 
 
+async def _configure(connection: psycopg.AsyncConnection[Any]) -> None:
+    """Taking and ending jobs needn't wait for the disk. If a crash undoes either, the run's order sets it right."""
+    await connection.set_autocommit(True)
+    await connection.execute("SET synchronous_commit = off")
+
+
 @asynccontextmanager
 async def queue_at(address: str) -> AsyncIterator[App]:
     logging.getLogger("psycopg.pool").setLevel(logging.ERROR)  # an outage is logged once, by us
@@ -56,7 +62,7 @@ async def queue_at(address: str) -> AsyncIterator[App]:
         max_size=3,
         timeout=2,
         reconnect_timeout=2,  # or its pauses would double throughout an outage
-        configure=lambda connection: connection.set_autocommit(True),
+        configure=_configure,
     )
     await pool.open()
     try:

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from contextlib import suppress
 from functools import partial
 
 from conductor.engine import Accepted, Engine
@@ -20,6 +21,7 @@ from conductor.server.work.queue import Queue
 
 _PROBE_SECONDS = 3
 _FRESH_SECONDS = 1
+_TRIM_SECONDS = 600
 
 
 class SharedQueue(Queue):
@@ -32,6 +34,7 @@ class SharedQueue(Queue):
         self._news = News(store.database)
         self.runs = SharedRuns(engine, config, self._news, carrier)
         self._worker: Worker | None = None
+        self._trimming: asyncio.Task[None] | None = None
         self._probe: asyncio.Task[str | None] | None = None
         self._probed, self._fault = 0.0, ""
 
@@ -54,6 +57,7 @@ class SharedQueue(Queue):
 
     def begin_work(self) -> None:
         self._news.listen()
+        self._trimming = self._trimming or asyncio.create_task(self._keep_trimming())
         if self._config.work and not (self._worker or self._admission.draining):
             self._worker = Worker(self._store, self._config, self._news, self._carrier)
 
@@ -81,10 +85,18 @@ class SharedQueue(Queue):
         await super().aclose()
         if self._worker:
             await self._worker.aclose()
+        if self._trimming:
+            self._trimming.cancel()
         await self._news.aclose()
 
     def _admit(self, load: Load) -> None:
         require_within_limits(self._config, load.own, load.orders, max(1, load.workers))
+
+    async def _keep_trimming(self) -> None:
+        while True:
+            await asyncio.sleep(_TRIM_SECONDS)
+            with suppress(StoreError):
+                await asyncio.to_thread(self._store.trim_cache)
 
     async def _probe_store(self) -> str | None:
         try:

@@ -83,22 +83,23 @@ class RemoteRun(LiveRun):
 
     async def _until_it_ends(self) -> Run:
         with self._news.of(self.request.id, self._hear):
-            self._has_changed = True
+            self._has_changed, after_silence = True, False
             while True:
                 self._heard.clear()
-                if self._has_changed and (ending := await self._catch_up()):
+                if self._has_changed and (ending := await self._catch_up(after_silence)):
                     return _result(ending)
                 self._take_pieces()
                 try:
                     async with asyncio.timeout(POLL_SECONDS):
                         await self._heard.wait()
+                    after_silence = False
                 except TimeoutError:
-                    self._has_changed = True
+                    self._has_changed = after_silence = True
 
-    async def _catch_up(self) -> RunFinished | None:
+    async def _catch_up(self, after_silence: bool) -> RunFinished | None:
         self._has_changed = False
         with suppress(StoreError):  # the run waits for the store, and so do we
-            page = await asyncio.to_thread(self._next_events)
+            page = await asyncio.to_thread(self._next_events, after_silence)
             for event in page:
                 self._take_pieces()
                 self._add_whole(event)
@@ -106,18 +107,20 @@ class RemoteRun(LiveRun):
                     return event
             if self._wants_text and any(isinstance(event, RunStarted) for event in page):
                 await self._news.tell("wants-text", self.request.id)
-            if page:
-                self._hear("changed", "")  # there may be more
         return None
 
-    def _next_events(self) -> list[Event]:
-        run_id, after = self.request.id, len(self.events)
-        if page := self._store.events(run_id, after):
-            return page
-        with suppress(UnknownRunError):
-            if self._store.summary(run_id).is_going or (page := self._store.events(run_id, after)):
-                return page
-        raise Refusal(503, "cancelled", "It was cancelled before it ended.", None, {"x-should-retry": "false"})
+    def _next_events(self, after_silence: bool) -> list[Event]:
+        """Fails if the run was withdrawn or deleted, and so will have no more."""
+        is_over = after_silence and not self._is_going()
+        if not (page := self._store.all_events(self.request.id, len(self.events))) and is_over:
+            raise Refusal(503, "cancelled", "It was cancelled before it ended.", None, {"x-should-retry": "false"})
+        return page
+
+    def _is_going(self) -> bool:
+        try:
+            return self._store.summary(self.request.id).is_going
+        except UnknownRunError:
+            return False
 
     def _add_whole(self, event: Event) -> None:
         """A reply's last words come with its event, and not as a piece."""

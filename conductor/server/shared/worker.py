@@ -35,6 +35,7 @@ class Worker:
         self._beat = config.takeover_seconds / _BEATS_PER_TAKEOVER
         self._holds: set[Hold] = set()
         self._id: int | None = None
+        self._quiet_until = 0.0
         self._taking: asyncio.Task[None] | None = None
         self._stopping = asyncio.Event()
         self._working = asyncio.create_task(self._work())
@@ -137,19 +138,24 @@ class Worker:
                 if hold.is_lost:
                     live.cancel()
                 if not (await asyncio.wait([live.task], timeout=_SAVE_FILES_SECONDS))[0]:
-                    await asyncio.wrap_future(self._store.soon(hold.run_id, partial(self._store.save_files, hold)))
+                    await self._save_files(hold)
         relay.stop()
 
+    async def _save_files(self, hold: Hold) -> None:
+        try:
+            await asyncio.wrap_future(self._store.soon(hold.run_id, partial(self._store.save_files, hold)))
+        except StoreError as error:
+            if time.monotonic() > self._quiet_until:  # every run would say the same
+                log.error("Run %s waits until its files can be stored. %s", hold.run_id, error)
+                self._quiet_until = time.monotonic() + 60
+
     async def _keep_tending(self, app: App) -> None:
-        trusting_from, trimmed, is_failing = 0.0, time.monotonic(), False
+        trusting_from, is_failing = 0.0, False
         while True:
             began = time.monotonic()
             try:
                 async with asyncio.timeout(self._config.takeover_seconds):
                     await self._tend(app, trusts_silence=began > trusting_from)
-                if began - trimmed > 600:
-                    trimmed = began
-                    await asyncio.to_thread(self._store.trim_cache)
                 if is_failing:
                     log.warning("The database works again.")
                 is_failing = False

@@ -17,6 +17,7 @@ from conductor.server.work.runs import Runs
 
 class Queue(ABC):
     runs: Runs
+    keeps_orders = True
 
     @abstractmethod
     async def submit(self, accepted: Accepted, order: Order, thread: str) -> LiveRun:
@@ -46,12 +47,12 @@ class LocalQueue(Queue):
     ) -> None:
         self.runs = Runs(engine)
         self._store, self._config, self._admission, self._carrier = engine.store, config, admission, carrier
-        self._outlives = outlives and engine.settings.store
+        self.keeps_orders = outlives and engine.settings.store
         self._adopting: asyncio.Task[None] | None = None
 
     async def submit(self, accepted: Accepted, order: Order, thread: str) -> LiveRun:
         try:
-            if self._outlives and (hold := accepted.hold):
+            if self.keeps_orders and (hold := accepted.hold):
                 placing = asyncio.wrap_future(self._store.soon(hold.run_id, partial(self._store.place, order, hold)))
                 try:
                     await asyncio.shield(placing)
@@ -64,7 +65,7 @@ class LocalQueue(Queue):
             raise
 
     def begin_work(self) -> None:
-        if self._outlives and not (self._adopting or self._admission.draining):
+        if self.keeps_orders and not (self._adopting or self._admission.draining):
             self._adopting = asyncio.create_task(self._keep_adopting())
 
     async def drain(self, seconds: float) -> None:

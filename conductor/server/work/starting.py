@@ -57,7 +57,9 @@ class Starter:
             async with self._schema_turns.take():
                 await require_usable(task.answer_schema)
         thread = earlier.summary.thread if earlier else request.id
-        return await self._accept(request, thread, partial(uploads.save, task, request, self._engine.store))
+        has_files = task.files or task.test_files or task.tests is not None
+        save_files = partial(uploads.save, task, request, self._engine.store) if has_files else None
+        return await self._accept(request, thread, save_files)
 
     async def retry(self, owner: str, run_id: str) -> LiveRun:
         """A new run of the same request."""
@@ -128,12 +130,13 @@ class Starter:
             request.instructions = f"{settings.instructions}\n\n{task.instructions}".strip()
         return request
 
-    async def _accept(self, request: Request, thread: str, save_files: Callable[[], None]) -> LiveRun:
+    async def _accept(self, request: Request, thread: str, save_files: Callable[[], None] | None) -> LiveRun:
         if not self._settings.store:  # its files must outlast it, if only until they are sent
             request.out = self._engine.store.folder(request.id) / UNSTORED_FILES
         try:
-            await asyncio.to_thread(save_files)
-            accepted = await self._engine.accept(request, must_store=True)
+            if save_files:
+                await asyncio.to_thread(save_files)
+            accepted = await self._engine.accept(request, to_order=self._queue.keeps_orders)
         except BaseException:
             shutil.rmtree(self._engine.store.folder(request.id), ignore_errors=True)
             raise

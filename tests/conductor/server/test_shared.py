@@ -13,10 +13,11 @@ from experts import expert
 from experts.models import ModelError
 from experts.testing import ScriptedModel
 from tests.conductor.server.harness import ALICE, BOB, PATIENCE, PAUSE, Writer, bearer, events_in, serving, until, user
-from tests.endpoint import final
+from tests.endpoint import call, final
 from tests.services import PASSWORD, QUOTED_PASSWORD, query
 
 pytestmark = pytest.mark.anyio
+SAVED_VARIABLES = "SELECT 1 FROM run_files WHERE name = 'files/workspace/variables.json'"
 KEYS = {"api_keys": [ALICE, BOB]}
 
 
@@ -51,7 +52,7 @@ def refunds(made, **traits):
     return [expert("Refund", **traits)(lambda instruction: made.append(instruction) or "Refunded")]
 
 
-async def test_any_machine_follows_up_retries_downloads_and_deletes(machine, tmp_path, database_url):
+async def test_any_machine_follows_up_retries_downloads_and_deletes(machine, tmp_path, database_url, monkeypatch):
     code = "big = bytes(range(256)) * 4096; n = int(open('n.txt').read()); open('out', 'w').write('made'); print(n)"
     async with machine(work=False) as front:
         async with machine():
@@ -62,6 +63,9 @@ async def test_any_machine_follows_up_retries_downloads_and_deletes(machine, tmp
             assert (first["answer"], second["answer"]) == ("21", "42 1048576 made")
             again = (await other.http.post(f"/v1/runs/{first['id']}/retry")).json()
             assert (await ending(front, again))["answer"] == "21"
+        monkeypatch.setattr("conductor.records.shared.cache._KEPT_SECONDS", -5)
+        front.service.engine.store.trim_cache()
+        assert not list(tmp_path.glob("machine-0/cache/shared/*/contents/??/*"))
         assert (await front.http.get(f"/v1/runs/{second['id']}/files/out")).text == "made"
         for run in (first, second, again):
             assert list(tmp_path.glob("shared/*/contents/*/*"))
@@ -164,16 +168,23 @@ async def test_limits_hold_for_all_machines_and_keys_take_turns(machine):
     assert [messages[1].content for messages, _ in worker.model.requests] == ["alice", "bob", "alice", "bob", "alice"]
 
 
-async def test_a_server_that_stops_hands_its_runs_over(machine):
-    experts = refunds(made := [])
-    model = ScriptedModel(lambda messages: final("x"))
+async def test_a_server_that_stops_hands_its_runs_over_with_their_variables_files_and_notes(machine, database_url):
+    steps = call("Memory", "store a = 5") + call("Python", "x = 6\nopen('f', 'w').write('7')")
+    later = call("Memory", "recall a") + call("Python", "print(x, open('f').read())")
+    stopping, model = Writer(), ScriptedModel(later, final("<<output 3>> <<output 4>>"))
+
+    async def two_replies(asked, on_text=None):
+        stopping.pieces = [PAUSE] if stopping.pieces else [steps]
+        return await Writer.generate(stopping, asked)
+
+    stopping.generate = two_replies
     async with machine(work=False) as front:
-        async with machine(None, experts) as first:
-            run = await front.start("Refund: hold")
-            await until(lambda: first.model.holding)
+        async with machine(stopping):
+            run = await front.start("A task.")
+            await until(lambda: stopping.holding and query(database_url, SAVED_VARIABLES))
         assert (await front.get(f"/v1/runs/{run['id']}"))["status"] == "queued"
-        async with machine(model, experts):
-            assert ((await ending(front, run))["answer"], made) == ("x", [])
+        async with machine(model):
+            assert (await ending(front, run))["answer"] == "5 6 7"
 
 
 async def test_a_worker_that_was_taken_for_dead_writes_nothing_and_makes_no_call(machine, database_url):

@@ -12,8 +12,10 @@ from contextlib import closing
 import psutil
 import pytest
 
-from conductor.records.events import TextWritten
+from conductor.records.events import RunStarted, TextWritten
 from conductor.records.run import Request
+from conductor.records.store import RunStore
+from conductor.records.stored import Hold, Order
 from conductor.server import files
 from conductor.server.work.live import LiveRun
 from sandbox.turns import Turns
@@ -41,6 +43,27 @@ async def test_a_run_that_is_queued_at_shutdown_is_resumed_with_all_that_it_was_
         assert (await served.get(f"/v1/runs/{queued['id']}"))["status"] == "cancelled"
         run = await served.service.engine.resume(queued["id"])
     assert (run.evidence, run.backing.source) == ("checked", "tests")
+
+
+async def test_a_run_that_keeps_killing_its_server_is_given_up(home):
+    request = Request(task="1", strategy="conductor")
+    with closing(RunStore(home)) as store:
+        store.place(Order(request=request), Hold(request.id))
+        store.restore([RunStarted(request=request, model="m", run_id=request.id, seq=seq) for seq in range(1, 11)])
+    async with serving() as served:
+        await served.service.warm()
+        run = events_in((await served.http.get(f"/v1/runs/{request.id}/events")).text)[-1]["run"]
+    assert (run["status"], "10 times" in run["reason"], served.model.requests) == ("failed", True, [])
+
+
+async def test_no_run_is_accepted_that_cant_be_stored(home):
+    async with serving() as served:
+        await served.solve("1")
+        with another_process(home) as database:
+            database.execute(FULL.replace("events", "orders"))
+        refused = await served.http.post("/v1/runs", json={"task": "2", "files": [{"name": "a", "text": "a"}]})
+        assert (refused.status_code, len(await served.get("/v1/runs")), len(served.model.requests)) == (503, 1, 1)
+    assert not [*home.glob("contents/??/*"), *home.glob("runs/*/")]
 
 
 async def test_a_run_that_the_store_cant_take_is_delivered_and_stored_later(home):
