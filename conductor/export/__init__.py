@@ -12,7 +12,7 @@ from conductor.records.events import ExpertCalled, ExpertReplied
 from conductor.records.run import EVIDENCE_MEANS, Run, TracedNumber
 from conductor.records.store import RunStore, StoredRun, UnknownRunError
 from conductor.wording import describe_agreement, describe_unsourced
-from experts.text import find_code
+from experts.text import fences, find_code
 from sandbox.files.contents import LostContentError
 
 _PICTURES = {".png": "png", ".jpg": "jpeg", ".jpeg": "jpeg", ".gif": "gif", ".webp": "webp", ".svg": "svg+xml"}
@@ -95,7 +95,7 @@ def _result(run: Run) -> Iterator[str]:
         yield f'<p class="bad">{escape(unsourced)}</p>'
     if run.agreement:
         yield f"<p>{escape(describe_agreement(run.agreement))}</p>"
-    if run.explanation:
+    if run.explanation and not any(fence.tag for fence in fences(run.explanation)):  # its code is among the steps
         yield f'<div class="rich">{markup.prose(run.explanation)}</div>'
     if run.diff and run.diff.strip() != (run.answer or "").strip():
         yield markup.code_block(run.diff, "diff")
