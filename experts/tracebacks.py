@@ -28,4 +28,4 @@ def _is_machinery(file: Path) -> bool:
     in_standard_library = file.is_relative_to(standard_library) and "site-packages" not in file.parts
     # Once anything has imported the backport of importlib.metadata, it is what loads entry points.
     imports = file.name.startswith("<frozen") or file.parent.name == "importlib_metadata"
-    return in_standard_library or imports or file.is_relative_to(_OUR_FOLDER)
+    return in_standard_library or imports or file.is_relative_to(_OUR_FOLDER) or "anyio" in file.parts

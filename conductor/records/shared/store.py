@@ -171,7 +171,10 @@ class SharedStore(RunStore):
 
     def _remove_files(self, connection: Connection, run_id: str) -> None:
         super()._remove_files(connection, run_id)
-        shutil.rmtree(self.home / "runs" / run_id / SAVED, ignore_errors=True)
+        shutil.rmtree(saved := self.home / "runs" / run_id / SAVED, ignore_errors=True)
+        with suppress(OSError):  # they aren't empty in a home that the run was copied from
+            saved.parent.rmdir()
+            saved.parent.parent.rmdir()
 
     def _remove_contents(self, digests: Collection[str]) -> None:
         """Our copies stay until the cache is trimmed, as a run that is about to claim one may have just made it."""

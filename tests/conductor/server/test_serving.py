@@ -21,7 +21,8 @@ def model():
     gates = {name: threading.Event() for name in ("slow", "later", "never")}
 
     def reply(body):
-        task = body["messages"][1]["content"].rpartition("\n")[2]
+        task = body["messages"][1]["content"]
+        task = "21" if "n.txt" in task else task
         if task in gates:
             gates[task].wait(PATIENCE)
         return error(401, f"what is {ALICE}?") if task == "fail" else final(task)
@@ -61,7 +62,7 @@ def test_sigterm_drains_and_after_sigkill_the_next_start_goes_on(model):
     with server_process(model.url, CONDUCTOR_SERVICE__MAX_RUNS="1", **SETTINGS) as server, client(server) as http:
         killed = start(http, "later")
         check = "def check(answer): return answer == open('n.txt').read()"
-        queued = http.post("/v1/runs", json={"task": "21", "files": [{"name": "n.txt", "text": "21"}], "check": check})
+        queued = http.post("/v1/runs", json={"task": "Read it.", "files": [{"name": "n.txt", "text": "21"}], "check": check})
         assert (queued.status_code, queued.json()["status"]) == (202, "queued")
         server.popen.kill()
     model.release("later")

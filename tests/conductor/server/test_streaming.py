@@ -34,7 +34,7 @@ async def test_a_late_reader_gets_the_text_so_far_if_it_asks_and_nothing_of_it_i
     assert (pieces[0], "".join(pieces)) == ("Six sevens ", f"Six sevens make it.\n{final('42')}")
     assert [event for event in got if event["type"] != "text_written"] == without[1:] and after == without
     assert [line for line in lines if line.startswith("id:")] == [f"id: {event['seq']}" for event in without[1:]]
-    assert not live._drafts and not live._inboxes
+    assert not live.drafts and not live._inboxes
 
 
 async def streamed(served, model, field, release_at, key="none", **fields):
