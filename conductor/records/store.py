@@ -116,6 +116,7 @@ class RunStore(RunReader):
                     raise hold.lose()
                 if not (events and isinstance(start := events[0], RunStarted)):
                     raise StoreError(f"Run {run_id} has been deleted.")
+                self.database.show_that_we_live()
                 rows.add_run(self.database, connection, start.request, started=start.at, **columns)
             rows.write_events(connection, events)
             if has_ended:

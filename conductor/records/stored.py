@@ -119,6 +119,14 @@ class Hold:
     """The run's row names us."""
     released: asyncio.Event = field(default_factory=asyncio.Event)
 
+    @property
+    def finds_nothing(self) -> bool:
+        """It is a worker's first on a new run that was given no files, so there are neither events nor a folder."""
+        if not (self.job and self.takeover == 1 and self.order) or self.order.after:
+            return False
+        request = self.order.request
+        return not (request.files or request.tests or request.follows)
+
     def lose(self) -> TakenOverError:
         self.is_lost = True
         self.on_lost()

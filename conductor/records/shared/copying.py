@@ -69,7 +69,8 @@ def _copy_run(stored: StoredRun, source: RunStore, target: SharedStore, warn: Ca
     target.files.put({content_name(digest): place for digest, place in places.items()})
     words = target.database.searchable(task=stored.request.task, answer=stored.run.answer if stored.run else None)
     with target.database.writing() as connection:
-        connection.execute(insert(runs), row | words | {"holder": None})
+        # It counts as a takeover, or a worker would take a run that was interrupted for one that has not begun.
+        connection.execute(insert(runs), row | words | {"holder": None, "takeover": row["takeover"] + 1})
         if written:
             connection.execute(insert(events), written)
         changes.write(connection, run_id)

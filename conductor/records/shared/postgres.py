@@ -23,7 +23,7 @@ from conductor.records.tables import AnyText, metadata, runs
 
 FORMAT = 1
 CHANNEL = "conductor"
-"""Hears `changed RUN` whenever a run's row is written, which every write of its events does too."""
+"""Hears `changed RUN` whenever a run's holder writes its row, which every write of its events does."""
 _CONNECTIONS = 8
 # A server that has vanished is noticed within seconds.
 _UNLESS_GIVEN = {"connect_timeout": 3, "keepalives_idle": 5, "keepalives_interval": 2, "tcp_user_timeout": 10_000}
@@ -32,7 +32,8 @@ _SESSION = "SET idle_in_transaction_session_timeout = '10s'; SET lock_timeout = 
 _ANNOUNCE_CHANGES = f"""
     CREATE FUNCTION conductor_run_changed() RETURNS trigger LANGUAGE plpgsql AS $$
         BEGIN PERFORM pg_notify('{CHANNEL}', 'changed ' || OLD.id); RETURN NULL; END $$;
-    CREATE TRIGGER changed AFTER UPDATE OR DELETE ON runs FOR EACH ROW EXECUTE FUNCTION conductor_run_changed()"""
+    CREATE TRIGGER changed AFTER UPDATE ON runs FOR EACH ROW WHEN (OLD.takeover = NEW.takeover)
+        EXECUTE FUNCTION conductor_run_changed()"""
 _IS_CONNECTED = text("SELECT EXISTS (SELECT FROM pg_stat_activity WHERE application_name = :name)")
 _LOCK = text("SELECT pg_advisory_xact_lock(hashtextextended(:name, 0))")
 _SHARE_LOCK = text("SELECT pg_advisory_xact_lock_shared(hashtextextended(:name, 0))")

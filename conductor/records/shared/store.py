@@ -15,7 +15,7 @@ from conductor.records.run_files import SAVED
 from conductor.records.shared import jobs
 from conductor.records.shared.cache import Cache
 from conductor.records.shared.file_store import FileStore
-from conductor.records.shared.mirror import Mirror, SharedContents, content_name, lay_out, listing_of
+from conductor.records.shared.mirror import Listing, Mirror, SharedContents, content_name, lay_out, listing_of
 from conductor.records.shared.notes import SharedNotebook
 from conductor.records.shared.postgres import Postgres, lock
 from conductor.records.shared.shelf import SharedShelf
@@ -160,8 +160,10 @@ class SharedStore(RunStore):
         with self._laying_out[hash(run_id) % _LOCKS]:
             if not hold and run_id in self.holds:
                 return False
-            with self.database.reading() as connection:
-                listing = listing_of(connection, run_id)
+            listing: Listing = {}
+            if not (hold and hold.finds_nothing):
+                with self.database.reading() as connection:
+                    listing = listing_of(connection, run_id)
             if hold or not listing:  # not even an empty folder may be left of an earlier holder
                 shutil.rmtree(self.folder(run_id), ignore_errors=True)
             lay_out(listing, self.folder(run_id), self.contents)

@@ -43,7 +43,7 @@ async def start_run(
     wait: Annotated[bool, Query(description="Reply when the run has ended. Hanging up then cancels it.")] = False,
 ) -> RunState:
     """Start a run. Its limits can be lower than the server's, never higher."""
-    live = await service.starter.start(owner, task)
+    live = await service.starter.start(owner, task, wait)
     response.headers["Location"] = f"/v1/runs/{live.request.id}"
     if not wait:
         return await _announced(live)

@@ -94,7 +94,7 @@ async def answer(
     if question.asking.model == PASS_THROUGH:
         live, reply_id, (task, pieces) = None, uuid4().hex, _pass_through(service, owner, question)
     else:
-        live = await service.starter.start(owner, await _task(service, owner, question))
+        live = await service.starter.start(owner, await _task(service, owner, question), waits=True)
         reply_id, pieces = live.request.id, _conducted(service, live, live.follow_with_text(), question)
 
     def close() -> None:

@@ -38,7 +38,7 @@ class SharedQueue(Queue):
         self._probe: asyncio.Task[str | None] | None = None
         self._probed, self._fault = 0.0, ""
 
-    async def submit(self, accepted: Accepted, order: Order, thread: str) -> LiveRun:
+    async def submit(self, accepted: Accepted, order: Order, thread: str, waits: bool) -> LiveRun:
         hold = accepted.hold
         assert hold, "it was accepted to be stored"
         live = self.runs.remote(accepted.request, thread, accepted.events)

@@ -17,8 +17,10 @@ from conductor.server.shared.news import News
 from conductor.server.shared.text import Piece
 from conductor.server.work.live import LiveRun
 
-POLL_SECONDS = 2
+POLL_SECONDS = 2.0
 """In case a notification is lost."""
+_FIRST_LOOK_SECONDS = 0.1
+"""For what was written just before we began to listen."""
 
 
 class RemoteRun(LiveRun):
@@ -78,23 +80,24 @@ class RemoteRun(LiveRun):
             self._has_changed = True
         elif kind == "text" and self._wants_text:
             with suppress(ValidationError):
-                self._pieces.append(Piece.model_validate_json(details))
+                self._pieces.append(piece := Piece.model_validate_json(details))
+                self._has_changed |= piece.events > len(self.events)
+        else:
+            return
         self._heard.set()
 
     async def _until_it_ends(self) -> Run:
         with self._news.of(self.request.id, self._hear):
-            self._has_changed, after_silence = True, False
+            patience = _FIRST_LOOK_SECONDS
             while True:
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(patience):
+                        await self._heard.wait()
+                is_silent, patience = not self._heard.is_set(), POLL_SECONDS
                 self._heard.clear()
-                if self._has_changed and (ending := await self._catch_up(after_silence)):
+                if (is_silent or self._has_changed) and (ending := await self._catch_up(is_silent)):
                     return _result(ending)
                 self._take_pieces()
-                try:
-                    async with asyncio.timeout(POLL_SECONDS):
-                        await self._heard.wait()
-                    after_silence = False
-                except TimeoutError:
-                    self._has_changed = after_silence = True
 
     async def _catch_up(self, after_silence: bool) -> RunFinished | None:
         self._has_changed = False

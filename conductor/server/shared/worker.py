@@ -95,6 +95,8 @@ class Worker:
                 stalled_worker_timeout=_FORGOTTEN_SECONDS,
             )
         )
+        # If we stop while the database is down, it fails when nobody waits for it any more.
+        self._taking.add_done_callback(lambda task: task.cancelled() or task.exception())
         await asyncio.wait([self._taking])
         if not (self._taking.cancelled() or self._stopping.is_set()):
             error = self._taking.exception()

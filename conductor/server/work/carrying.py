@@ -61,8 +61,7 @@ class Carrier:
             await stack.enter_async_context(store.claimed(hold))
             order = hold.order
             assert order, "a hold for an order needs one"
-            is_new = hold.job and hold.takeover == 1 and not order.after
-            events = [] if is_new else await asyncio.to_thread(store.all_events, run_id)
+            events = [] if hold.finds_nothing else await asyncio.to_thread(store.all_events, run_id)
             try:
                 if sum(isinstance(event, RunStarted) for event in events[order.after :]) >= MOST_STARTS:
                     raise InputError(f"Its server stopped {MOST_STARTS} times while it was working on this run.")

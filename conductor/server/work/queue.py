@@ -20,8 +20,11 @@ class Queue(ABC):
     keeps_orders = True
 
     @abstractmethod
-    async def submit(self, accepted: Accepted, order: Order, thread: str) -> LiveRun:
-        """Once it returns, the run outlives this process, and `accepted` is the queue's to close."""
+    async def submit(self, accepted: Accepted, order: Order, thread: str, waits: bool) -> LiveRun:
+        """Once it returns, `accepted` is the queue's to close, and the run outlives this process.
+
+        Where its client `waits` for the end, the run may begin before it is stored.
+        """
 
     @abstractmethod
     def begin_work(self) -> None:
@@ -50,15 +53,13 @@ class LocalQueue(Queue):
         self.keeps_orders = outlives and engine.settings.store
         self._adopting: asyncio.Task[None] | None = None
 
-    async def submit(self, accepted: Accepted, order: Order, thread: str) -> LiveRun:
+    async def submit(self, accepted: Accepted, order: Order, thread: str, waits: bool) -> LiveRun:
         try:
             if self.keeps_orders and (hold := accepted.hold):
-                placing = asyncio.wrap_future(self._store.soon(hold.run_id, partial(self._store.place, order, hold)))
-                try:
-                    await asyncio.shield(placing)
-                except asyncio.CancelledError:
-                    await to_the_end(placing)
-                    raise
+                hold.order = order
+                placing = self._store.soon(hold.run_id, partial(self._store.place, order, hold))
+                if not waits:
+                    await asyncio.wrap_future(placing)
             return self._launch(accepted, thread)
         except BaseException:
             await to_the_end(self._carrier.withdraw(accepted))

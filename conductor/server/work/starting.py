@@ -48,7 +48,8 @@ class Starter:
         self._queue, self._runs = queue, queue.runs
         self._schema_turns = Turns(_SCHEMAS_AT_ONCE)
 
-    async def start(self, owner: str, task: Task) -> LiveRun:
+    async def start(self, owner: str, task: Task, waits: bool = False) -> LiveRun:
+        """A client that `waits` is promised nothing before the run's end."""
         self._require_room(owner, sum(upload.size for upload in task.files))
         earlier = await self.ended_run(owner, task.follows, "follows") if task.follows else None
         request = self._request(owner, task, earlier)
@@ -59,7 +60,7 @@ class Starter:
         thread = earlier.summary.thread if earlier else request.id
         has_files = task.files or task.test_files or task.tests is not None
         save_files = partial(uploads.save, task, request, self._engine.store) if has_files else None
-        return await self._accept(request, thread, save_files)
+        return await self._accept(request, thread, save_files, waits)
 
     async def retry(self, owner: str, run_id: str) -> LiveRun:
         """A new run of the same request."""
@@ -130,7 +131,9 @@ class Starter:
             request.instructions = f"{settings.instructions}\n\n{task.instructions}".strip()
         return request
 
-    async def _accept(self, request: Request, thread: str, save_files: Callable[[], None] | None) -> LiveRun:
+    async def _accept(
+        self, request: Request, thread: str, save_files: Callable[[], None] | None, waits: bool = False
+    ) -> LiveRun:
         if not self._settings.store:  # its files must outlast it, if only until they are sent
             request.out = self._engine.store.folder(request.id) / UNSTORED_FILES
         try:
@@ -141,7 +144,7 @@ class Starter:
             shutil.rmtree(self._engine.store.folder(request.id), ignore_errors=True)
             raise
         try:
-            return await self._submit(accepted, thread)
+            return await self._submit(accepted, thread, waits)
         except BaseException:
             if not self._settings.store:
                 shutil.rmtree(self._engine.store.folder(request.id), ignore_errors=True)
@@ -153,7 +156,7 @@ class Starter:
         accepted.decision = decision
         return await self._submit(accepted, stored.summary.thread)
 
-    async def _submit(self, accepted: Accepted, thread: str) -> LiveRun:
+    async def _submit(self, accepted: Accepted, thread: str, waits: bool = False) -> LiveRun:
         try:
             experts = self._engine.experts_of.get(accepted.request.owner)
             order = Order(
@@ -166,7 +169,7 @@ class Starter:
             )
             if (clean := self._engine.redact(text := order.model_dump_json())) != text:
                 order = Order.model_validate_json(clean)
-            return await self._queue.submit(accepted, order, thread)
+            return await self._queue.submit(accepted, order, thread, waits)
         except BaseException:
             await to_the_end(accepted.aclose())
             raise

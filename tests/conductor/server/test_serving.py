@@ -62,7 +62,9 @@ def test_sigterm_drains_and_after_sigkill_the_next_start_goes_on(model):
     with server_process(model.url, CONDUCTOR_SERVICE__MAX_RUNS="1", **SETTINGS) as server, client(server) as http:
         killed = start(http, "later")
         check = "def check(answer): return answer == open('n.txt').read()"
-        queued = http.post("/v1/runs", json={"task": "Read it.", "files": [{"name": "n.txt", "text": "21"}], "check": check})
+        queued = http.post(
+            "/v1/runs", json={"task": "Read it.", "files": [{"name": "n.txt", "text": "21"}], "check": check}
+        )
         assert (queued.status_code, queued.json()["status"]) == (202, "queued")
         server.popen.kill()
     model.release("later")

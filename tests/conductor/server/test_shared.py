@@ -4,14 +4,19 @@ import asyncio
 import itertools
 import logging
 import shutil
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 
 import openai
 import pytest
 
+from conductor.records.events import ExpertCalled, RunStarted
+from conductor.records.run import Request
+from conductor.records.store import RunStore
+from conductor.records.stored import Hold, Order
 from experts import expert
 from experts.models import ModelError
 from experts.testing import ScriptedModel
+from tests.conductor.helpers import conductor
 from tests.conductor.server.harness import ALICE, BOB, PATIENCE, PAUSE, Writer, bearer, events_in, serving, until, user
 from tests.endpoint import call, final
 from tests.services import PASSWORD, QUOTED_PASSWORD, query
@@ -185,6 +190,18 @@ async def test_a_server_that_stops_hands_its_runs_over_with_their_variables_file
         assert (await front.get(f"/v1/runs/{run['id']}"))["status"] == "queued"
         async with machine(model):
             assert (await ending(front, run))["answer"] == "5 6 7"
+
+
+async def test_a_run_that_was_interrupted_on_one_machine_is_copied_and_goes_on(machine, home):
+    request, experts = Request(task="Refund: order 7", strategy="conductor"), refunds(made := [])
+    called = ExpertCalled(step="1.1", expert="Refund", instruction="order 7", run_id=request.id, seq=2)
+    with closing(RunStore(home)) as killed:
+        killed.place(Order(request=request), Hold(request.id))
+        killed.restore([RunStarted(request=request, model="m", run_id=request.id, seq=1), called])
+    assert conductor("runs", "copy").returncode == 0
+    async with machine(None, experts) as served:
+        run = await ending(served, {"id": request.id})
+    assert "may or may not have taken effect" in run["answer"] and made == []
 
 
 async def test_a_worker_that_was_taken_for_dead_writes_nothing_and_makes_no_call(machine, database_url):
