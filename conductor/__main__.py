@@ -13,7 +13,7 @@ from conductor.trust.question import asker
 
 
 def build_app() -> typer.Typer:
-    from conductor.cli import chat, doctor, experts, memory, runs, solve, trust
+    from conductor.cli import chat, doctor, experts, image, memory, runs, solve, trust
     from conductor.evals import commands as evals
     from conductor.server import commands as server
 
@@ -37,6 +37,7 @@ def build_app() -> typer.Typer:
     app.command("serve")(server.serve)
     app.command("mcp")(server.mcp)
     app.command("doctor")(doctor.doctor)
+    app.command("image")(image.image)
     app.command("trust")(trust.trust)
     app.add_typer(runs.app, name="runs")
     app.add_typer(memory.app, name="memory")

@@ -10,7 +10,7 @@ Model = Annotated[
     Option("--model", help="A name at the endpoint, or local:small, local:tiny, local:HUB_NAME, local:PATH."),
 ]
 BaseUrl = Annotated[str | None, Option("--base-url", help="An OpenAI-compatible endpoint.")]
-Sandbox = Annotated[str | None, Option("--sandbox", help="auto, docker, local or restricted.")]
+Sandbox = Annotated[str | None, Option("--sandbox", help="auto, docker, kubernetes, local or restricted.")]
 Strategy = Annotated[str | None, Option("--strategy", help="conductor, paper, or a baseline such as standard.")]
 MaxRounds = Annotated[int | None, Option("--max-rounds", help="The conductor's turns; 15 unless set.")]
 Files = Annotated[list[Path] | None, Option("--file", help="Attach a file or folder. Repeat it for more.")]

@@ -125,6 +125,9 @@ class Cells(ABC, Generic[Shape]):
     def packages(self) -> list[str]:
         """The notable ones that code can import, as far as is known."""
 
+    def abandon_starts(self) -> None:
+        """The pool is closing, so a `start` that may take long should give up."""
+
     def close(self) -> None:
         """Called after the last cell has closed."""
 
@@ -151,9 +154,9 @@ def job_environment(cpus: float) -> dict[str, str]:
 
 def launch(modules: tuple[str, ...], *arguments: object, python: str = sys.executable) -> tuple[list[str], bytes]:
     """The command and the input that start a worker, whose entry point is the last of `modules`."""
-    return bootstrap.launch(python, {name: _source(name) for name in (*_COMMON, *modules)}, *arguments)
+    return bootstrap.launch(python, {name: worker_source(name) for name in (*_COMMON, *modules)}, *arguments)
 
 
 @cache
-def _source(module: str) -> str:
+def worker_source(module: str) -> str:
     return (Path(__file__).parent / "worker" / f"{module}.py").read_text(encoding="utf-8")

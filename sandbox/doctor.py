@@ -12,6 +12,8 @@ from pathlib import Path
 from sandbox.backends.docker.container import owned_containers, remove_orphans
 from sandbox.backends.docker.engine import Engine, NoEngineError
 from sandbox.backends.docker.image import DEFAULT_BASE, has_image, has_toolchain, image_name
+from sandbox.backends.kubernetes import inspection, pods
+from sandbox.backends.kubernetes.cluster import GRANT, Cluster
 from sandbox.backends.local import check_kernel
 from sandbox.backends.process import owned_folders
 from sandbox.errors import SandboxError
@@ -26,7 +28,7 @@ READY = "ready"
 @dataclass(frozen=True)
 class Diagnosis:
     what: str
-    """`engine`, `image` or `kernel confinement`."""
+    """`engine`, `cluster`, `rights`, `image` or `kernel confinement`."""
     ok: bool
     detail: str
     fix: str = ""
@@ -45,11 +47,32 @@ def _diagnose(options: Options) -> Iterator[Diagnosis]:
                 yield _image(engine, options)
         except NoEngineError as error:
             yield Diagnosis("engine", False, error.problem, error.fix)
+    if options.sandbox == "kubernetes":
+        yield from _cluster(options)
     if options.sandbox in ("auto", "local"):
         try:
             yield Diagnosis("kernel confinement", True, f"Landlock version {check_kernel()}")
         except SandboxError as error:
             yield Diagnosis("kernel confinement", False, str(error), "Use Docker or Podman, or Linux 6.12 or later.")
+
+
+def _cluster(options: Options) -> Iterator[Diagnosis]:
+    try:
+        with closing(Cluster(options.kubernetes)) as cluster:
+            yield Diagnosis("cluster", True, f"Kubernetes {inspection.version(cluster)} at {cluster.address}")
+            missing = inspection.missing_rights(cluster)
+    except SandboxError as error:
+        yield Diagnosis("cluster", False, str(error))
+        return
+    if missing:
+        yield Diagnosis("rights", False, f"in {cluster.namespace}, this account can't {', '.join(missing)}", GRANT)
+        return
+    yield Diagnosis("rights", True, f"all that it needs in the namespace {cluster.namespace}")
+    try:
+        inspection.programs_in_image(options, ())
+        yield Diagnosis("image", True, f"{options.image} runs in a pod")
+    except SandboxError as error:
+        yield Diagnosis("image", False, str(error))
 
 
 def _engine(engine: Engine, options: Options) -> Diagnosis:
@@ -77,7 +100,18 @@ def _image(engine: Engine, options: Options) -> Diagnosis:
 
 async def language_states(options: Options, backend: str) -> dict[Language, str]:
     """Of each language, whether that back end has its toolchain. Builds nothing."""
+    if backend == "kubernetes":
+        return await asyncio.to_thread(_states_in_a_pod, options)
     return await asyncio.to_thread(lambda: {each: _state(each, options, backend) for each in languages()})
+
+
+def _states_in_a_pod(options: Options) -> dict[Language, str]:
+    found = inspection.programs_in_image(options, {program for each in languages() for program in each.needs})
+    advice = "add it with `conductor image NAME --language {}`"
+    return {
+        each: READY if each.is_native or found.issuperset(each.needs) else advice.format(each.name)
+        for each in languages()
+    }
 
 
 def _state(language: Language, options: Options, backend: str) -> str:
@@ -98,14 +132,14 @@ def _state(language: Language, options: Options, backend: str) -> str:
 
 
 async def clean(options: Options) -> int:
-    """Remove the containers and folders of owners that are known to be dead, and return how many."""
+    """Remove the containers, pods and folders of owners that are known to be dead, and return how many."""
     return await asyncio.to_thread(_clean, options)
 
 
 def _clean(options: Options) -> int:
     from sandbox.worker.on_host import remove_tree
 
-    removed = 0
+    removed = pods.remove_orphans(options) if options.sandbox == "kubernetes" else 0
     for folder, name in owned_folders().items():
         if is_dead(name):
             remove_tree(str(folder))
@@ -119,8 +153,11 @@ def _clean(options: Options) -> int:
     return removed
 
 
-def things_of(owner: str, backend: str) -> list[str | Path]:
-    """The containers or folders that one owner has now."""
+def things_of(owner: str, backend: str, options: Options | None = None) -> list[str | Path]:
+    """The containers, pods or folders that one owner has now. Only pods need the `options` to be found."""
+    if backend == "kubernetes":
+        with closing(Cluster((options or Options()).kubernetes)) as cluster:
+            return [pod for pod, name in pods.owned(cluster, "pods").items() if name == owner]
     if backend != "docker":
         return [folder for folder, name in owned_folders().items() if name == owner]
     with closing(Engine()) as engine:

@@ -201,6 +201,7 @@ class Pool:
         self._closed.result()
 
     def _close(self) -> None:
+        self._cells.abandon_starts()
         for toolchains in list(self._spares):
             while spare := self._take_spare(toolchains):
                 if not spare.cancel():

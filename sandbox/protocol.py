@@ -4,13 +4,27 @@ from __future__ import annotations
 
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 from sandbox.calls import Submission
 from sandbox.languages import by_name
 from sandbox.limits import Limits
 
-Backend = Literal["auto", "docker", "local", "restricted"]
+Backend = Literal["auto", "docker", "kubernetes", "local", "restricted"]
+
+
+class KubernetesOptions(BaseModel):
+    """Where and how the `kubernetes` back end runs its pods."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    context: str | None = Field(default=None, description="Of the kubeconfig file.")
+    namespace: str | None = Field(default=None, pattern=r"^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$")
+    node_selector: dict[str, str] = {}
+    reserved_cpus: float = Field(default=0.02, gt=0, description="What the scheduler sets aside for each pod.")
+    reserved_mib: int = Field(default=128, ge=1)
+    start_seconds: int = Field(default=120, ge=1, description="For a pod to get a node and its image.")
+    deadline_seconds: int = Field(default=4 * 3600, ge=1, lt=2**31, description="The longest life of a pod.")
 
 
 class Options(BaseModel):
@@ -26,7 +40,8 @@ class Options(BaseModel):
     toolchains: list[Annotated[str, AfterValidator(lambda name: by_name(name).name)]] = Field(
         default=[], description="Languages whose tools a job always has, beside those that it names."
     )
-    runtime: str | None = Field(default=None, description="A container runtime, such as runsc.")
+    runtime: str | None = Field(default=None, description="A container runtime, such as runsc, or a RuntimeClass.")
+    kubernetes: KubernetesOptions = KubernetesOptions()
     pool_size: int = Field(default=2, ge=0, description="Sandboxes kept started ahead.")
     idle_interpreters: int = Field(default=32, ge=0, description="Interpreters kept alive between their steps.")
     idle_memory_mib: int = Field(default=4096, ge=0, description="What those may hold in all.")

@@ -8,6 +8,7 @@ from typing import Any
 from sandbox.backends.docker.container import ContainerCells
 from sandbox.backends.docker.engine import Engine
 from sandbox.backends.docker.image import ensure_image, with_toolchains
+from sandbox.backends.kubernetes.pods import PodCells
 from sandbox.backends.local import LocalCells
 from sandbox.backends.restricted import RestrictedCells
 from sandbox.cell import Cells
@@ -35,6 +36,8 @@ def _choose(options: Options, opening: Opening) -> Cells[Any]:
         return RestrictedCells()
     if options.sandbox == "local":
         return LocalCells(opening)
+    if options.sandbox == "kubernetes":
+        return PodCells(options)
     try:
         engine = Engine()
     except SandboxError as no_engine:

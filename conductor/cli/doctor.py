@@ -34,7 +34,7 @@ def doctor(
     clean: Annotated[bool, Option("--clean", help="Only remove what our own dead processes left behind.")] = False,
     as_json: flags.Json = False,
 ) -> None:
-    """Check the model, the engine, the image and the sandbox."""
+    """Check the model, the engine or cluster, the image and the sandbox."""
 
     async def examine(engine: Engine) -> list[Result]:
         results = []
@@ -104,6 +104,8 @@ async def _sandbox(engine: Engine) -> AsyncIterator[Result]:
         if engine.settings.sandbox == "auto" or all(each.ok for each in diagnoses):
             yield Result("sandbox", "failed", str(error))
         return
+    if sandbox.name == "kubernetes" and not all(each.ok for each in diagnoses):
+        return  # each check would fail for the cause just given
     states = await language_states(engine.settings, sandbox.name)
     ready = [language for language, state in states.items() if state == READY]
     yield Result("languages", "ok", ", ".join(language.title for language in ready))

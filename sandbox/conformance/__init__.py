@@ -33,13 +33,18 @@ async def check_case(sandbox: Sandbox, case: Case) -> Finding:
     try:
         await case.check(sandbox)
     except UnmetError as unmet:
-        runtime = sandbox.options.runtime if isinstance(sandbox, Pool) and sandbox.name == "docker" else None
-        if reason := case.exceptions.get(sandbox.name) or case.exceptions.get(runtime or ""):
+        if reason := case.exceptions.get(sandbox.name) or case.exceptions.get(_runtime(sandbox)):
             return Finding(case.name, "declared exception", reason)
         return Finding(case.name, "failed", str(unmet))
     except (SandboxError, OSError) as error:
         return Finding(case.name, "failed", str(error))
     return Finding(case.name, "passed")
+
+
+def _runtime(sandbox: Sandbox) -> str:
+    if not (isinstance(sandbox, Pool) and sandbox.name in ("docker", "kubernetes")):
+        return ""
+    return "runsc" if sandbox.options.runtime == "gvisor" else sandbox.options.runtime or ""
 
 
 async def check_sandbox(sandbox: Sandbox, languages: Collection[str] = ()) -> AsyncIterator[Finding]:

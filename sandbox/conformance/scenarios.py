@@ -185,7 +185,7 @@ async def main():
     while not all(job.cell for job in sandbox._jobs):
         await asyncio.sleep(0.05)
     sandbox.warm()
-    await asyncio.to_thread(sandbox._spares[0].result)
+    await asyncio.to_thread(sandbox._spares[()][0].result)
     print(flush=True)
     await asyncio.to_thread(sys.stdin.read)
 asyncio.run(main())
@@ -204,13 +204,15 @@ async def _ends_with_its_owner(sandbox: Sandbox) -> None:
         try:
             assert process.stdout
             require(await process.stdout.readline(), "a second process could not open the sandbox")
-            found = await asyncio.to_thread(things_of, owner(process.pid), sandbox.name)
+            found = await asyncio.to_thread(things_of, owner(process.pid), sandbox.name, options)
             require(found, "its sandboxes can't be found")
         finally:
             with suppress(ProcessLookupError):
                 process.kill()
             await process.communicate()
-    await _eventually(lambda: not things_of(owner(process.pid), sandbox.name), "sandboxes outlived their owner")
+    await _eventually(
+        lambda: not things_of(owner(process.pid), sandbox.name, options), "sandboxes outlived their owner"
+    )
 
 
 SCENARIOS = (

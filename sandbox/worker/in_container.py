@@ -13,7 +13,7 @@ from .jail import Jail, linux_call, prefer_for_oom_kill
 _PR_SET_DUMPABLE = 4
 
 
-class _Container(Jail):
+class Container(Jail):
     _kills_before: int | None = None
 
     def become_runner(self) -> NoReturn:
@@ -57,10 +57,14 @@ def _memory_kills() -> int:
     return 0
 
 
-def main(environment: dict[str, str], preload: list[str]) -> NoReturn:
+def guard_first_process() -> None:
     if os.getpid() != 1:  # kill_all would reach processes that are not the job's
         raise SystemExit("The sandbox needs a process namespace of its own.")
     # The job shares our user. It can't signal a first process that has no handlers, nor open an undumpable one.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     linux_call("prctl")(_PR_SET_DUMPABLE, 0, 0, 0, 0)
-    supervisor.serve(_Container("/tmp", environment), preload)
+
+
+def main(environment: dict[str, str], preload: list[str]) -> NoReturn:
+    guard_first_process()
+    supervisor.serve(Container("/tmp", environment), preload)

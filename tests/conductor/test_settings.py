@@ -24,7 +24,7 @@ def test_flags_then_variables_then_the_file(toml, monkeypatch):
     [
         ("modle = 'x'", "modle: there is none of that name"),
         ("max_rounds = 0", "max_rounds"),
-        ("sandbox = 'none'", "'auto', 'docker', 'local' or 'restricted'"),
+        ("sandbox = 'none'", "'auto', 'docker', 'kubernetes', 'local' or 'restricted'"),
         ("base_url = 'localhost:11434'", "address such as"),
         ("base_url = 'http://localhost:port'", "base_url"),
         ("model = ", "conductor.toml"),

@@ -1,4 +1,4 @@
-"""Sandboxes for tests, and the `docker` marker."""
+"""Sandboxes for tests, and the `docker` and `kubernetes` markers."""
 
 import asyncio
 import functools
@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from sandbox import Options, SandboxError, open_sandbox
+from sandbox.protocol import KubernetesOptions
 
 
 def _docker_options():
@@ -45,6 +46,8 @@ def need(backend):
 def pytest_runtest_setup(item):
     if item.get_closest_marker("docker"):
         need("docker")
+    if item.get_closest_marker("kubernetes") and not os.environ.get("TEST_KUBERNETES_IMAGE"):
+        pytest.skip("No cluster is named. Set KUBECONFIG, and TEST_KUBERNETES_IMAGE to a sandbox image that it has.")
 
 
 @pytest.fixture(scope="session")
@@ -53,6 +56,13 @@ def docker_options():
     return _docker_options()
 
 
+def _cluster_options():
+    cluster = KubernetesOptions(namespace=os.environ.get("TEST_KUBERNETES_NAMESPACE") or None)
+    return Options(sandbox="kubernetes", image=os.environ["TEST_KUBERNETES_IMAGE"], kubernetes=cluster)
+
+
 def options_for(backend, **changes):
+    if backend == "kubernetes":  # one that is named must work
+        return _cluster_options().model_copy(update=changes)
     need(backend)
     return _docker_options().model_copy(update={"sandbox": backend, **changes})

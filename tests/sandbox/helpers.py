@@ -14,6 +14,7 @@ from sandbox.owner import owner
 from tests.sandbox.fixtures import options_for
 
 DOCKER = pytest.param("docker", marks=pytest.mark.docker)
+KUBERNETES = pytest.param("kubernetes", marks=pytest.mark.kubernetes)
 CONFINING = [DOCKER, "local"]
 BACKENDS = [*CONFINING, "restricted"]
 
@@ -28,7 +29,7 @@ async def opened(backend, **changes):
 
 
 def held(backend, pid=None):
-    return set(things_of(owner(pid), backend))
+    return set(things_of(owner(pid), backend, options_for(backend) if backend == "kubernetes" else None))
 
 
 async def eventually(condition):

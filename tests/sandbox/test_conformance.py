@@ -2,12 +2,12 @@ import pytest
 
 from sandbox import Execution, SandboxError
 from sandbox.conformance import CASES, check_case, check_sandbox
-from tests.sandbox.helpers import BACKENDS, held, opened
+from tests.sandbox.helpers import BACKENDS, KUBERNETES, held, opened
 
 pytestmark = pytest.mark.anyio
 
 
-@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize("backend", [*BACKENDS, KUBERNETES])
 async def test_each_back_end_passes_all_but_its_declared_exceptions(backend, monkeypatch):
     monkeypatch.setattr("sandbox.pool._PRELOAD", ["numpy"])  # sympy is pure Python, and would double each case's time
     before = held(backend)

@@ -1,0 +1,1 @@
+"""A throwaway pod for each job."""
