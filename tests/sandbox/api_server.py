@@ -55,7 +55,7 @@ class ApiServer(ThreadingHTTPServer):
             pod = objects.get(query["fieldSelector"][0].partition("=")[2])
             return 200, {"type": "MODIFIED", "object": pod | {"status": self.pod_status}} if pod else {"type": "ERROR"}
         if not name:
-            return 200, {"items": list(objects.values())}
+            return 200, {"items": [] if "fieldSelector" in query else list(objects.values())}
         if name not in objects:
             return 404, {"message": "not found"}
         if method == "PATCH":

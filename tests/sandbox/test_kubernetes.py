@@ -123,6 +123,15 @@ async def test_a_pod_that_is_deleted_is_replaced_if_spare_and_an_error_if_at_wor
         assert (await sandbox.run("6 * 7")).stdout == "42\n"
 
 
+async def test_an_idle_pod_whose_connection_broke_is_removed(cluster, monkeypatch):
+    monkeypatch.setattr("sandbox.backends.kubernetes.lease._RENEW_SECONDS", 1)
+    async with opened("kubernetes") as sandbox:
+        sandbox.warm()
+        broken, sound = [await asyncio.wrap_future(spare) for spare in sandbox._spares[()]]
+        broken.interrupt()
+        await eventually(lambda: held("kubernetes") == {sound._name})
+
+
 async def test_a_pod_ends_at_its_deadline(cluster):
     async with opened("kubernetes", kubernetes=wishing(deadline_seconds=8)) as sandbox:
         with pytest.raises(SandboxError, match=r"kubernetes\.deadline_seconds"):

@@ -14,6 +14,7 @@ from contextlib import suppress
 from sandbox.backends.kubernetes.cluster import Cluster, Json, RefusedError
 from sandbox.backends.kubernetes.manifests import owning_job
 from sandbox.errors import SandboxError
+from sandbox.owner import LABEL, owner
 
 _SECONDS = 40
 _RENEW_SECONDS = 10
@@ -66,8 +67,16 @@ class Lease:
             with suppress(SandboxError):
                 with self._lock:
                     self._renew()
-                for pod in list(self._undeleted)[:20]:
+                for pod in [*self._undeleted, *self._finished()][:20]:  # a few, so that the next renewal is in time
                     self.delete(pod)
+
+    def _finished(self) -> list[str]:
+        """Idle pods whose connection broke. The pool would notice only when it next wants them."""
+        if not self._job:
+            return []
+        ours = {"labelSelector": f"{LABEL}={owner()}", "fieldSelector": "status.phase=Succeeded"}
+        pods = self._cluster.call("list pods", "GET", self._cluster.path("pods"), None, **ours)["items"]
+        return [pod["metadata"]["name"] for pod in pods]
 
     def _renew(self) -> None:
         if not self._job:
