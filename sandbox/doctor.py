@@ -88,7 +88,7 @@ def _state(language: Language, options: Options, backend: str) -> str:
     if backend == "local":
         missing = [program for program in language.needs if not shutil.which(program)]
         return f"install {' and '.join(missing)}, or use Docker" if missing else READY
-    if options.image:
+    if options.image and language.needs:
         return f"it works if {options.image} has {' and '.join(language.needs)}"
     if not (language.toolchain and language.toolchain.debian):
         return READY

@@ -52,7 +52,8 @@ class Needs:
             "own": {} if language.is_native else own | language.variables(self.source),
             "source": None if language.is_native else self.source,
             "build": language.build,
-            "run": language.run if runs else "",
+            "run": language.run,
+            "runs": runs and not language.is_native,
         }
 
     def missing(self, execution: Execution) -> str | None:

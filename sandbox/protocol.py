@@ -24,7 +24,7 @@ class Options(BaseModel):
         default=[], description="Extra packages to bake into the image, or a requirements.txt or pyproject.toml."
     )
     toolchains: list[Annotated[str, AfterValidator(lambda name: by_name(name).name)]] = Field(
-        default=[], description="Languages whose tools a job always has, beside those that it names."
+        default=[], description="Languages whose tools every shell command has, beside those that it names."
     )
     runtime: str | None = Field(default=None, description="A container runtime, such as runsc.")
     pool_size: int = Field(default=2, ge=0, description="Sandboxes kept started ahead.")

@@ -15,7 +15,7 @@ from experts.text import fences
 from sandbox.languages import PYTHON, Language, by_tag, languages
 
 _NOT_RUN = {"Ruby", "PHP", "Kotlin", "Scala", "Haskell", "Perl", "Lua", "SQL", "C#"}
-_BEFORE_A_SHORT_NAME = {"in", "en", "em", "на", "a"}  # C and Go are also a point and a verb
+_IN = {"in", "en", "em", "на", "a"}  # with no such word before them, C and Go are a point and a verb
 _LONGEST_READ = 50_000  # characters. A longer task is mostly data
 
 
@@ -86,7 +86,7 @@ def read_task(task: str) -> CodeTask:
 
 
 def _language_of(task: str) -> Language | None:
-    """The one that it names or shows. Where it does both, the code is to be translated."""
+    """The one that it names or shows. Code that it shows may have to be put into another."""
     blocks, prose = fences(task), task
     for fence in reversed(blocks):
         prose = prose[: fence.start] + prose[fence.end :]
@@ -94,14 +94,13 @@ def _language_of(task: str) -> Language | None:
     shown = [language for fence in blocks if (language := by_tag(fence.tag)) and not language.is_shell]
     titles = {name.lower(): each for each in languages() for name in (each.title, *each.aliases)}
     named = [
-        language
+        (before.lower(), language)
         for before, word in pairwise(["", *said])
         if (language := titles.get(word.lower()))
-        if len(word) > 2
-        or word in language.aliases
-        or (word == language.title and before.lower() in _BEFORE_A_SHORT_NAME)
+        if len(word) > 2 or word in language.aliases or (word == language.title and before.lower() in _IN)
     ]
-    found = [each for each in named if each not in shown] or named or shown
+    targets = [each for before, each in named if each not in shown and before in (*_IN, "to", "into")]
+    found = targets or shown or [each for _, each in named]
     if PYTHON in found or (not found and "python" in task.lower()):
         return PYTHON
     if found or _NOT_RUN.intersection(said):

@@ -39,7 +39,6 @@ async def run_cases(
     """One job builds it and runs them all, up to the first that runs out of time. It is given the inputs alone."""
     seconds = session.settings.case_timeout
     constants = {"CODE": code, "NAME": name, "FOLDER": _FOLDER, "COUNT": len(cases), "SECONDS": seconds}
-    constants["RUN"] = language.run
     constants["MOST_BYTES"] = _SPARE_BYTES + 4 * max(len(case.expected) for case in cases)
     judgement = await run_harness(
         session,

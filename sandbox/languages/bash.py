@@ -30,8 +30,7 @@ BASH = Language(
     "bash",
     "Bash",
     (".sh", ".bash"),
-    run='exec bash "$BUILD/$FILE"',
-    needs=("bash",),
+    run='command -v bash >/dev/null && exec bash "$BUILD/$FILE"; exec sh "$BUILD/$FILE"',  # an image may lack it
     tags=("sh", "shell"),
     is_shell=True,
     signs=("#!/bin/", "#!/usr/bin/env bash"),

@@ -27,17 +27,23 @@ def prepare(plan: dict[str, Any]) -> int:
     if plan["source"] is None:
         return 0
     own, folder, work = plan["own"], f"{os.environ['TMPDIR']}/.build", os.getcwd()
-    own.update(BUILD=folder, **{name: str(value) for name, value in plan["variables"].items()})
+    # Not in the environment, where a Makefile would take $BUILD or $FILE for its own.
+    values = {
+        name: str(value).replace("'", "'\\''") for name, value in {**own, **plan["variables"], "BUILD": folder}.items()
+    }
+    setting = "".join(f"{name}='{value}'; " for name, value in values.items())
+    plan["run"] = setting + plan["run"]
+    if not plan["runs"]:
+        os.environ["CONDUCTOR_RUN"] = plan["run"]  # for the harness
     os.mkdir(folder)
     with open(f"{folder}/{own['FILE']}", "x", encoding="utf-8", errors="replace", newline="") as file:
         file.write(plan["source"])
     for entry in os.listdir(work):  # so that it can include or import them
         if entry != own["FILE"] and not entry.startswith("."):
             os.symlink(f"{work}/{entry}", f"{folder}/{entry}")
-    os.environ.update(own)
     if not plan["build"]:
         return 0
-    if status := _shell(f'cd "$BUILD"; exec </dev/null >.log 2>&1\n{plan["build"]}'):
+    if status := _shell(f'{setting}cd "$BUILD"; exec </dev/null >.log 2>&1\n{plan["build"]}'):
         with open(f"{folder}/.log", "rb") as log:
             os.write(2, log.read(_LONGEST_LOG))
     return 1 if status < 0 or status == NOT_FOUND else status

@@ -70,10 +70,10 @@ def main(environment: dict[str, str], compiler: Compiler = compile_plainly) -> N
         text: Any = sys.stdin
         text.reconfigure(encoding="utf-8-sig", errors=text.errors, newline=None)  # sys.stdin.buffer stays exact
     if plan := job.get("plan"):
-        if not (code := building.prepare(plan)) and plan["run"]:
+        if not (code := building.prepare(plan)) and plan["runs"]:
             tell(STARTED)
             code = building.run(plan["run"])
-        if code or plan["run"]:
+        if code or plan["runs"]:
             tell(EXITED + bytes([code]))
             _await_job(control)
     figures = Figures(os.getcwd())

@@ -214,6 +214,7 @@ def test_values_are_read_as_each_language_writes_them(text, value):
         ("JS\nconsole.log(half(4)); // 2\nhalf(6) // => 3", "javascript", [2, 3]),
         ("```go\nfunc half(n int) int {\n```\nInput: n = 4\nOutput: 2", "go", [2]),
         ("Port it to Java.\n```python\ndef half(n): return n // 2\n```\nhalf(4) == 2", "java", [2]),
+        ("Java calls this.\n```python\ndef half(n): ...\n```\nhalf(4) == 2", "python", []),
         ("In C++: half(4) = 1 + 1", "cpp", []),
         ("Go through the points A, B and C, where gcd(4, 6) = 2.", "python", []),
     ],
