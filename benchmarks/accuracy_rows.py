@@ -24,6 +24,7 @@ SOURCES = {
 }
 CODE_SOURCES = {"humaneval": ("HumanEval", 15, 20), "mbpp": ("MBPP", 15, 20)}
 _READ_WHILE_TUNING = {"HumanEval/116", "HumanEval/130", "HumanEval/148"}
+_READ_IN_OTHER_LANGUAGES = {32, 42, 56, 112, 116, 130, 148, 162}
 _SEED = 2401
 _CACHE = Path(tempfile.gettempdir(), "metaconductor-accuracy")
 PARTS = (
@@ -65,7 +66,15 @@ def rows(part):
         found += first  # too few others are left
         return found[:tuning] if part.endswith("tuning") else found[tuning : tuning + report]
     if part.startswith("languages"):
-        return [row for each in ("js", "cpp") for row in _languages(each)[slice(6) if "-" in part else slice(6, 21)]]
+        sets = [_languages(each) for each in ("js", "cpp")]
+        unread = [
+            [row for row in found[6:] if int(row.id.split("/")[1]) not in _READ_IN_OTHER_LANGUAGES] for found in sets
+        ]
+        return (
+            [row for found in sets for row in found[:6]]
+            if "-" in part
+            else [row for found in unread for row in found[:15]]
+        )
     chosen = []
     for source, (group, tuning, report) in (CODE_SOURCES if part.startswith("code") else SOURCES).items():
         numbered = [(number, row) for number, row in list(enumerate(_read(source)))[10:] if row]

@@ -61,6 +61,17 @@ class CallExample:
 def find_calls(task: str, target: str | None) -> list[CallExample]:
     """`target` is what to call with a bare input. A single letter is more likely a function of mathematics."""
     task = "\n".join(line.strip().removeprefix("//").removeprefix("* ").strip() for line in task.split("\n"))
+    return _calls_in(_from_its_examples(task), target) or _calls_in(task, target)
+
+
+def _from_its_examples(task: str) -> str:
+    """What comes before a list of examples more often defines, as in `t(1) = 3`, than shows a call."""
+    lines = task.split("\n")
+    headings = (at for at, line in enumerate(lines) if line.strip("#*: \t").lower().removeprefix("for ") in EXAMPLES)
+    return "\n".join(lines[next(headings, 0) :])
+
+
+def _calls_in(task: str, target: str | None) -> list[CallExample]:
     found: dict[str, CallExample] = {}
     for call in _CALL.finditer(task):
         ahead, before = task[call.start() : call.start() + _LONGEST], task[max(0, call.start() - 40) : call.start()]
@@ -101,10 +112,7 @@ def find_examples(task: str, functions: Collection[str], target: str | None) -> 
     """`functions` are those that the task defines, and `target` is what to call with a bare input."""
     doctests = list(_DOCTEST.finditer(task))
     rest = _DOCTEST.sub("", task)
-    # What comes before a list of examples more often defines, as in `t(1) = 3`, than shows a call.
-    lines = rest.split("\n")
-    headings = (at for at, line in enumerate(lines) if line.strip("#*: \t").lower().removeprefix("for ") in EXAMPLES)
-    arrows = list(_arrows("\n".join(lines[next(headings, 0) :]), functions)) or _arrows(rest, functions)
+    arrows = list(_arrows(_from_its_examples(rest), functions)) or _arrows(rest, functions)
     stateless = [*_asserts(rest), *arrows, *(_inputs_and_outputs(rest, target) if target else ())]
     return [*filter(None, map(_doctest, doctests)), *dict.fromkeys(stateless)]
 

@@ -78,9 +78,9 @@ def _verdicts(examples: Sequence[CallExample], execution: Execution) -> list[Ver
         got = shorten(result, 500) if result is not None else _failure(execution) or "The code exited early."
         reason = f"{example.source}\nExpected: {example.written}\nGot: {got}"
         has_raised = result is None and execution.status == "error"
-        verdicts.append(
-            Verdict(result is not None and is_result(result, example.expected), reason, {"raised": has_raised})
-        )
+        readings = [example.expected, [example.expected]][: 1 + example.written.startswith("(")]  # (1) may be a list
+        holds = result is not None and any(is_result(result, each) for each in readings)
+        verdicts.append(Verdict(holds, reason, {"raised": has_raised}))
     return verdicts
 
 
