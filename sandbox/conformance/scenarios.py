@@ -204,13 +204,15 @@ async def _ends_with_its_owner(sandbox: Sandbox) -> None:
         try:
             assert process.stdout
             require(await process.stdout.readline(), "a second process could not open the sandbox")
-            found = await asyncio.to_thread(things_of, owner(process.pid), sandbox.name)
+            found = await asyncio.to_thread(things_of, owner(process.pid), sandbox.name, options)
             require(found, "its sandboxes can't be found")
         finally:
             with suppress(ProcessLookupError):
                 process.kill()
             await process.communicate()
-    await _eventually(lambda: not things_of(owner(process.pid), sandbox.name), "sandboxes outlived their owner")
+    await _eventually(
+        lambda: not things_of(owner(process.pid), sandbox.name, options), "sandboxes outlived their owner"
+    )
 
 
 SCENARIOS = (
