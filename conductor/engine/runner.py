@@ -10,6 +10,7 @@ from pathlib import Path
 
 from conductor.changes.diff import is_editing, shown_diff
 from conductor.engine.direct import call_directly
+from conductor.engine.outage import requeue_once_it_works
 from conductor.errors import UnreachableError, unreachable
 from conductor.records.events import CodeExecuted, ExpertCalled, Notice, RoundStarted, RunStarted
 from conductor.records.run import Request, Run
@@ -22,7 +23,7 @@ from conductor.strategies import STRATEGIES
 from conductor.strategies.attempts import Attempts
 from conductor.strategies.strategy import Strategy
 from experts.models import ModelError
-from sandbox import SandboxError
+from sandbox import SandboxError, SandboxUnavailableError
 from sandbox.files.contents import LostContentError
 
 _CANCELLED = "It was cancelled."
@@ -41,7 +42,7 @@ async def run_session(session: Session, notices: Sequence[Notice], copies_output
     _start(session, notices)
     finish = partial(_finish, session, copies_outputs)
     try:
-        outcome = await _within_budget(session)
+        outcome = await _despite_outages(session)
     except Waiting as waiting:
         return await finish(Outcome("waiting", reason=str(waiting), approval=waiting.call))
     except LostContentError as error:
@@ -78,6 +79,19 @@ def _start(session: Session, notices: Sequence[Notice]) -> None:
         session.journal.emit(notice)
     if (before := session.tests_before) and before.summary:
         session.journal.emit(Notice(message=before.summary))
+
+
+async def _despite_outages(session: Session) -> Outcome:
+    try:
+        return await _within_budget(session)
+    except SandboxError as error:
+        journal = session.journal
+        if journal.hold and journal.hold.is_patient and not isinstance(error, SandboxUnavailableError):
+            journal.warn("The sandbox failed. The run goes on if it is back within five minutes.")
+            await journal.flush()
+            has_met_it_before = sum(isinstance(event, RunStarted) for event in journal.events) > 1
+            await requeue_once_it_works(journal.hold, session.get_sandbox, has_met_it_before)
+        raise
 
 
 async def _within_budget(session: Session) -> Outcome:

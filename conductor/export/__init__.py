@@ -45,7 +45,8 @@ def as_html(store: RunStore, run_id: str, owner: str | None = None, discreet: Ca
         for reply in (event.reply for event in each.events if isinstance(event, ExpertReplied) and not event.reply.ok):
             reply.output = discreet(reply.output)
     style = "".join(
-        path.read_text(encoding="utf-8") for path in (Path(__file__).with_name("page.css"), markup.STYLESHEET)
+        path.read_text(encoding="utf-8")
+        for path in (markup.COLOURS, Path(__file__).with_name("page.css"), markup.STYLESHEET)
     )
     turns = "".join(f"<article>{''.join(_turn(store, each))}</article>" for each in reversed(runs))
     return _PAGE.format(title=escape(runs[-1].request.task[:80]), style=style, turns=turns)

@@ -13,9 +13,10 @@ from conductor.markup.mathml import to_mathml
 from conductor.markup.notation import to_latex
 from experts.text import is_program
 
-__all__ = ["MOST_CHARACTERS", "STYLESHEET", "answer", "code_block", "line", "prose"]
+__all__ = ["COLOURS", "MOST_CHARACTERS", "STYLESHEET", "answer", "code_block", "line", "prose"]
 
 STYLESHEET = Path(__file__).with_name("markup.css")
+COLOURS = Path(__file__).with_name("colours.css")
 MOST_CHARACTERS = 50_000
 """A longer text is shown as it was written."""
 

@@ -10,7 +10,9 @@ from conductor.records.run import EVIDENCE_MEANS, Run
 from conductor.server.privacy import PublicEvent, discreet, public_reply
 from conductor.transcript import Heading, Part, ReplyBegins, ReplyEnds, Transcript
 from conductor.wording import describe_agreement, describe_attempt, describe_dissent, describe_unsourced, is_disputed
+from experts.text import fenced as as_code
 from experts.text import is_program, shorten
+from sandbox.languages import PYTHON
 
 _STEP_CHARACTERS = 2000
 _BACKING_CHARACTERS = 8000
@@ -129,6 +131,8 @@ def evidence(run: Run) -> str:
 
 def in_full(run: Run) -> str:
     """For a chat. A closing sentence is not the whole of what was argued, so the argument comes with it."""
+    if run.ok and run.answer and run.language not in (None, PYTHON.name) and not run.diff:
+        return f"{as_code(run.answer, run.language or '')}\n\n{run.explanation or ''}".strip()
     if not (run.ok and run.answer and run.explanation) or run.diff or is_program(run.answer):
         return conclusion(run)
     value = value_of(run.answer)

@@ -77,6 +77,11 @@ async def stylesheet() -> Response:
     return FileResponse(markup.STYLESHEET)
 
 
+@router.get("/static/colours.css")
+async def colours() -> Response:
+    return FileResponse(markup.COLOURS)
+
+
 @router.get("/v1/page/form")
 async def form(service: TheService) -> Form:
     settings = service.engine.settings

@@ -6,6 +6,7 @@ from contextlib import AsyncExitStack, suppress
 from typing import Any
 
 from conductor.engine import Accepted, Engine
+from conductor.engine.outage import requeue_once_it_works
 from conductor.errors import InputError, ModelUnreachableError, SandboxUnreachableError
 from conductor.records.events import Event, RunStarted
 from conductor.records.journal import Journal, Listener
@@ -42,7 +43,7 @@ class Carrier:
                 async with self._admission.turns.take():
                     if accepted.events:
                         accepted.workspace.update(ending=None)
-                    return await self._engine.run(accepted, listen, live.write)
+                    return await self._run(accepted, listen, live)
             except (Exception, asyncio.CancelledError) as error:
                 if not live.started:
                     await to_the_end(self.set_aside(accepted, error, listen, live.announced))
@@ -53,6 +54,14 @@ class Carrier:
         live.task = self._admission.spawn(live.request.owner, work, is_admitted=live.announced)
         live.queued = self._admission.queued > 0
         self._watch(live.task)
+
+    async def _run(self, accepted: Accepted, listen: Listener, live: LiveRun) -> Run:
+        try:
+            return await self._engine.run(accepted, listen, live.write)
+        except SandboxUnreachableError:
+            if not live.started and self._engine.settings.sandbox != "auto":
+                await requeue_once_it_works(accepted.hold, self._engine.sandbox, is_suspect=True)
+            raise
 
     async def take_up(self, hold: Hold) -> Accepted | None:
         """An ordered run, as ours. None if it can never go on, and has been ended."""

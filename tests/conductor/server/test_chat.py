@@ -185,3 +185,13 @@ async def test_concurrent_streams_are_not_crossed():
         await until(lambda: served.model.holding == 20)
         served.model.release.set()
         assert await answers == tasks
+
+
+async def test_code_in_another_language_comes_in_its_fence():
+    reply = "It doubles.\n\n```js\nconst twice = x => 2 * x\n```"
+    async with serving(ScriptedModel(reply), sandbox="restricted") as served:
+        asked = {"model": "conductor", "messages": [{"role": "user", "content": "In JS: twice(2) => 4"}]}
+        content = (await served.http.post("/v1/chat/completions", json=asked)).json()["choices"][0]["message"][
+            "content"
+        ]
+    assert "```javascript\nconst twice = x => 2 * x\n```" in content and "It doubles." in content

@@ -16,6 +16,8 @@ from conductor.records.stored import Hold, Order
 from experts import expert
 from experts.models import ModelError
 from experts.testing import ScriptedModel
+from sandbox import SandboxError
+from sandbox.pool import Pool
 from tests.conductor.helpers import conductor
 from tests.conductor.server.harness import ALICE, BOB, PATIENCE, PAUSE, Writer, bearer, events_in, serving, until, user
 from tests.endpoint import call, final
@@ -285,3 +287,20 @@ async def test_s3_keeps_the_files_and_its_outage_loses_nothing(machine, s3, capl
         await front.http.delete(f"/v1/runs/{run['id']}")
         assert len(list(s3.bucket.glob("team/*/contents/*/*"))) == 0
     assert not any(secret in caplog.text for secret in (PASSWORD, QUOTED_PASSWORD, "not-the-password"))
+
+
+@pytest.mark.parametrize("tests", [{}, {"check": "def check(answer): return answer == '42'"}])
+async def test_a_run_outlasts_an_outage_of_its_sandbox(machine, monkeypatch, tests):
+    refusals, start = [], Pool.submit
+
+    async def refused_at_first(*arguments):
+        if len(refusals) < 3:
+            refusals.append(1)
+            raise SandboxError("The cluster refuses us.")
+        return await start(*arguments)
+
+    monkeypatch.setattr("conductor.engine.outage._PAUSE_SECONDS", 0.01)
+    async with machine(takeover_seconds=3) as served:
+        monkeypatch.setattr(Pool, "submit", refused_at_first)
+        run = await served.solve("Python: print(6 * 7)", **tests)
+    assert (run["status"], run["answer"], len(refusals)) == ("answered", "42", 3)
