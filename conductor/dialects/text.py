@@ -26,7 +26,7 @@ from conductor.dialects.coding import (
 from conductor.dialects.dialect import Dialect
 from conductor.dialects.habits import Part, before_invented_output, find_parts, with_fences_mended, with_programs_joined
 from conductor.dialects.prompts import prompt
-from conductor.dialects.tool_calls import as_call
+from conductor.dialects.tool_calls import as_call, bare_calls
 from conductor.dialects.turn import MOST_CALLS, Call, Exchange, Result, Turn
 from experts import Reply
 from experts.models import Completion, Message
@@ -110,6 +110,8 @@ class TextDialect(Dialect):
             calls = [as_call(call.name, call.arguments, self.briefing) for call in reply.tool_calls[:MOST_CALLS]]
             words = "\n\n".join(filter(None, [text, *map(_written_out, calls)]))
             return Turn(words, calls, remark=text, calls_left_out=len(reply.tool_calls[MOST_CALLS:]))
+        if bare := bare_calls(text, self.briefing):
+            return Turn(text, bare[:MOST_CALLS], calls_left_out=len(bare[MOST_CALLS:]))
         parts = with_programs_joined(find_parts(text, self.briefing))
         if other := self._in_another_language(text, parts, earlier):
             return other

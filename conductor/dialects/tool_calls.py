@@ -10,6 +10,7 @@ from experts.names import name_key
 from experts.registry import Entry
 
 _PERSONA = "ask_expert"
+_ARGUMENTS = {"arguments", "parameters"}
 _RUNS_CODE = ("python", "interpreter", "code", "jupyter")
 
 
@@ -48,6 +49,17 @@ def from_json(text: str, briefing: Briefing) -> Call:
         return as_call(str(call["name"]), call.get("arguments", call.get("parameters", {})), briefing)
     except (ValueError, LookupError, TypeError, RecursionError):
         return Call("Tool", text, 'Not run: a tool call must be a JSON object with "name" and "arguments".')
+
+
+def bare_calls(text: str, briefing: Briefing) -> list[Call]:
+    """A reply that is only calls to real tools, as JSON. A server may drop the mark before them, and parse nothing."""
+    try:
+        given = json.loads(text.strip().removeprefix("<tool_call>").removeprefix("<|tool_call|>"), strict=False)
+    except (ValueError, RecursionError):
+        return []
+    calls, names = given if isinstance(given, list) else [given], [*_by_tool_name(briefing), _PERSONA]
+    are_calls = all(isinstance(each, dict) and each.get("name") in names and each.keys() & _ARGUMENTS for each in calls)
+    return [from_json(json.dumps(each), briefing) for each in calls] if are_calls else []
 
 
 def _instruction(given: object) -> str:

@@ -35,7 +35,7 @@ def _items(message: Message) -> Iterator[_Json]:
         yield from json.loads(call.extra or "{}").get("call", {}).get("reasoning_items", ())
     if message.images:
         images = [{"type": "input_image", "image_url": data_url(path)} for path in message.images]
-        yield {"role": message.role, "content": [{"type": "input_text", "text": message.content}, *images]}
+        yield {"role": message.role, "content": [*images, {"type": "input_text", "text": message.content}]}
     elif message.content:
         yield {"role": message.role, "content": message.content}
     for call in message.tool_calls:

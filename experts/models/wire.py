@@ -11,7 +11,10 @@ def wire_message(message: Message) -> dict[str, Any]:
     wire: dict[str, Any] = {"role": message.role, "content": message.content}
     if message.images:
         images = [{"type": "image_url", "image_url": {"url": data_url(path)}} for path in message.images]
-        wire["content"] = [{"type": "text", "text": message.content}, *images]
+        wire["content"] = [
+            *images,
+            {"type": "text", "text": message.content},
+        ]  # a small model answers what it read last
     for call in message.tool_calls:
         extra, function = json.loads(call.extra or "{}"), {"name": call.name, "arguments": call.arguments}
         own = {name: value for name, value in extra.get("call", {}).items() if name != "reasoning_items"}

@@ -26,7 +26,7 @@ class Definition(NamedTuple):
 
 
 @lru_cache(maxsize=32)
-def blanked(source: str, language: str) -> str:
+def blanked(source: str, language: str, keeps_strings: bool = False) -> str:
     """The same length and lines, with spaces for its comments and strings."""
     from pygments.lexers import get_lexer_by_name
     from pygments.token import Comment, String
@@ -38,7 +38,8 @@ def blanked(source: str, language: str) -> str:
         return source
     pieces = (
         "\n".join(" " * len(line) for line in text.split("\n"))
-        if kind in String or (kind in Comment and kind not in Comment.Preproc and kind not in Comment.PreprocFile)
+        if (kind in String and not keeps_strings)
+        or (kind in Comment and kind not in Comment.Preproc and kind not in Comment.PreprocFile)
         else text
         for _, kind, text in tokens
     )

@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 
 from sandbox.languages.language import FunctionCall, Language, Toolchain, caller
-from sandbox.languages.outline import renamed, words
+from sandbox.languages.outline import blanked, renamed, words
 
 _CRATES = ("rand", "regex", "md5")
 _REGISTRY = "/usr/share/cargo/registry"
@@ -44,7 +44,9 @@ def _with_calls(code: str, calls: Sequence[FunctionCall]) -> str:
 
 def _with_tests(code: str, tests: str, token: str) -> str:
     """Its `#[test]` functions are called in turn, so that one build serves."""
-    first, *pieces = tests.replace("#[cfg(test)]", "").split("#[test]")
+    first, *pieces = blanked(tests, "rust", keeps_strings=True).replace("#[cfg(test)]", "").split("#[test]")
+    if not pieces:
+        raise ValueError("the tests have no #[test] function")
     module = f"{words(first)[words(first).index('mod') + 1]}::" if "mod" in words(first) else ""
     calls = "".join(f"{module}{words(piece)[1]}(); " for piece in pieces)
     public = first + "".join(f"pub {piece.lstrip()}" for piece in pieces)

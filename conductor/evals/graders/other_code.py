@@ -38,7 +38,7 @@ async def grade_program(sandbox: Sandbox, language: Language, code: str, tests: 
     token = secrets.token_hex(8)
     try:
         ran = await sandbox.run(language.with_tests(code, tests, token), limits=_LIMITS, language=language.name)
-    except ToolchainError as error:
+    except (ToolchainError, ValueError) as error:
         raise UngradableError(str(error)) from None
     if ran.status == "ok" and token in ran.stdout.split():
         return "correct", "it passed the tests"
@@ -47,7 +47,7 @@ async def grade_program(sandbox: Sandbox, language: Language, code: str, tests: 
             "wrong",
             f"the {'compiler' if ran.failed_to_build else 'answer'} ran out of {ran.status.removesuffix('out')}",
         )
-    lines = [line.strip() for line in f"{ran.stderr}\n{ran.stdout}".split("\n") if line.strip() and line[0] != "#"]
+    lines = [line.strip() for line in f"{ran.stderr}\n{ran.stdout}".split("\n") if line.strip() and line[0] not in "#;"]
     said = next((line for line in lines if "error" in line.lower() or "assert" in line.lower()), "".join(lines[:1]))
     how = "did not compile" if ran.failed_to_build else "failed the tests" if ran.exit_code else "exited early"
     return "wrong", f"it {how}: {said[:200]}".removesuffix(": ")

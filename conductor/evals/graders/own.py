@@ -56,11 +56,11 @@ async def grade_by_file(sandbox: Sandbox, source: str, task: str, target: str, o
 async def grade_by_model(model: Model, task: str, target: str, output: str) -> Finding:
     parts = {"task": task, "target": target, "output": output}
     quoted = {name: json.dumps(shorten(text, _LONGEST), ensure_ascii=False) for name, text in parts.items()}
-    question = Query([Message("user", prompt("judge", **quoted))], _JUDGE_TOKENS, pattern="(?:SAME|DIFFERENT)")
+    question = Query([Message("user", prompt("judge", **quoted))], _JUDGE_TOKENS, pattern="Mark: (?:RIGHT|WRONG)")
     reply = without_reasoning((await model.generate(question)).text)
-    said = [word for word in ("SAME", "DIFFERENT") if word in reply.rpartition("\n")[2].upper()]
+    said = [word for word in ("RIGHT", "WRONG") if word in reply.rpartition("\n")[2].rpartition("Mark")[2]]
     detail = f"{model.name} says: {shorten(' '.join(reply.split()), 400)}"
-    return ("undecided" if len(said) != 1 else "correct" if said == ["SAME"] else "wrong"), detail
+    return ("undecided" if len(said) != 1 else "correct" if said == ["RIGHT"] else "wrong"), detail
 
 
 def _finding(result: Any) -> Finding:

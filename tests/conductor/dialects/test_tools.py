@@ -4,6 +4,7 @@ import pytest
 
 from conductor import Conductor, ModelUnreachableError
 from experts import expert
+from tests.conductor.helpers import Solved
 from tests.endpoint import Endpoint, error, final, tool_calls
 
 SETTINGS = {"sandbox": "local", "self_check": False, "pool_size": 0, "retries": 0}
@@ -55,3 +56,10 @@ def test_a_run_of_tool_calls_resumes():
     with Endpoint(final("<<output>>")) as endpoint, Conductor("m", endpoint.url, **SETTINGS) as conductor:
         assert conductor.resume(caught.value.run.id).answer == "42"
     assert endpoint.requests[0]["messages"][-1]["role"] == "tool"
+
+
+@pytest.mark.parametrize(("name", "calls"), [("calculator", 1), ("Ada", 0)])
+def test_a_call_that_the_server_left_as_bare_json_is_made_and_other_json_is_an_answer(name, calls):
+    reply = json.dumps([{"arguments": {"instruction": "6 * 7"}, "name": name}])
+    run = Solved(reply, "Final answer: 42", dialect="tools").run
+    assert (len(run.experts), run.answer) == (calls, "42" if calls else reply)

@@ -49,7 +49,7 @@ def test_repeats_add_runs_but_do_not_narrow_the_interval_as_new_tasks_would(fold
 
 def test_a_model_judges(folder, monkeypatch):
     monkeypatch.setenv("CONDUCTOR_JUDGE_MODEL", "big")
-    replies = final("one"), "They match.\nSAME", final("three"), "SAME? No.\n**DIFFERENT**"
+    replies = final("one"), "Not WRONG. Mark: RIGHT", final("three"), "RIGHT? No.\n**WRONG**"
     _, rows, requests = batch(folder, "tasks.csv", *replies, flags=["--grader", "judge"])
     assert ([row["verdict"] for row in rows], [each["model"] for each in requests]) == (
         ["correct", "wrong"],
