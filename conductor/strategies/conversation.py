@@ -105,7 +105,8 @@ async def briefing_for(session: Session, strategy: Strategy, approach: str = "co
     code, task = code_task(request), [task_for(session)]
     # A plain task is told nothing of the sandbox, as every sentence distracts a small model.
     project, is_repair, workspace = session.project, session.is_repair, session.workspace
-    if (has_files or request.follows) and not (is_repair or strategy.dialect or is_guided(session)):
+    sees_all = bool(pictures_to_show(session)) and all(map(is_image, workspace.files()))
+    if (has_files or request.follows) and not (is_repair or sees_all or strategy.dialect or is_guided(session)):
         task.append(await sandbox_notes(session.get_sandbox, session.workspace, session.keeps_variables))
     has_tests = bool(request.tests or request.test_command)
     roster = strategy.roster(session.registry, _has_source(session) and not is_guided(session))
@@ -116,7 +117,7 @@ async def briefing_for(session: Session, strategy: Strategy, approach: str = "co
         if not (is_data(name) or is_source(name)) or name.endswith((".pdf", ".docx"))
     )
     return Briefing(
-        nudges=session.profile.nudges,
+        nudges=session.profile.nudges and not sees_all,
         unlisted=len(roster) - len(listed),
         has_long_text=not has_tests and max(sizes, default=0) > _LONG_TEXT,
         images=pictures_to_show(session),
