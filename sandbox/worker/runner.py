@@ -69,6 +69,10 @@ def main(environment: dict[str, str], compiler: Compiler = compile_plainly) -> N
         _read_input_from(f"{environment['TMPDIR']}/{INPUT_FILE}")
         text: Any = sys.stdin
         text.reconfigure(encoding="utf-8-sig", errors=text.errors, newline=None)  # sys.stdin.buffer stays exact
+    figures = Figures(os.getcwd())
+    sys.meta_path.insert(0, figures)
+    variables = Variables() if job["keep"] else None  # before the job's own files can shadow what it imports
+    script = Script(job["import_roots"], compiler, has_printed)
     if plan := job.get("plan"):
         if not (code := building.prepare(plan)) and plan["runs"]:
             tell(STARTED)
@@ -76,10 +80,6 @@ def main(environment: dict[str, str], compiler: Compiler = compile_plainly) -> N
         if code or plan["runs"]:
             tell(EXITED + bytes([code]))
             _await_job(control)
-    figures = Figures(os.getcwd())
-    sys.meta_path.insert(0, figures)
-    variables = Variables() if job["keep"] else None  # before the job's own files can shadow what it imports
-    script = Script(job["import_roots"], compiler, has_printed)
     while True:
         saved = receive(control, job["load"]) if "load" in job else None
         tell(STARTED)

@@ -112,9 +112,8 @@ def test_a_program_that_waits_for_input_is_not_blamed():
     assert (run.ok, run.answer, run.evidence) == (True, "print(input())", "claimed")
 
 
-def test_another_language_is_not_run_as_python():
-    task = "Write a function in JavaScript: twice(2) => 4"
-    solved = Solved("```js\nconst twice = x => 2 * x\n```", task=task)
+def test_a_language_with_no_toolchain_is_not_run_as_python():
+    solved = Solved("```ruby\ndef twice(x) = 2 * x\n```", task="Write a function in Ruby: twice(2) => 4")
     assert (solved.run.ok, solved.of("answer_checked")) == (True, [])
 
 
