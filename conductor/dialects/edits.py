@@ -69,7 +69,6 @@ class Editable:
 
     def _has_all_else(self, name: str, language: Language, code: str) -> bool:
         """It has as many lines outside its functions as the file, such as imports and exports."""
-
         return len(other_lines(code, language)) >= len(other_lines(source_of(self.files, name), language)) > 0
 
     def _named(self, fence: Fence, above: str) -> tuple[str, str]:
