@@ -44,7 +44,11 @@ class Needs:
 
     def for_worker(self, limits: Limits, shared: Callable[[Toolchain], str], runs: bool) -> dict[str, object]:
         language, variables = self.language, {"CPUS": math.ceil(limits.cpus), "MEMORY_MIB": limits.memory_mib}
-        own = {"SHARED": shared(each) for each in self.toolchains if each is language.toolchain}
+        own = (
+            {"SHARED": shared(language.toolchain)}
+            if language.toolchain and language.toolchain in self.toolchains
+            else {}
+        )
         return {
             "toolchains": [(shared(each), dict(each.environment), each.enter) for each in self.toolchains],
             "needs": self.programs,
