@@ -7,7 +7,6 @@ import queue
 import threading
 import weakref
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator, Mapping, Sequence
-from concurrent.futures import Future
 from functools import partial
 from importlib import import_module
 from os import PathLike
@@ -25,6 +24,7 @@ from conductor.records.run import PendingCall, Request, Run, Strategy
 from conductor.settings import explain, load_settings
 from experts import Reply
 from experts.models import Model
+from experts.portals import LoopThread, Portal
 from experts.threads import in_daemon_thread
 from sandbox import Execution, Limits
 
@@ -64,21 +64,18 @@ class Conductor:
         loaded = load_settings(model=name, base_url=base_url, sandbox=sandbox, strategy=strategy, **settings)
         self._engine = Engine(loaded, model=instance, experts=experts)
         self._engine.approver = partial(_approved_by, approve) if callable(approve) else None
-        self._loop = asyncio.new_event_loop()
-        self._calls: set[asyncio.Task[Any]] = set()
-        thread = threading.Thread(target=self._loop.run_forever, name="conductor", daemon=True)
-        thread.start()
-        self._close = weakref.finalize(self, _shut_down, self._engine, self._calls, self._loop, thread)
+        self._thread = LoopThread("conductor")
+        self._close = weakref.finalize(self, _shut_down, self._engine, self._thread)
         # Closing needs thread pools, which are shut down before `atexit` functions run.
         import_module("concurrent.futures.thread")
         getattr(threading, "_register_atexit", atexit.register)(self._close)
 
     def solve(self, task: str, **options: Unpack[_SolveOptions]) -> Run:
         """`check` is a file that defines `check(answer)`, `tests` paths or pytest node ids, `follows` a run's id."""
-        return _wait(self._start(self._engine.solve(_request(task, options))))
+        return self._portal().call(partial(self._engine.solve, _request(task, options)))
 
     async def asolve(self, task: str, **options: Unpack[_SolveOptions]) -> Run:
-        return await asyncio.wrap_future(self._start(self._engine.solve(_request(task, options))))
+        return await self._portal().acall(partial(self._engine.solve, _request(task, options)))
 
     @overload
     def stream(
@@ -96,18 +93,18 @@ class Conductor:
         With `tokens`, the pieces of each model's reply come too, as `text_written`.
         """
         request = _request(task, options)
-        return EventStream(lambda put: self._start(self._engine.solve(request, put, put if tokens else None)))
+        return EventStream(self._portal, lambda put: self._engine.solve(request, put, put if tokens else None))
 
     def resume(self, run_id: str, **budget: float) -> Run:
         """A run that was `exhausted` needs a larger budget, such as `max_rounds=30`."""
-        return _valid(lambda: _wait(self._start(self._engine.resume(run_id, budget=budget))))
+        return _valid(lambda: self._portal().call(partial(self._engine.resume, run_id, budget=budget)))
 
     def consult(
         self, name: str, instruction: str | Mapping[str, Any], *, files: Sequence[_Path] = (), out: _Path | None = None
     ) -> Reply:
         """A mapping in place of the instruction is the expert's arguments."""
-        call = self._engine.consult(name, instruction, files=_paths(files), out=Path(out) if out else None)
-        return _wait(self._start(call))
+        given, folder = _paths(files), Path(out) if out else None
+        return self._portal().call(partial(self._engine.consult, name, instruction, files=given, out=folder))
 
     def execute(
         self,
@@ -121,10 +118,8 @@ class Conductor:
         language: str = "python",
     ) -> Execution:
         """`timeout` is in seconds and `memory` in MiB."""
-        limits = self._limits(timeout, memory)
-        return _wait(
-            self._start(self._execute(code, limits, _paths(files), Path(out) if out else None, stdin, language))
-        )
+        limits, folder = self._limits(timeout, memory), Path(out) if out else None
+        return self._portal().call(partial(self._execute, code, limits, _paths(files), folder, stdin, language))
 
     def interpreter(
         self,
@@ -136,7 +131,7 @@ class Conductor:
     ) -> Interpreter:
         """A sandbox whose `execute` keeps its variables. `timeout` is for each step."""
         limits = self._limits(timeout, memory)
-        return Interpreter(self._engine, self._start, limits, _paths(files), Path(out) if out else None)
+        return Interpreter(self._engine, self._portal, limits, _paths(files), Path(out) if out else None)
 
     def close(self) -> None:
         """Cancel what is going on, and remove every sandbox."""
@@ -167,27 +162,21 @@ class Conductor:
         (await self._engine.sandbox()).warm()  # a program that executes once will likely do so again
         return execution
 
-    def _start(self, call: Coroutine[Any, Any, _T]) -> Future[_T]:
+    def _portal(self) -> Portal:
         if not self._close.alive:
-            call.close()
             raise InputError("This Conductor is closed.")
-
-        async def tracked() -> _T:
-            task = asyncio.create_task(call)
-            self._calls.add(task)
-            task.add_done_callback(self._calls.discard)
-            return await task
-
-        return asyncio.run_coroutine_threadsafe(tracked(), self._loop)
+        return self._thread
 
 
 class EventStream(Generic[_T]):
-    def __init__(self, start: Callable[[Callable[[_T], None]], Future[Run]]) -> None:
-        self._start = start
+    def __init__(
+        self, portal: Callable[[], Portal], solve: Callable[[Callable[[_T], None]], Coroutine[Any, Any, Run]]
+    ) -> None:
+        self._portal, self._solve = portal, solve
 
     def __iter__(self) -> Iterator[_T]:
         events: queue.SimpleQueue[_T | None] = queue.SimpleQueue()
-        run = self._start(events.put)
+        run = self._portal().start(partial(self._solve, events.put))
         run.add_done_callback(lambda _: events.put(None))
         try:
             while event := events.get():
@@ -204,7 +193,7 @@ class EventStream(Generic[_T]):
             if not loop.is_closed():
                 loop.call_soon_threadsafe(events.put_nowait, event)
 
-        run = self._start(put)
+        run = asyncio.create_task(self._portal().acall(partial(self._solve, put)))
         run.add_done_callback(lambda _: put(None))
         try:
             while event := await events.get():
@@ -241,27 +230,8 @@ def _valid(build: Callable[[], _T]) -> _T:
         raise InputError(explain(error)) from None
 
 
-def _wait(future: Future[_T]) -> _T:
-    try:
-        return future.result()
-    finally:
-        future.cancel()  # on Ctrl-C
-
-
-def _shut_down(
-    engine: Engine, calls: set[asyncio.Task[Any]], loop: asyncio.AbstractEventLoop, thread: threading.Thread
-) -> None:
-    async def close() -> None:
-        for call in calls:
-            if not call.cancelling():
-                call.cancel()
-        await asyncio.gather(*calls, return_exceptions=True)
-        await engine.aclose()
-        await loop.shutdown_asyncgens()
-
-    closed = asyncio.run_coroutine_threadsafe(close(), loop)
-    closed.add_done_callback(lambda _: loop.call_soon_threadsafe(loop.stop))
-    if threading.current_thread() is not thread:  # the collector may call this from any thread
-        thread.join()
-        loop.close()
-        closed.result()
+def _shut_down(engine: Engine, thread: LoopThread) -> None:
+    if thread.is_here:  # the collector may call this from any thread, and none can wait for its own end
+        threading.Thread(target=thread.close, args=[engine.aclose]).start()
+    else:
+        thread.close(engine.aclose)

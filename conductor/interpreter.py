@@ -2,11 +2,11 @@
 
 import asyncio
 import tempfile
-from collections.abc import Callable, Coroutine, Sequence
-from concurrent.futures import Future
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 from pydantic import ValidationError
 
@@ -16,17 +16,21 @@ from conductor.engine.programs import save_files
 from conductor.errors import InputError, unreachable
 from conductor.inputs import open_workspace, require_text
 from conductor.settings import explain
-
-_Start = Callable[[Coroutine[Any, Any, Any]], Future[Any]]
+from experts.portals import Portal
 
 
 class Interpreter:
     """One sandbox, whose variables and files last until it is closed. Close it, or use `with`."""
 
     def __init__(
-        self, engine: Engine, start: _Start, limits: sandbox.Limits, files: Sequence[Path], out: Path | None
+        self,
+        engine: Engine,
+        portal: Callable[[], Portal],
+        limits: sandbox.Limits,
+        files: Sequence[Path],
+        out: Path | None,
     ) -> None:
-        self._engine, self._start, self._out = engine, start, out and out.absolute()
+        self._engine, self._portal, self._out = engine, portal, out and out.absolute()
         self._folder = tempfile.TemporaryDirectory(prefix="conductor-", ignore_cleanup_errors=True)
         try:
             self._workspace = open_workspace(Path(self._folder.name), files, out, engine.notify)
@@ -39,21 +43,16 @@ class Interpreter:
 
     def execute(self, code: str, timeout: float | None = None) -> sandbox.Execution:
         """Run one step. `timeout` is in seconds."""
-        step: Future[sandbox.Execution] = self._start(self._execute(code, timeout))
-        try:
-            return step.result()
-        finally:
-            step.cancel()  # on Ctrl-C
+        return self._portal().call(partial(self._execute, code, timeout))
 
     async def aexecute(self, code: str, timeout: float | None = None) -> sandbox.Execution:
-        step: Future[sandbox.Execution] = self._start(self._execute(code, timeout))
-        return await asyncio.wrap_future(step)
+        return await self._portal().acall(partial(self._execute, code, timeout))
 
     def close(self) -> None:
         was_open, self._closed = not self._closed, True
         if self._interpreter and was_open:
             with suppress(InputError):  # its Conductor has closed, and has removed every sandbox
-                self._start(self._finish(self._interpreter)).result()
+                self._portal().start(partial(self._finish, self._interpreter)).result()
         self._folder.cleanup()
 
     def __enter__(self) -> Self:

@@ -1,16 +1,15 @@
 """Turns a function or a class into an expert, and calls it."""
 
-import asyncio
 import functools
 import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from concurrent.futures import Future
 from dataclasses import asdict
 from typing import Any, overload
 
 from experts.names import title
 from experts.protocol import Context, Expert
+from experts.remote import remote
 from experts.signature import Signature, read_signature
 from experts.threads import in_daemon_thread
 from experts.traits import Traits
@@ -135,57 +134,9 @@ async def call_expert(function: _Function, signature: Signature, instruction: st
     """A sync function runs in a thread, where the context's methods block instead of being awaited."""
     if inspect.iscoroutinefunction(function):
         return await signature.call(function, instruction, context)
-    with RemoteContext(context) as remote:
-        result = await in_daemon_thread(signature.call, function, instruction, remote)
+    async with remote(context, signature) as lent:
+        result = await in_daemon_thread(signature.call, function, instruction, lent)
         return await result if inspect.isawaitable(result) else result  # a decorator can hide that it is async
-
-
-class RemoteContext:
-    """A context for another thread. Its calls are to be awaited where an event loop runs, and block elsewhere."""
-
-    def __init__(self, context: Context) -> None:
-        self._context = context
-        self._loop = asyncio.get_running_loop()
-        self._pending: set[Future[Any]] = set()
-        self._closed = False
-
-    def __enter__(self) -> Any:
-        return self
-
-    def __exit__(self, *failure: object) -> None:
-        """A thread can't be stopped, but what it asked for can."""
-        self._closed = True
-        for future in self._pending.copy():
-            future.cancel()
-
-    def __getattr__(self, name: str) -> Any:
-        attribute = getattr(self._context, name)
-        return functools.partial(self._send, attribute) if name in ("ask", "execute") else attribute
-
-    def _send(self, method: _Function, /, *args: Any, **kwargs: Any) -> Any:
-        async def call() -> Any:
-            if self._closed:
-                raise asyncio.CancelledError
-            return await method(*args, **kwargs)
-
-        def start() -> Future[Any]:
-            if self._closed:
-                raise asyncio.CancelledError
-            future = asyncio.run_coroutine_threadsafe(call(), self._loop)
-            self._pending.add(future)
-            future.add_done_callback(self._pending.discard)
-            return future
-
-        async def awaited() -> Any:
-            return await asyncio.wrap_future(start())
-
-        try:
-            asyncio.get_running_loop()
-        except RuntimeError:
-            pass
-        else:
-            return awaited()
-        return start().result()
 
 
 class _Described:

@@ -7,10 +7,12 @@ from dataclasses import asdict
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any
 
-from experts.function import Adapter, RemoteContext, as_expert, consult_expert, signature_of
+from experts.function import Adapter, as_expert, consult_expert, signature_of
 from experts.names import name_key
+from experts.portals import LoopThread
 from experts.protocol import Context, Expert
 from experts.registry import Registry, close_expert
+from experts.remote import remote
 from experts.threads import in_daemon_thread
 from experts.tracebacks import describe_error
 from experts.traits import traits_of
@@ -70,20 +72,20 @@ class _Plugin(Adapter):
         vars(self).update(asdict(traits_of(expert)))
         self.signature = signature_of(expert)
         self._expert = expert
-        self._loop: asyncio.AbstractEventLoop | None = None
+        self._thread: LoopThread | None = None
 
     async def consult(self, instruction: str, context: Context) -> Any:
-        with RemoteContext(context) as remote:
-            return await self._on_its_loop(lambda: consult_expert(self._expert, self.signature, instruction, remote))
+        async with remote(context, self.signature) as lent:
+            return await self._on_its_loop(lambda: consult_expert(self._expert, self.signature, instruction, lent))
 
     async def aclose(self) -> None:
         try:
             if hasattr(self._expert, "aclose"):
                 await self._on_its_loop(lambda: close_expert(self._expert))
         finally:
-            if self._loop:
-                self._loop.call_soon_threadsafe(self._loop.stop)
-                self._loop = None
+            if self._thread:  # its loop may be blocked for good, so nothing waits for it
+                threading.Thread(target=self._thread.close, daemon=True).start()
+                self._thread = None
 
     async def _on_its_loop(self, start: Callable[[], Awaitable[Any]]) -> Any:
         async def call() -> Any:
@@ -92,12 +94,5 @@ class _Plugin(Adapter):
             except (SystemExit, KeyboardInterrupt) as error:  # these would end both loops
                 raise RuntimeError(repr(error)) from error
 
-        if self._loop is None:
-            self._loop = asyncio.new_event_loop()
-            threading.Thread(target=_run, args=[self._loop], name=f"Expert {self.name}", daemon=True).start()
-        return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(call(), self._loop))
-
-
-def _run(loop: asyncio.AbstractEventLoop) -> None:
-    with asyncio.Runner(loop_factory=lambda: loop):  # leaving it cancels what is left, and closes the loop
-        loop.run_forever()
+        self._thread = self._thread or LoopThread(f"Expert {self.name}")
+        return await self._thread.acall(call)
