@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import asyncio
 import logging
-import tempfile
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
+from contextlib import asynccontextmanager, contextmanager, suppress
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -17,6 +16,7 @@ from conductor.engine.accepted import Accepted
 from conductor.engine.applying import apply_result, revert
 from conductor.engine.defaults import completed
 from conductor.engine.direct import consult_alone, reply_among
+from conductor.engine.opening import opened, temporary_folder, throwaway
 from conductor.engine.programs import checked_input, checked_language, save_files
 from conductor.engine.refresh import Refreshed, refresh_from
 from conductor.engine.rerun import rerun
@@ -30,8 +30,8 @@ from conductor.records.events import Event, ModelCalled
 from conductor.records.journal import Journal, Listener, TextListener
 from conductor.records.redaction import redact
 from conductor.records.run import Budget, PendingCall, Request, Run
-from conductor.records.run_files import WORKSPACE, copy_notes
-from conductor.records.stored import Hold, StillGoingError, StoredRun, StoreError
+from conductor.records.run_files import copy_notes
+from conductor.records.stored import StoredRun
 from conductor.session import Session
 from conductor.session.approval import Approvals, Approver, wait_for_a_decision
 from conductor.session.interpreters import Interpreters
@@ -42,7 +42,6 @@ from experts.models import Model, ModelError
 from experts.models.profiles import Profile, profile_of
 from experts.registry import Entry, Registry
 from sandbox import Execution, Limits, Sandbox, SandboxError, Workspace, profiling
-from sandbox.files.contents import Contents
 from sandbox.files.snapshot import Snapshot
 
 if TYPE_CHECKING:
@@ -138,7 +137,9 @@ class Engine:
         earlier = await self._stored(request.follows, request.owner or None) if request.follows else None
         request = request.model_copy(update={"files": [file.absolute() for file in request.files]})
         request_in_full = completed(request, earlier, self.settings, profile)
-        async with self._opening(request_in_full, self.settings.store, to_order=to_order) as accepted:
+        async with opened(
+            request_in_full, self.store, self.notify, keep=self.settings.store, to_order=to_order
+        ) as accepted:
             if earlier or accepted.request.files or accepted.request.tests or request.out:
                 await accepted.prepare(request.files, earlier, self.store, self.settings.home)
             return accepted
@@ -190,7 +191,7 @@ class Engine:
 
     async def reopen(self, stored: StoredRun) -> Accepted:
         """A stored run, as ours to go on with."""
-        async with self._opening(stored.request, True, stored) as accepted:
+        async with opened(stored.request, self.store, self.notify, stored=stored) as accepted:
             return accepted
 
     async def rerun(self, run_id: str) -> tuple[bool, str]:
@@ -281,7 +282,7 @@ class Engine:
     ) -> Execution:
         require_text(code, "The code", may_be_empty=True)
         given, language = checked_input(stdin), checked_language(language)
-        with _temporary_folder() as folder, _reachable():
+        with temporary_folder() as folder, _reachable():
             opening = partial(open_workspace, folder, files, out, self.notify)
             workspace = await asyncio.to_thread(opening) if files else opening()
             sandbox = await self._resources.sandbox()
@@ -291,43 +292,12 @@ class Engine:
             return await save_files(execution, workspace, out)
 
     @asynccontextmanager
-    async def _opening(
-        self, request: Request, keep: bool, stored: StoredRun | None = None, to_order: bool = False
-    ) -> AsyncIterator[Accepted]:
-        """What it yields is closed only if the block fails."""
-        async with AsyncExitStack() as stack:
-            store, hold = self.store if keep else None, Hold(request.id, is_new=to_order)
-            try:
-                if store:
-                    await stack.enter_async_context(store.claimed(hold))
-            except StoreError as error:
-                if stored:
-                    raise
-                store = None
-                self.notify(f"This run goes on without being stored. {error}")
-            folder = store.folder(request.id) if store else stack.enter_context(_temporary_folder())
-            with readable():
-                if not store:
-                    workspace = _throwaway(folder, self.store.contents)
-                elif stored:
-                    if await asyncio.to_thread(store.events, request.id, len(stored.events)):
-                        raise StillGoingError(request.id)  # another process went on with it since it was read
-                    workspace = await asyncio.to_thread(store.workspace, request.id, stored)
-                else:
-                    workspace = store.workspace(request.id)
-                accepted = Accepted(request, store, folder, workspace, stored.events if stored else [])
-                accepted.hold = hold if store else None
-                stack.push_async_callback(accepted.tidy)
-                yield accepted
-            accepted.closing = stack.pop_all()
-
-    @asynccontextmanager
     async def _trial(
         self, request: Request, source: Workspace | None, listeners: Sequence[Listener] = ()
     ) -> AsyncIterator[Session]:
         """A session that leaves nothing behind, on a copy of `source`."""
-        with _temporary_folder() as folder, _reachable(), readable():
-            workspace = _throwaway(folder, source.contents if source else None)
+        with temporary_folder() as folder, _reachable(), readable():
+            workspace = throwaway(folder, source.contents if source else None)
             if source:
                 workspace.take_over(source)
             yield await self._session(Accepted(request, None, folder, workspace), listeners)
@@ -374,20 +344,9 @@ class Engine:
             self.notify(message)
 
 
-def _throwaway(folder: Path, beneath: Contents | None) -> Workspace:
-    return Workspace(folder / WORKSPACE, contents=Contents(folder / WORKSPACE / "contents", beneath=beneath))
-
-
 @contextmanager
 def _reachable() -> Iterator[None]:
     try:
         yield
     except (ModelError, SandboxError) as error:
         raise unreachable(error) from None
-
-
-@contextmanager
-def _temporary_folder() -> Iterator[Path]:
-    """A place that doesn't exist yet, within a private folder."""
-    with tempfile.TemporaryDirectory(prefix="conductor-", ignore_cleanup_errors=True) as parent:
-        yield Path(parent, "run")
