@@ -19,12 +19,15 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 import httpx2
 
+from sandbox.backends.kubernetes.cluster import Cluster
+from sandbox.backends.kubernetes.pods import owned
 from sandbox.owner import LABEL, owner
+from sandbox.protocol import KubernetesOptions
 from tests.conductor.server.harness import PATIENCE, Process, follow_the_plan
 from tests.endpoint import Endpoint, call, final
 from tests.services import Postgres, free_port, query
@@ -78,23 +81,19 @@ def planned(seconds):
     return reply
 
 
-def containers_of(servers):
-    listing = [
-        "docker",
-        "ps",
-        "--all",
-        "--format",
-        f'{{{{.ID}}}} {{{{.Label "{LABEL}"}}}}',
-        "--filter",
-        f"label={LABEL}",
-    ]
-    owners = {owner(server.popen.pid) for server in servers}
-    lines = subprocess.run(listing, capture_output=True, text=True, check=True).stdout.splitlines()
-    return [line for line in lines if line.split()[1] in owners]
+def sandboxes_of(servers, options):
+    """Their containers, or their pods and the Jobs that own those."""
+    if options.pods:
+        with closing(Cluster(KubernetesOptions(namespace=options.namespace))) as cluster:
+            found = [*owned(cluster, "pods").values(), *owned(cluster, "jobs").values()]
+    else:
+        listing = ["docker", "ps", "--all", "--format", f'{{{{.Label "{LABEL}"}}}}', "--filter", f"label={LABEL}"]
+        found = subprocess.check_output(listing, text=True).split()
+    return sum(found.count(owner(server.popen.pid)) for server in servers)
 
 
 def booking(body):
-    """Books a payment, has one run in twenty compute in a container, and answers with the square."""
+    """Books a payment, has one run in twenty compute in the sandbox, and answers with the square."""
     messages = [message["content"] for message in body["messages"]]
     number, rounds = int(re.search(r"Square (\d+)", messages[1])[1]), (len(messages) - 2) // 2
     time.sleep(0.5)
@@ -115,6 +114,8 @@ async def chaos(postgres, folder, options):
     shared = {"DATABASE_URL": url, "FILES_URL": folder / "files", "SANDBOX": "docker", "POOL_SIZE": 1}
     shared |= {"ALLOWED_EXPERTS": '["python", "ledger"]', "SERVICE__MAX_RUNS": 24}
     shared |= {"SERVICE__MAX_QUEUE": options.runs, "SERVICE__MAX_RUNS_PER_KEY": options.runs}
+    if options.pods:
+        shared |= {"SANDBOX": "kubernetes", "IMAGE": options.pods, "KUBERNETES__NAMESPACE": options.namespace}
     accepted, refusals, numbers = {}, Counter(), iter(range(1, options.runs + 1))
     with ExitStack() as stack:
         model = stack.enter_context(Endpoint(booking, keep_requests=False))
@@ -171,7 +172,7 @@ async def chaos(postgres, folder, options):
             (killed, orphans, left), *_ = await asyncio.gather(harm(), *(submit(http) for _ in range(6)))
         while query(url, "SELECT 1 FROM orders LIMIT 1"):
             await asyncio.sleep(1)
-        seconds, in_use = time.monotonic() - began, len(containers_of(servers))
+        seconds, in_use = time.monotonic() - began, sandboxes_of(servers, options)
     events = "SELECT run_id, json::json FROM events WHERE json::json ->> 'type' = %s ORDER BY seq"
     endings, starts = query(url, events, "run_finished"), query(url, events, "run_started")
     answers, ends = {run: event["run"]["answer"] for run, event in endings}, Counter(run for run, _ in endings)
@@ -183,9 +184,10 @@ async def chaos(postgres, folder, options):
     print(f"Taken over: {sum(count > 1 for count in Counter(run for run, _ in starts).values())}.")
     print(f"Payments booked: {len(booked):,}; more than once: {sum(count > 1 for count in booked.values())}.")
     print(f"The killed server's {len(orphans)} runs went on after {min(waits):.1f} to {max(waits):.1f} s.")
-    print(f"Containers: {in_use} before the two servers stopped, and {len(containers_of(servers))} after.")
-    print(f"Jobs left: {query(url, 'SELECT count(*) FROM procrastinate_jobs')[0][0]}.")
-    assert right == len(accepted) and max(booked.values()) == 1 and not containers_of(servers)
+    remaining, kind = sandboxes_of(servers, options), "Pods and their owners" if options.pods else "Containers"
+    print(f"{kind}: {in_use} before the two servers stopped, and {remaining} after.")
+    print(f"Jobs left in the queue: {query(url, 'SELECT count(*) FROM procrastinate_jobs')[0][0]}.")
+    assert right == len(accepted) and max(booked.values()) == 1 and not remaining
 
 
 async def scaling(postgres, folder, options):
@@ -290,6 +292,8 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--runs", type=int, default=1000)
+    parser.add_argument("--pods", metavar="IMAGE", help="for chaos: run code in pods of this image, not in Docker")
+    parser.add_argument("--namespace", default="metaconductor-sandboxes")
     parser.add_argument("--before", type=Path)
     options = parser.parse_args()
     with Postgres(durable=True) as postgres, tempfile.TemporaryDirectory() as folder:

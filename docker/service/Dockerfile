@@ -4,7 +4,7 @@ ARG BASE_IMAGE=python:3.12-slim
 FROM ${BASE_IMAGE} AS build
 # Add `,local` for the embedded model, or `,otel` for tracing.
 ARG EXTRAS=serve,postgres,s3,kubernetes
-# Where builds have no network, set this to 1 after: pip download -d docker/service/wheels ".[serve,postgres,s3]" hatchling
+# Where builds have no network, set this to 1 after: pip download -d docker/service/wheels ".[$EXTRAS]" hatchling
 ARG PIP_NO_INDEX=0
 ENV PIP_FIND_LINKS=/source/docker/service/wheels
 COPY . /source
