@@ -50,6 +50,10 @@ class SandboxUnreachableError(UnreachableError):
     """The sandbox failed, not the code."""
 
 
+class SandboxIsBackError(Exception):
+    """Leaves a run unended, for the service that carries it to go on from its last event."""
+
+
 def unreachable(error: Exception) -> UnreachableError:
     """A model's or a sandbox's failure, as callers get it."""
     from experts.models import ModelError

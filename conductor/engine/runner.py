@@ -10,8 +10,7 @@ from pathlib import Path
 
 from conductor.changes.diff import is_editing, shown_diff
 from conductor.engine.direct import call_directly
-from conductor.engine.outage import requeue_once_it_works
-from conductor.errors import UnreachableError, unreachable
+from conductor.errors import SandboxIsBackError, UnreachableError, unreachable
 from conductor.records.events import CodeExecuted, ExpertCalled, Notice, RoundStarted, RunStarted
 from conductor.records.run import Request, Run
 from conductor.records.run_files import SAVED
@@ -52,6 +51,8 @@ async def run_session(session: Session, notices: Sequence[Notice], copies_output
         failed = replace(session.best, status="failed", reason=str(error))
         failure.run = await finish(replace(failed, unreachable="model" if isinstance(error, ModelError) else "sandbox"))
         raise failure from None
+    except SandboxIsBackError:
+        raise
     except asyncio.CancelledError:
         await finish(replace(session.best, status="cancelled", reason=_CANCELLED))
         raise
@@ -86,11 +87,10 @@ async def _despite_outages(session: Session) -> Outcome:
         return await _within_budget(session)
     except SandboxError as error:
         journal = session.journal
-        if journal.hold and journal.hold.is_patient and not isinstance(error, SandboxUnavailableError):
-            journal.warn("The sandbox failed. The run goes on if it is back within five minutes.")
-            await journal.flush()
-            has_met_it_before = sum(isinstance(event, RunStarted) for event in journal.events) > 1
-            await requeue_once_it_works(journal.hold, session.get_sandbox, has_met_it_before)
+        if journal.hold and journal.hold.await_sandbox and not isinstance(error, SandboxUnavailableError):
+            journal.warn(f"The run waits up to five minutes for its sandbox, which failed. {error}")
+            if await journal.flush():  # going on takes all its events for stored
+                await journal.hold.await_sandbox(error)
         raise
 
 

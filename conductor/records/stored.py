@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -112,6 +112,8 @@ class Hold:
     """Rises with each holder, so that one which was only paused can't write over the next."""
     is_patient: bool = False
     """Its run waits for a store that fails, where others go on without it."""
+    await_sandbox: Callable[[Exception], Awaitable[None]] | None = None
+    """Given the sandbox's failure, it raises `SandboxIsBackError`, or returns if the run is to fail."""
     is_lost: bool = False
     on_lost: Callable[[], object] = lambda: None
     """Called from any thread."""

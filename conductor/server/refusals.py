@@ -20,6 +20,7 @@ _TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit
 # The model's client has retried already, and a run is too dear to repeat blindly.
 _NO_RETRY = {"x-should-retry": "false"}
 TRY_AGAIN = {"Retry-After": "5"}
+OUR_FAULT = "The server failed. Its log says why."
 
 
 class ErrorDetail(BaseModel):
@@ -74,7 +75,7 @@ def as_refusal(error: BaseException) -> Refusal:
             return Refusal(503, "store_unavailable", cant_use(error), None, TRY_AGAIN)
         case OSError() if is_disk_full(error):
             return disk_full()
-    return Refusal(500, "internal_error", "The server failed. Its log says why.", None, _NO_RETRY)
+    return Refusal(500, "internal_error", OUR_FAULT, None, _NO_RETRY)
 
 
 def cant_use(error: StoreError) -> str:

@@ -16,6 +16,7 @@ QUEUE, TASK = "conductor", "conductor.run"
 _LAST_TURN = 2**31 - 1
 _LOAD = text("""
     SELECT count(*) AS orders, count(*) FILTER (WHERE owner = :owner) AS own,
+        count(*) FILTER (WHERE holder IS NULL) AS waiting,
         (SELECT count(*) FROM procrastinate_workers WHERE last_heartbeat > now() - interval '1 minute') AS workers,
         greatest(0, min(turn) FILTER (WHERE holder IS NULL),
             max(turn::bigint) FILTER (WHERE holder IS NULL AND owner = :owner) + 1) AS turn
@@ -37,6 +38,7 @@ class Load:
 
     orders: int
     own: int
+    waiting: int
     workers: int
     turn: int
     """An owner's waiting orders have rising turns, from the turn that is being served. So the owners take turns."""

@@ -42,9 +42,12 @@ class SharedQueue(Queue):
         hold = accepted.hold
         assert hold, "it was accepted to be stored"
         live = self.runs.remote(accepted.request, thread, accepted.events)
-        placing = asyncio.wrap_future(
-            self._store.soon(hold.run_id, partial(self._store.enqueue, order, hold, self._admit))
-        )
+
+        def admit(load: Load) -> None:
+            require_within_limits(self._config, load.own, load.orders, max(1, load.workers))
+            live.queued = bool(load.waiting or not load.workers)
+
+        placing = asyncio.wrap_future(self._store.soon(hold.run_id, partial(self._store.enqueue, order, hold, admit)))
         try:
             await asyncio.shield(placing)
         except asyncio.CancelledError:  # its client will never have its id
@@ -88,9 +91,6 @@ class SharedQueue(Queue):
         if self._trimming:
             self._trimming.cancel()
         await self._news.aclose()
-
-    def _admit(self, load: Load) -> None:
-        require_within_limits(self._config, load.own, load.orders, max(1, load.workers))
 
     async def _keep_trimming(self) -> None:
         while True:

@@ -1,11 +1,12 @@
 """A run that any worker may be working on, for a client who waits for it here. All that it shows is stored."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import suppress
 
 from pydantic import ValidationError
 
+from conductor.checks import UserChecks
 from conductor.errors import ModelUnreachableError, SandboxUnreachableError
 from conductor.records.events import Event, ModelCalled, RunFinished, RunStarted, TextWritten
 from conductor.records.run import Request, Run
@@ -24,7 +25,10 @@ _FIRST_LOOK_SECONDS = 0.1
 
 
 class RemoteRun(LiveRun):
-    """It watches the store from when it is first followed. `stop` cancels the run, wherever that is."""
+    """It watches the store from when it is first followed. `stop` cancels the run, wherever that is.
+
+    `await_start` raises if its worker refuses it.
+    """
 
     def __init__(
         self,
@@ -36,9 +40,11 @@ class RemoteRun(LiveRun):
         news: News,
         watchers: set[asyncio.Task[Run]],
         stop: Callable[[], None],
+        await_start: Callable[[], Awaitable[None]],
     ) -> None:
         super().__init__(request, thread, keep_alive, True, earlier)
         self._store, self._news, self._watchers, self._stop = store, news, watchers, stop
+        self._await_start = await_start
         self._is_watched = self._wants_text = self._has_changed = False
         self._pieces: list[Piece] = []
         self._heard = asyncio.Event()
@@ -48,7 +54,9 @@ class RemoteRun(LiveRun):
             self._stop()
 
     async def announce(self) -> None:
-        """It is stored, and no worker need be free to start it."""
+        """Only a new run's checks are left for its worker to refuse."""
+        if UserChecks.are_given(self.request) and not (self.queued or self.events):
+            await self._await_start()
 
     def follow(self, after: int = 0) -> AsyncIterator[Event | None]:
         self._watch()

@@ -6,12 +6,12 @@ from contextlib import contextmanager, suppress
 from functools import partial
 
 from conductor.engine import Engine
-from conductor.errors import ConductorError
-from conductor.records.events import Event, TextWritten
+from conductor.errors import InputError
+from conductor.records.events import Event, Notice, RunFinished, RunStarted, TextWritten
 from conductor.records.run import Request, Run
-from conductor.records.stored import Hold, StillGoingError, TakenOverError, UnknownRunError
+from conductor.records.stored import Hold, StillGoingError, StoreError, TakenOverError
 from conductor.server.config import ServiceSettings
-from conductor.server.refusals import Refusal, log
+from conductor.server.refusals import OUR_FAULT, disk_full
 from conductor.server.schemas import RunState
 from conductor.server.shared.news import News
 from conductor.server.shared.remote import POLL_SECONDS, RemoteRun
@@ -32,8 +32,8 @@ class SharedRuns(Runs):
 
     def remote(self, request: Request, thread: str, earlier: Sequence[Event]) -> RemoteRun:
         stop = partial(self._cancel_soon, request.owner, request.id)
-        keep_alive = self._config.keep_alive_seconds
-        return RemoteRun(request, thread, keep_alive, earlier, self._store, self._news, self.watchers, stop)
+        start, keep_alive = partial(self._await_start, request.owner, request.id), self._config.keep_alive_seconds
+        return RemoteRun(request, thread, keep_alive, earlier, self._store, self._news, self.watchers, stop, start)
 
     async def events_and_text(self, owner: str, run_id: str, after: int) -> AsyncIterator[Event | TextWritten | None]:
         stored = await self.stored(owner, run_id)
@@ -73,6 +73,16 @@ class SharedRuns(Runs):
         with self._news.of(run_id, lambda kind, _: changed.set() if kind == "changed" else None):
             yield changed
 
+    async def _await_start(self, owner: str, run_id: str) -> None:
+        """If it can't be told in time, the client gets the id, and the run says why it failed."""
+        with suppress(TimeoutError, StoreError), self._changes(run_id) as changed:
+            async with asyncio.timeout(self._config.keep_alive_seconds):
+                while not (events := await asyncio.to_thread(self._store.all_events, run_id)):
+                    await self._next_change(changed)
+            if reason := _why_refused(events):
+                await self.delete(owner, run_id)
+                raise InputError(reason)
+
     async def _cancel_from_here(self, run_id: str) -> None:
         """It is in the queue, or its worker doesn't answer. Taking it over keeps that one from writing any more."""
         await self._news.tell("cancel", run_id)
@@ -84,12 +94,13 @@ class SharedRuns(Runs):
                 await self._news.tell("cancel", run_id)  # a worker may have taken it just before us
 
     def _cancel_soon(self, owner: str, run_id: str) -> None:
-        async def cancel() -> None:
-            try:
-                await self.cancel(owner, run_id)
-            except UnknownRunError:
-                pass
-            except (ConductorError, Refusal) as error:
-                log.error("The client of run %s has left, but the run can't be cancelled. %s", run_id, error)
+        self._in_background(self.cancel(owner, run_id), f"Run {run_id} has lost its client, but can't be cancelled.")
 
-        self._in_background(cancel())
+
+def _why_refused(events: Sequence[Event]) -> str | None:
+    """A run that its worker refuses has its start and its end stored at once, with no work between them."""
+    *before, last = events
+    if not isinstance(last, RunFinished) or not all(isinstance(each, RunStarted | Notice) for each in before):
+        return None
+    is_ours = last.unreachable or last.run.reason in (OUR_FAULT, disk_full().detail)
+    return last.run.reason if last.run.status == "failed" and not is_ours else None

@@ -6,8 +6,7 @@ from contextlib import AsyncExitStack, suppress
 from typing import Any
 
 from conductor.engine import Accepted, Engine
-from conductor.engine.outage import requeue_once_it_works
-from conductor.errors import InputError, ModelUnreachableError, SandboxUnreachableError
+from conductor.errors import InputError, ModelUnreachableError, SandboxIsBackError, SandboxUnreachableError
 from conductor.records.events import Event, RunStarted
 from conductor.records.journal import Journal, Listener
 from conductor.records.run import Request, Run
@@ -17,6 +16,7 @@ from conductor.server.refusals import as_refusal
 from conductor.server.work.admission import Admission, to_the_end
 from conductor.server.work.live import LiveRun
 from conductor.server.work.metrics import Metrics
+from conductor.server.work.outage import SandboxHealth, is_outage
 from conductor.session.outcome import Outcome
 from experts.models.spec import DEFAULT_MODEL
 
@@ -26,9 +26,15 @@ MOST_STARTS = 10
 
 class Carrier:
     def __init__(
-        self, engine: Engine, admission: Admission, metrics: Metrics, watch: Callable[[asyncio.Task[Any]], None]
+        self,
+        engine: Engine,
+        admission: Admission,
+        metrics: Metrics,
+        sandbox: SandboxHealth,
+        watch: Callable[[asyncio.Task[Any]], None],
     ) -> None:
-        self._engine, self._admission, self._metrics, self._watch = engine, admission, metrics, watch
+        self._engine, self._admission, self._metrics = engine, admission, metrics
+        self._sandbox, self._watch = sandbox, watch
 
     def launch(self, live: LiveRun, accepted: Accepted) -> None:
         """It closes `accepted` in the end. One that the client was told of is past the limits already."""
@@ -41,26 +47,33 @@ class Carrier:
         async def work() -> Run:
             try:
                 async with self._admission.turns.take():
-                    if accepted.events:
-                        accepted.workspace.update(ending=None)
-                    return await self._run(accepted, listen, live)
+                    while True:
+                        with suppress(SandboxIsBackError):
+                            return await self._run(accepted, listen, live)
+                        if live.started:
+                            accepted.events, accepted.notices = list(live.events), []
             except (Exception, asyncio.CancelledError) as error:
-                if not live.started:
-                    await to_the_end(self.set_aside(accepted, error, listen, live.announced))
+                if len(live.events) == len(accepted.events):  # once it has an event, the engine ends it
+                    await to_the_end(self.set_aside(accepted, error, listen, live.announced or live.started))
                 raise
             finally:
                 await to_the_end(accepted.aclose())
 
+        if accepted.hold and accepted.hold.order:
+            accepted.hold.await_sandbox = self._sandbox.patience_for(live.request.id)
         live.task = self._admission.spawn(live.request.owner, work, is_admitted=live.announced)
         live.queued = self._admission.queued > 0
         self._watch(live.task)
 
     async def _run(self, accepted: Accepted, listen: Listener, live: LiveRun) -> Run:
+        if accepted.events:
+            accepted.workspace.update(ending=None)
         try:
             return await self._engine.run(accepted, listen, live.write)
-        except SandboxUnreachableError:
-            if not live.started and self._engine.settings.sandbox != "auto":
-                await requeue_once_it_works(accepted.hold, self._engine.sandbox, is_suspect=True)
+        except SandboxUnreachableError as error:
+            # It failed before it began, as while its check was loaded.
+            if not error.run and is_outage(error) and accepted.hold and accepted.hold.await_sandbox:
+                await accepted.hold.await_sandbox(error)
             raise
 
     async def take_up(self, hold: Hold) -> Accepted | None:

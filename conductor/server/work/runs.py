@@ -2,11 +2,10 @@
 
 import asyncio
 import shutil
-from collections.abc import AsyncIterator, Coroutine, Iterator, Mapping
+from collections.abc import AsyncIterator, Awaitable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from conductor.engine import Engine
 from conductor.errors import ConductorError
@@ -147,16 +146,7 @@ class Runs:
 
     def discard(self, owner: str, run_id: str) -> None:
         """Delete it in the background."""
-
-        async def delete() -> None:
-            try:
-                await self.delete(owner, run_id)
-            except UnknownRunError:
-                pass
-            except (ConductorError, Refusal) as error:
-                log.error("Run %s was not to be kept, but can't be deleted. %s", run_id, error)
-
-        self._in_background(delete())
+        self._in_background(self.delete(owner, run_id), f"Run {run_id} was not to be kept, but can't be deleted.")
 
     async def released(self, run_id: str) -> None:
         """Its end may be stored a moment before this process has tidied up after it."""
@@ -180,8 +170,16 @@ class Runs:
         workspace.contents.fetch(digests(made.values()))
         return workspace.files(made)
 
-    def _in_background(self, work: Coroutine[Any, Any, None]) -> None:
-        self._background.add(task := asyncio.create_task(work))
+    def _in_background(self, work: Awaitable[object], if_it_fails: str) -> None:
+        async def logged() -> None:
+            try:
+                await work
+            except UnknownRunError:
+                pass
+            except (ConductorError, Refusal) as error:
+                log.error("%s %s", if_it_fails, error)
+
+        self._background.add(task := asyncio.create_task(logged()))
         task.add_done_callback(self._background.discard)
 
     @contextmanager

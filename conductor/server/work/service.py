@@ -3,12 +3,11 @@
 import asyncio
 import tempfile
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
 from conductor.engine import Engine
-from conductor.errors import InputError, SandboxUnreachableError, UnreachableError, unreachable
+from conductor.errors import InputError, UnreachableError, unreachable
 from conductor.records.events import Event, RunFinished
 from conductor.records.run import Run
 from conductor.records.stored import StoreError
@@ -21,6 +20,7 @@ from conductor.server.work.admission import Admission, result_of
 from conductor.server.work.carrying import Carrier
 from conductor.server.work.limits import capped
 from conductor.server.work.metrics import Metrics
+from conductor.server.work.outage import SandboxHealth, is_outage
 from conductor.server.work.queue import LocalQueue, Queue
 from conductor.server.work.starting import Starter
 from conductor.session.approval import wait_for_a_decision
@@ -40,7 +40,8 @@ class Service:
         self.config = config
         self.admission = Admission(config)
         self.metrics = Metrics(self.admission)
-        carrier = Carrier(engine, self.admission, self.metrics, self._watch)
+        self._sandbox = SandboxHealth(engine)
+        carrier = Carrier(engine, self.admission, self.metrics, self._sandbox, self._watch)
         if outlives and engine.settings.store and engine.store.is_shared:
             from conductor.server.shared.queue import SharedQueue
 
@@ -52,8 +53,6 @@ class Service:
         self.runs = self.queue.runs
         self.starter = Starter(engine, config, self.admission, self.queue)
         self._warm = False
-        self._sandbox_failed = False
-        self._probe: asyncio.Task[Any] | None = None
 
     async def warm(self) -> None:
         await self.engine.warm()
@@ -76,12 +75,7 @@ class Service:
             return refusal.detail
         if why := await self.queue.why_not_ready():
             return why
-        if self._sandbox_failed:
-            # Anyone may ask, so all who do share one probe.
-            if self._probe is None or self._probe.done():
-                self._probe = asyncio.create_task(self._probe_sandbox())
-            await asyncio.wait([self._probe], timeout=3)
-        return "The sandbox is out of reach." if self._sandbox_failed else None
+        return None if await self._sandbox.works(within=3) else "The sandbox is out of reach."
 
     async def experts(self, owner: str) -> list[ExpertInfo]:
         return [
@@ -183,19 +177,8 @@ class Service:
     def _note_failure(self, task: asyncio.Task[Any]) -> None:
         """The log gets the details that clients don't."""
         error = None if task.cancelled() else task.exception()
-        self._sandbox_failed |= isinstance(error, SandboxUnreachableError)
+        self._sandbox.has_failed |= is_outage(error)
         if isinstance(error, UnreachableError | StoreError) or (error and is_disk_full(error)):
             log.error("%s", error)
         elif error and not isinstance(error, InputError):
             log.error("Some work failed unexpectedly.", exc_info=error)
-
-    async def _probe_sandbox(self) -> None:
-        """Where `auto` found no sandbox at all, the server goes without Python on purpose, and is ready."""
-        try:
-            await self.engine.sandbox()
-        except SandboxUnreachableError:
-            self._sandbox_failed = False
-            return
-        with suppress(SandboxUnreachableError):
-            await self.engine.execute("")
-            self._sandbox_failed = False

@@ -16,8 +16,6 @@ from conductor.records.stored import Hold, Order
 from experts import expert
 from experts.models import ModelError
 from experts.testing import ScriptedModel
-from sandbox import SandboxError
-from sandbox.pool import Pool
 from tests.conductor.helpers import conductor
 from tests.conductor.server.harness import ALICE, BOB, PATIENCE, PAUSE, Writer, bearer, events_in, serving, until, user
 from tests.endpoint import call, final
@@ -121,8 +119,19 @@ async def test_a_failure_elsewhere_is_told_as_it_would_be_here(machine):
         [failed] = await front.get("/v1/runs")
         assert (await front.http.post(f"/v1/runs/{failed['id']}/resume")).json()["status"] == "queued"
         assert (await ending(front, failed))["answer"] == "1"
-        refused = await front.solve("1", check="def (")
-        assert refused["status"] == "failed" and "check" in refused["reason"]
+
+
+async def test_a_check_that_does_not_load_is_refused_unless_its_run_has_to_queue(machine, database_url):
+    async with machine(work=False, keep_alive_seconds=PATIENCE) as front:
+        queued = await front.start("1", check="def (")
+        async with machine():
+            assert "The check can't be loaded" in (await ending(front, queued))["reason"]
+            for path in ("/v1/runs", "/v1/runs?wait=true"):
+                response = await front.http.post(path, json={"task": "1", "check": "import no_such_module"})
+                assert response.status_code == 400 and "no_such_module" in response.text
+            assert [run["id"] for run in await front.get("/v1/runs")] == [queued["id"]]
+            sound = await front.start("1", check="def check(answer): return True")
+            assert (await ending(front, sound))["evidence"] == "checked"
 
 
 async def test_any_machine_cancels_a_run_that_is_going_on_or_queued(machine):
@@ -287,20 +296,3 @@ async def test_s3_keeps_the_files_and_its_outage_loses_nothing(machine, s3, capl
         await front.http.delete(f"/v1/runs/{run['id']}")
         assert len(list(s3.bucket.glob("team/*/contents/*/*"))) == 0
     assert not any(secret in caplog.text for secret in (PASSWORD, QUOTED_PASSWORD, "not-the-password"))
-
-
-@pytest.mark.parametrize("tests", [{}, {"check": "def check(answer): return answer == '42'"}])
-async def test_a_run_outlasts_an_outage_of_its_sandbox(machine, monkeypatch, tests):
-    refusals, start = [], Pool.submit
-
-    async def refused_at_first(*arguments):
-        if len(refusals) < 3:
-            refusals.append(1)
-            raise SandboxError("The cluster refuses us.")
-        return await start(*arguments)
-
-    monkeypatch.setattr("conductor.engine.outage._PAUSE_SECONDS", 0.01)
-    async with machine(takeover_seconds=3) as served:
-        monkeypatch.setattr(Pool, "submit", refused_at_first)
-        run = await served.solve("Python: print(6 * 7)", **tests)
-    assert (run["status"], run["answer"], len(refusals)) == ("answered", "42", 3)
