@@ -12,8 +12,13 @@ import pytest
 
 from sandbox import Limits, SandboxError, Workspace, clean, diagnose, open_sandbox
 from sandbox.backends.kubernetes.cluster import Cluster
+from sandbox.backends.kubernetes.inspection import programs_in_image
 from sandbox.backends.kubernetes.manifests import CONTAINER
 from sandbox.backends.kubernetes.pods import owned
+from sandbox.conformance import check_case
+from sandbox.conformance.languages import LANGUAGE_CASES
+from sandbox.errors import ToolchainError
+from sandbox.languages import by_name
 from sandbox.owner import owner
 from tests.sandbox.fixtures import options_for
 from tests.sandbox.helpers import eventually, held, opened
@@ -157,6 +162,18 @@ async def test_a_pod_that_cannot_start_says_why_and_is_removed(cluster, changes,
     with pytest.raises(SandboxError, match=cause):
         async with opened("kubernetes", **changes()) as sandbox:
             await sandbox.run("1")
+
+
+@pytest.mark.parametrize("language", LANGUAGE_CASES)
+async def test_a_language_is_confined_if_the_image_has_it_and_else_is_named(cluster, language):
+    needs = set(by_name(language).needs)
+    async with opened("kubernetes") as sandbox:
+        if await asyncio.to_thread(programs_in_image, options_for("kubernetes"), needs) == needs:
+            findings = [await check_case(sandbox, case) for case in LANGUAGE_CASES[language]]
+            assert [each for each in findings if each.outcome != "passed"] == []
+        else:
+            with pytest.raises(ToolchainError, match="conductor image NAME --language"):
+                await sandbox.run("", language=language)
 
 
 async def test_doctor_finds_all_in_order(cluster):
