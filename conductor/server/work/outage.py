@@ -8,6 +8,7 @@ from conductor.engine import Engine
 from conductor.errors import SandboxIsBackError, SandboxUnreachableError
 from conductor.server.refusals import log
 from sandbox import SandboxUnavailableError
+from sandbox.backends.kubernetes.cluster import ClusterError
 
 _PATIENCE_SECONDS, _PAUSE_SECONDS = 300, 2
 _MOST_OUTAGES = 10
@@ -24,6 +25,20 @@ class SandboxHealth:
         self._engine = engine
         self._probe: asyncio.Task[None] | None = None
         self.has_failed = False
+
+    async def warm(self) -> None:
+        """It waits for a cluster. Any other failure is taken for a wrong setting, and is raised."""
+        is_said = False
+        while True:
+            try:
+                return await self._engine.warm()
+            except SandboxUnreachableError as error:
+                if not isinstance(error.__context__, ClusterError):
+                    raise
+                if not is_said:
+                    log.error("No run is taken up until the cluster works. %s", error)
+                is_said = self.has_failed = True
+            await asyncio.sleep(_PAUSE_SECONDS)
 
     async def works(self, within: float | None = None) -> bool:
         """All who ask share one probe."""

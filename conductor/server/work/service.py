@@ -55,7 +55,7 @@ class Service:
         self._warm = False
 
     async def warm(self) -> None:
-        await self.engine.warm()
+        await self._sandbox.warm()
         self._warm = True
         self.queue.begin_work()
 
@@ -66,6 +66,8 @@ class Service:
     async def why_not_ready(self) -> str | None:
         if self.admission.draining:
             return "The server is shutting down."
+        if not await self._sandbox.works(within=3):
+            return "The sandbox is out of reach."
         if not self._warm:
             return "The server is starting."
         try:
@@ -73,9 +75,7 @@ class Service:
                 self.runs.keeper.require_room()
         except Refusal as refusal:
             return refusal.detail
-        if why := await self.queue.why_not_ready():
-            return why
-        return None if await self._sandbox.works(within=3) else "The sandbox is out of reach."
+        return await self.queue.why_not_ready()
 
     async def experts(self, owner: str) -> list[ExpertInfo]:
         return [

@@ -32,7 +32,11 @@ _GROUPS = {"pods": "/api/v1", "jobs": "/apis/batch/v1"}
 GRANT = "Give it the Role in docker/kubernetes/base/sandboxes.yaml."
 
 
-class RefusedError(SandboxError):
+class ClusterError(SandboxError):
+    """It doesn't answer, or refuses us. That can pass with no change on our side."""
+
+
+class RefusedError(ClusterError):
     def __init__(self, what: str, status: int, body: bytes) -> None:
         said = body.decode(errors="replace")
         with suppress(ValueError, KeyError, TypeError):
@@ -168,7 +172,7 @@ class Cluster:
         except SandboxError:
             raise
         except Exception as error:  # of urllib3, websocket-client, ssl, or a plugin for credentials
-            raise SandboxError(
+            raise ClusterError(
                 f"The Kubernetes cluster at {self.address} could not be asked to {what} ({cause(error)}). "
                 "Check that it runs, and that KUBECONFIG names it."
             ) from error

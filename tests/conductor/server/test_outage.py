@@ -1,15 +1,18 @@
 """A sandbox that fails, on one machine and on several."""
 
+import asyncio
 from contextlib import asynccontextmanager
 
 import pytest
 
+from conductor.errors import SandboxUnreachableError
 from experts import expert
 from experts.testing import ScriptedModel
 from sandbox import SandboxError, SandboxUnavailableError
 from sandbox.pool import Pool
 from tests.conductor.server.harness import events_in, serving, until
 from tests.endpoint import call, final
+from tests.sandbox.api_server import ApiServer
 
 pytestmark = [pytest.mark.anyio, pytest.mark.usefixtures("either_database")]
 CHECK = {"check": "def check(answer): return answer == '42'"}
@@ -118,3 +121,21 @@ async def test_nothing_waits_on_a_server_that_has_no_sandbox(monkeypatch):
         response = await served.http.post("/v1/runs?wait=true", json={"task": "1", **CHECK})
         assert "Install Docker" in response.text
         assert (await served.http.get("/readyz")).status_code == 200
+
+
+async def test_a_server_that_starts_waits_for_its_cluster_but_not_for_a_setting(outage, monkeypatch, tmp_path, caplog):
+    monkeypatch.setenv("KUBECONFIG", str(kubeconfig := tmp_path / "kubeconfig"))
+    with ApiServer() as cluster:
+        kubeconfig.write_text(cluster.kubeconfig())
+        cluster.is_down = True
+        async with serving(sandbox="kubernetes", image="ours:1") as served:
+            warming = asyncio.create_task(served.service.warm())
+            await until(lambda: "until the cluster works" in caplog.text)
+            assert "sandbox is out of reach" in (await served.http.get("/readyz")).text
+            cluster.is_down = False
+            await warming
+            assert (await served.solve("1"))["answer"] == "1"
+        async with serving(sandbox="kubernetes", image=None) as served:
+            with pytest.raises(SandboxUnreachableError, match="`image` setting"):
+                await served.service.warm()
+        cluster.shutdown()
