@@ -46,7 +46,7 @@ class Postgres(Database):
         try:
             given = conninfo_to_dict(url)
         except psycopg.Error:  # its message quotes the address
-            raise InputError("Bad setting: database_url has an unknown option, or a % that escapes nothing.") from None
+            raise InputError("Bad setting: database_url has an unknown option, a space or a stray %.") from None
         options: dict[str, Any] = {**_UNLESS_GIVEN, **given, "client_encoding": "utf8"}
         self.address = make_conninfo(**options | {"application_name": f"conductor {self.us}"})
         """With the password."""

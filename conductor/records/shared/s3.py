@@ -1,5 +1,6 @@
 """An S3 bucket, or any store that speaks its protocol."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
@@ -24,6 +25,8 @@ class Bucket(Objects):
         if parts.username:
             config |= {"access_key_id": unquote(parts.username), "secret_access_key": unquote(parts.password or "")}
         endpoint = config.get("endpoint") or environ.get("AWS_ENDPOINT_URL") or environ.get("AWS_ENDPOINT", "")
+        if endpoint and not re.fullmatch(r"https?://\S+", endpoint):
+            raise InputError("Bad setting: the endpoint of files_url must be such as https://minio.example.com")
         try:
             self._store = S3Store(
                 parts.hostname,
@@ -63,7 +66,13 @@ def _as_os_errors() -> Iterator[None]:
         raise FileNotFoundError(_cause(error)) from None
     except BaseError as error:
         raise OSError(_cause(error)) from None
+    except BaseException as error:
+        if type(error).__name__ != "PanicException":  # the library's Rust raises it, and it can't be imported
+            raise
+        raise OSError("its endpoint, bucket, region or key holds a character that it may not") from None
 
 
 def _cause(error: Exception) -> str:
-    return str(error).partition("\n")[0][:400]
+    """The server's own words, if it replied."""
+    said = re.search(r"<Message>(.*?)</Message>", text := str(error))
+    return (said[1].rstrip(".") if said else text.partition("\n")[0])[:400]

@@ -296,3 +296,13 @@ async def test_s3_keeps_the_files_and_its_outage_loses_nothing(machine, s3, capl
         await front.http.delete(f"/v1/runs/{run['id']}")
         assert len(list(s3.bucket.glob("team/*/contents/*/*"))) == 0
     assert not any(secret in caplog.text for secret in (PASSWORD, QUOTED_PASSWORD, "not-the-password"))
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "cause"),
+    [("@runs", "@other", "bucket does not exist"), ("conductor:", "conductor%0A:", "holds a character")],
+)
+async def test_a_wrong_address_of_s3_is_a_503_with_its_cause_in_the_log(machine, s3, caplog, right, wrong, cause):
+    async with machine(settings={"files_url": s3.url("team").replace(right, wrong)}) as served:
+        response = await served.http.post("/v1/runs", json={"task": "1", "files": [{"name": "a", "text": "a"}]})
+    assert response.status_code == 503 and cause in caplog.text
