@@ -67,7 +67,7 @@ class Behaviours:
         calls = [ast.unparse(node) for node in nodes if isinstance(node, ast.Call) and ast.unparse(node.func) == entry]
         plain = list(filter(has_plain_arguments, calls))
         constants = {"CODE": code, "ENTRY": entry, "CALLS": plain, "SECONDS": _SECONDS, "AS_SCRIPT": False}
-        judgement = await run_harness(self._session, ["answer.txt", "behaviour.txt"], constants)
+        judgement = await run_harness(self._session, "behaviour", constants)
         return list(judgement.verdicts[0].details.get("results", ()))
 
     async def _of_program(self, code: str, language: Language) -> _Results:

@@ -42,7 +42,7 @@ async def run_cases(
     constants["MOST_BYTES"] = _SPARE_BYTES + 4 * max(len(case.expected) for case in cases)
     judgement = await run_harness(
         session,
-        ["cases.txt"],
+        "cases",
         constants,
         snapshot,
         {f"{_FOLDER}/{number}.in": case.input.encode() for number, case in enumerate(cases)},

@@ -88,7 +88,7 @@ async def _judge_python(session: Session, code: str, task: CodeTask) -> Judgemen
     constants = {"CODE": code, "NAMES": list(task.names), "EXAMPLES": list(map(astuple, task.examples))}
     return await run_harness(
         session,
-        ["answer.txt", "examples.txt"],
+        "examples",
         {**constants, "SECONDS": seconds, "AS_SCRIPT": not task.examples},
         seconds=seconds * (len(task.examples) + 2),
     )

@@ -10,7 +10,7 @@ from conductor.session import Session
 async def judge(session: Session, source: str, answers: Sequence[str]) -> Judgement:
     """One verdict an answer."""
     constants = {"TASK": session.request.task, "CHECK": source, "ANSWERS": list(answers)}
-    return await run_harness(session, ["function.txt"], constants)
+    return await run_harness(session, "function", constants)
 
 
 async def load_failure(session: Session, source: str) -> str | None:

@@ -5,11 +5,12 @@ A verdict is a line that starts with a fresh random seal, so that printing "True
 
 import asyncio
 import json
+import re
 import secrets
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cache, partial
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,8 @@ from sandbox.files.snapshot import Snapshot
 
 _LONGEST_REASON = 4000
 NO_VERDICT = "It ended with no verdict."
+_FUTURE = "from __future__ import annotations\n"
+_OWN_IMPORT = re.compile(r"^from \.(?: import )?(\w+)(?: import \([^)]*\))?.*\n", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -42,7 +45,7 @@ class Judgement:
 
 async def run_harness(
     session: Session,
-    parts: Sequence[str],
+    module: str,
     constants: Mapping[str, object],
     snapshot: Snapshot | None = None,
     extra: Mapping[str, bytes] = {},
@@ -53,14 +56,13 @@ async def run_harness(
     built: tuple[str, str] | None = None,
     command: str = "",
 ) -> Judgement:
-    """Run the `parts`, from this folder, on a copy of `snapshot` or of the run's files. Limits here only raise.
+    """Run a `module` of `sandboxed/` on a copy of `snapshot` or of the run's files. Limits here only raise.
 
     `built` is a language and code in it, to build first. `command` is a shell command that they will start.
     """
     seal = secrets.token_hex(8)
     header = "".join(f"{constant} = {_literal(value)}\n" for constant, value in {**constants, "SEAL": seal}.items())
-    body = "\n\n".join((files(__package__) / part).read_text(encoding="utf-8") for part in parts)
-    program, limits = session.journal.redact(f"{header}\n{body}"), session.limits
+    program, limits = session.journal.redact(f"{_FUTURE}\n{header}\n{_joined(module)}"), session.limits
     output_bytes = max(output_bytes, limits.output_bytes, Limits().output_bytes)
     limits = limits.model_copy(update={"output_bytes": output_bytes, "timeout": max(seconds, limits.timeout)})
     sandbox = await session.get_sandbox()
@@ -85,6 +87,18 @@ async def run_harness(
         verdicts.append(Verdict(False, f"{NO_VERDICT} {ending}"))
     shown = [replace(each, reason=shorten(session.journal.redact(each.reason), _LONGEST_REASON)) for each in verdicts]
     return Judgement(program, shown, written)
+
+
+def source_of_module(module: str) -> str:
+    return (files(__package__) / "sandboxed" / f"{module}.py").read_text(encoding="utf-8")
+
+
+@cache
+def _joined(module: str) -> str:
+    """One script, which `conductor exec` can run again. What it imports from its folder comes before all else."""
+    source = source_of_module(module).replace(f"{_FUTURE}\n", "")
+    needed = [_joined(name) for name in _OWN_IMPORT.findall(source) if name != "given"]
+    return "\n\n".join([*needed, _OWN_IMPORT.sub("", source)])
 
 
 def _literal(value: object) -> str:

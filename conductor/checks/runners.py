@@ -1,10 +1,9 @@
 """Runs pytest or a command on a snapshot."""
 
 from collections.abc import Mapping, Sequence
-from importlib.resources import files
 from pathlib import PurePosixPath
 
-from conductor.checks.harness import Judgement, run_harness
+from conductor.checks.harness import Judgement, run_harness, source_of_module
 from conductor.session import Session
 from sandbox.files.snapshot import Snapshot
 from sandbox.files.underlay import SITE
@@ -19,7 +18,7 @@ async def run_pytest(session: Session, snapshot: Snapshot, ids: Sequence[str], *
     given = {"TESTS": list(ids), "IMPORT_FOLDERS": import_folders(snapshot), **defaults, **constants}
     return await run_harness(
         session,
-        ["runner.txt", "suite.txt"],
+        "suite",
         given | _for_any_runner(session, snapshot, import_folders(snapshot)),
         snapshot,
         seconds=session.settings.test_timeout,
@@ -31,9 +30,8 @@ async def run_command(session: Session, snapshot: Snapshot, command: str, extra:
     seconds, state = session.settings.test_timeout, session.workspace.state
     folders = [".", *state.attached.import_roots(), *state.underlay.import_roots]
     constants = {"COMMAND": command, "SECONDS": seconds, **_for_any_runner(session, snapshot, folders)}
-    parts = ["runner.txt", "command.txt"]
     return await run_harness(
-        session, parts, constants, snapshot, extra, seconds=seconds + _TO_REPORT_SECONDS, command=command
+        session, "command", constants, snapshot, extra, seconds=seconds + _TO_REPORT_SECONDS, command=command
     )
 
 
@@ -57,6 +55,6 @@ def _for_any_runner(session: Session, snapshot: Snapshot, folders: Sequence[str]
     return {
         "SITE": SITE,
         "NEW_MODULES": sorted({name for place, name in modules_in(snapshot, folders).items() if place not in given}),
-        "HANGS": (files(__package__) / "hangs.txt").read_text(encoding="utf-8"),
+        "HANGS": source_of_module("hangs"),
         "SINGLE_TEST_SECONDS": session.settings.single_test_timeout,
     }

@@ -1,4 +1,11 @@
-import os, signal
+"""A pytest plugin that limits each test's time."""
+
+from __future__ import annotations
+
+import os
+import signal
+from collections.abc import Generator
+from typing import NoReturn
 
 import pytest
 
@@ -10,14 +17,16 @@ class TookTooLong(BaseException):
 class Hangs:
     """Fails a test that outlasts its limit. Its other cases then get a second each, as the verdict is known."""
 
-    seconds, hung = float(os.environ["CONDUCTOR_TEST_SECONDS"]), set()
+    def __init__(self) -> None:
+        self.seconds = float(os.environ["CONDUCTOR_TEST_SECONDS"])
+        self.hung: set[str] = set()
 
     @pytest.hookimpl(hookwrapper=True)
-    def pytest_runtest_call(self, item):
+    def pytest_runtest_call(self, item: pytest.Item) -> Generator[None]:
         function = item.nodeid.partition("[")[0]
         seconds = min(1, self.seconds) if function in self.hung else self.seconds
 
-        def stop(*_):
+        def stop(*_: object) -> NoReturn:
             self.hung.add(function)
             raise TookTooLong(f"It was stopped after {seconds:g} s. The limit is `single_test_timeout`.")
 
@@ -30,5 +39,5 @@ class Hangs:
     pytest_runtest_setup = pytest_runtest_teardown = pytest_runtest_call
 
 
-def pytest_configure(config):
+def pytest_configure(config: pytest.Config) -> None:
     config.pluginmanager.register(Hangs())

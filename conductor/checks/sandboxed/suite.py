@@ -1,13 +1,36 @@
-import contextlib, io, traceback
+"""Runs pytest, and reports what became of each test."""
 
-os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
+from __future__ import annotations
+
+import contextlib
+import importlib.util
+import io
+import json
+import os
+import sys
+import traceback
+from collections.abc import Generator
+from typing import Any
+
 import pytest
 
+from . import runner  # noqa: F401
+from .given import FROM_THE_ANSWER, IMPORT_FOLDERS, IMPORTED, SEAL, TESTS, TO_BE_WRITTEN, UNDER_TEST
+
+os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
+
 # Only plugins that tests can't do without. Others, such as coverage and reruns, would change what a pass means.
-PLUGINS = ["pytest_asyncio.plugin", "anyio.pytest_plugin", "pytest_mock", "pytest_django.plugin", "pytest_subtests.plugin"]
-sources = "".join(open(name.partition("::")[0], errors="replace").read() for name in TESTS)
-signs = dict(zip(PLUGINS, ["async def", "anyio", "mocker", "django", "subtests"]))
-plugins = [name for name in PLUGINS if signs[name] in sources and importlib.util.find_spec(name.partition(".")[0])]
+PLUGINS = {
+    "pytest_asyncio.plugin": "async def",
+    "anyio.pytest_plugin": "anyio",
+    "pytest_mock": "mocker",
+    "pytest_django.plugin": "django",
+    "pytest_subtests.plugin": "subtests",
+}
+sources = "".join(open(name.partition("::")[0], errors="replace").read() for name in TESTS)  # noqa: SIM115
+plugins = [
+    name for name, sign in PLUGINS.items() if sign in sources and importlib.util.find_spec(name.partition(".")[0])
+]
 
 for name, code in FROM_THE_ANSWER.items():
     os.makedirs(os.path.dirname(name) or ".", exist_ok=True)
@@ -19,47 +42,65 @@ sys.path[installed:installed] = [os.path.abspath(folder) for folder in IMPORT_FO
 under_test = {os.path.abspath(name) for name in UNDER_TEST}
 
 
-def is_in_the_project(error):
+def is_test(name: str) -> bool:
+    return any(part.startswith(("test", "conftest")) or part.endswith("_test.py") for part in name.split("/"))
+
+
+def is_in_the_project(error: BaseException) -> bool:
     """It was raised in a module that the run may edit, or is about a name which one lacks."""
     places = [frame.filename for frame in traceback.extract_tb(error.__traceback__)] + [getattr(error, "filename", "")]
     own = [os.path.relpath(place) for place in map(str, places) if os.path.abspath(place).startswith(os.getcwd() + "/")]
-    is_test = lambda name: any(part.startswith(("test", "conftest")) or part.endswith("_test.py") for part in name.split("/"))
-    editable = [name for name in own if name.endswith(".py") and not is_test(name) and not any(test.startswith(name) for test in TESTS)]
+    editable = [
+        name
+        for name in own
+        if name.endswith(".py") and not is_test(name) and not any(test.startswith(name) for test in TESTS)
+    ]
     return bool(editable) or isinstance(error, (ImportError, AttributeError))
 
 
-def brief(report):
+def brief(report: str) -> str:
     """A deep recursion would fill it with the same few lines."""
     text = "\n".join(line[:300] for line in dict.fromkeys(report.split("\n")) if line.strip(" ^~"))
     return text if len(text) < 1400 else text[:600] + "\n...\n" + text[-800:]
 
 
 class Tally:
-    collected = finished = dodged = 0
-    broken = unwritten = False
-    crashed = None
-    passing, failing, missing, reports = {}, {}, {}, {}
+    def __init__(self) -> None:
+        self.collected = self.finished = self.dodged = 0
+        self.broken = self.unwritten = False
+        self.crashed: bool | None = None
+        self.passing: dict[str, None] = {}
+        self.failing: dict[str, None] = {}
+        self.missing: dict[str, None] = {}
+        self.reports: dict[str, str] = {}
 
-    def name(self, node):
+    def name(self, node: pytest.Item | pytest.Collector) -> str:
         return "::".join([os.path.relpath(node.path), *node.nodeid.split("::", 1)[1:]])
 
-    def explain(self, error):
+    def explain(self, error: BaseException) -> None:
         """Sorts what stopped a file from loading: a missing dependency, the code under test, or the tests."""
         while type(error).__name__ in ("CollectError", "ConftestImportFailure") and error.__cause__:
             error = error.__cause__
         top = (getattr(error, "name", None) or "").partition(".")[0]
-        if isinstance(error, ModuleNotFoundError) and not (top in TO_BE_WRITTEN or importlib.util.find_spec(top or "os")):
+        if isinstance(error, ModuleNotFoundError) and not (
+            top in TO_BE_WRITTEN or importlib.util.find_spec(top or "os")
+        ):
             self.missing[top] = None
         elif is_in_the_project(error):
             self.unwritten = True
         else:
             self.broken = True
 
-    def pytest_exception_interact(self, node, call, report):
+    def pytest_exception_interact(self, node: pytest.Item | pytest.Collector, call: Any, report: Any) -> None:
         if self.crashed is None:
-            self.crashed = isinstance(call.excinfo.value, Exception) and not isinstance(call.excinfo.value, (AssertionError, RecursionError))
+            self.crashed = isinstance(call.excinfo.value, Exception) and not isinstance(
+                call.excinfo.value, (AssertionError, RecursionError)
+            )
         if len(self.reports) < 2 and self.name(node).partition("[")[0] not in self.reports:
-            case = ", ".join(f"{name} = {value!r:.300}" for name, value in getattr(getattr(node, "callspec", None), "params", {}).items())
+            case = ", ".join(
+                f"{name} = {value!r:.300}"
+                for name, value in getattr(getattr(node, "callspec", None), "params", {}).items()
+            )
             test = self.name(node).partition("[")[0]
             self.reports[test] = f"{test} failed{case and ' with '}{case}:\n{brief(report.longreprtext)}"
         if report.when == "collect":
@@ -69,21 +110,23 @@ class Tally:
             self.explain(call.excinfo.value)
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
-    def pytest_load_initial_conftests(self):
+    def pytest_load_initial_conftests(self) -> Generator[None, object, object]:
         try:
             return (yield)
         except Exception as error:
             self.explain(error)
             raise
 
-    def pytest_collection_finish(self, session):
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
         self.collected = len(session.items)
 
-    def pytest_collectreport(self, report):
+    def pytest_collectreport(self, report: Any) -> None:
         self.dodged += report.skipped and report.longrepr[0] in under_test
 
     @pytest.hookimpl(wrapper=True)
-    def pytest_runtest_makereport(self, item, call):
+    def pytest_runtest_makereport(
+        self, item: pytest.Item, call: pytest.CallInfo[None]
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         raised = call.excinfo  # pytest replaces a unittest.SkipTest, and so its traceback
         report = yield
         self.finished += report.when == "teardown"
@@ -109,8 +152,14 @@ if status in (0, 5) and not passed:
 if modules := [name for name in UNDER_TEST if name.endswith(".py")]:
     reason += f"\nUnder test: {', '.join(modules[:20])}"
 if tally.unwritten:  # the import that failed hid those after it
-    tally.missing |= dict.fromkeys(top for top in IMPORTED if not (top in TO_BE_WRITTEN or top in sys.modules or importlib.util.find_spec(top)))
-details = {kind: list(getattr(tally, kind)) for kind in ("passing", "failing", "missing")}
-details |= {"crashed": bool(tally.crashed), "unwritten": tally.unwritten, "broken": tally.broken or (status in (3, 4) and not tally.unwritten)}
+    tally.missing |= dict.fromkeys(
+        top for top in IMPORTED if not (top in TO_BE_WRITTEN or top in sys.modules or importlib.util.find_spec(top))
+    )
+details: dict[str, object] = {kind: list(getattr(tally, kind)) for kind in ("passing", "failing", "missing")}
+details |= {
+    "crashed": bool(tally.crashed),
+    "unwritten": tally.unwritten,
+    "broken": tally.broken or (status in (3, 4) and not tally.unwritten),
+}
 print("\n" + SEAL, json.dumps({"passed": passed, "reason": reason, **details}))
 sys.exit(0 if passed else 1)

@@ -1,25 +1,40 @@
-import contextlib, inspect, io, json, linecache, os, sys, traceback, types
+"""Calls the user's `check(answer)` on each answer."""
+
+from __future__ import annotations
+
+import contextlib
+import inspect
+import io
+import json
+import linecache
+import os
+import sys
+import traceback
+import types
+from collections.abc import Callable
+
+from .given import ANSWERS, CHECK, SEAL, TASK
 
 # The run's files come last, so that none of them can stand in for a library.
 sys.path[:] = [place for place in sys.path if place not in ("", os.getcwd())] + [os.getcwd()]
 
 
-def say(passed, reason):
+def say(passed: bool, reason: str) -> None:
     print("\n" + SEAL, json.dumps({"passed": passed, "reason": reason[-3000:]}), flush=True)
 
 
-def failure(error):
+def failure(error: BaseException) -> str:
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == "check.py"]
     where = f" (check.py, line {frames[-1].lineno}: {frames[-1].line})" if frames else ""
     return "".join(traceback.format_exception_only(type(error), error)).strip() + where
 
 
-def load():
+def load() -> Callable[[str], object]:
     module = sys.modules["check"] = types.ModuleType("check")
-    module.TASK, module.__file__ = TASK, "check.py"
+    vars(module).update(TASK=TASK, __file__="check.py")
     linecache.cache["check.py"] = (len(CHECK), None, CHECK.splitlines(True), "check.py")
-    exec(compile(CHECK, "check.py", "exec"), vars(module))
-    check = getattr(module, "check", None)
+    exec(compile(CHECK, "check.py", "exec", dont_inherit=True), vars(module))
+    check: Callable[[str], object] | None = getattr(module, "check", None)
     if not callable(check) or inspect.iscoroutinefunction(check):
         raise TypeError("it must define a plain function check(answer)")
     try:
@@ -29,7 +44,7 @@ def load():
     return check
 
 
-def judge(check, answer):
+def judge(check: Callable[[str], object], answer: str) -> bool:
     printed = io.StringIO()
     try:
         with contextlib.redirect_stdout(printed):
@@ -50,4 +65,5 @@ except BaseException as error:
     sys.exit(2)
 if not ANSWERS:
     say(True, "loaded")
-sys.exit(0 if all([judge(check, answer) for answer in ANSWERS]) else 1)
+results = [judge(check, answer) for answer in ANSWERS]
+sys.exit(0 if all(results) else 1)

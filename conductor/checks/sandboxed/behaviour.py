@@ -1,22 +1,37 @@
-import copy, hashlib, inspect, itertools
+"""Calls a function on many inputs, and reports a digest of each result."""
+
+from __future__ import annotations
+
+import ast
+import copy
+import hashlib
+import inspect
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from .answer import TimeUp, load, say, timed
+from .given import CALLS, ENTRY
 
 ANY_INPUTS = [0, 1, 2, 7, 12, 100, "", "a", "Hello World", "abcba", [], [1], [3, 1, 2, 2], [-4, 0, 9], ["b", "ab", "a"]]
 
 
-def variations(value):
+def variations(value: Any) -> list[Any]:
     """Values of the same kind, which the function most likely takes too."""
     if isinstance(value, bool):
         return [not value]
     if isinstance(value, (int, float)):
         return [value + 1, value + 2, value * 2, value - 1 if value > 1 else value + 5]
-    if isinstance(value, (str, list, tuple)) and value:
+    if type(value) in (str, list, tuple) and value:
         return [value[::-1], value[1:] or value, value[:-1] or value, value + value[:1], value * 2]
     return []
 
 
-def inputs(function):
-    calls = [ast.parse(call).body[0].value for call in CALLS]
-    given = [[ast.literal_eval(each) for each in [*call.args, *(word.value for word in call.keywords)]] for call in calls]
+def inputs(function: Callable[..., object]) -> Iterator[Sequence[object]]:
+    calls: list[Any] = [ast.parse(call, mode="eval").body for call in CALLS]
+    given = [
+        [ast.literal_eval(each) for each in [*call.args, *(word.value for word in call.keywords)]] for call in calls
+    ]
     for arguments in given:
         yield arguments
         for place, argument in enumerate(arguments):
@@ -26,7 +41,7 @@ def inputs(function):
         yield from itertools.product(ANY_INPUTS[:: 1 if count < 3 else 3], repeat=count)
 
 
-def plain(value):
+def plain(value: object) -> object:
     if isinstance(value, float):
         return int(value) if value.is_integer() else float(f"{value:.7g}")
     if isinstance(value, (set, frozenset)):
@@ -38,7 +53,7 @@ def plain(value):
     return value
 
 
-def result(function, arguments):
+def result(function: Callable[..., object], arguments: Sequence[object]) -> str:
     arguments = copy.deepcopy(arguments)
     with timed() as printed:
         value = function(*arguments)
@@ -46,7 +61,8 @@ def result(function, arguments):
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:8]
 
 
-function, results = eval(ENTRY, load()), []
+function = eval(ENTRY, load())
+results: list[str | None] = []
 for arguments in itertools.islice(inputs(function), 250):
     try:
         results.append(result(function, arguments))
