@@ -43,10 +43,12 @@ class UserChecks:
         if isinstance(self._tests.get("tests"), Suite) and (failure := await load_failure(session, _NEEDS_PYTEST)):
             raise InputError(f"The tests can't be run, as this sandbox has no pytest: {failure}")
         for tests in self._tests.values():
-            session.tests_before = await tests.before() or session.tests_before
+            before, earlier = await tests.before(), session.tests_before
+            if before and not (before.passed and earlier and not earlier.passed):
+                session.tests_before = before
 
-    async def run(self, round_number: int, answer: str, language: str = "") -> AnswerChecked:
-        """The first rejection, or else the last pass."""
+    async def run(self, round_number: int, answer: str, language: str = "") -> AnswerChecked | None:
+        """The first rejection, or else the last pass. None where tests that passed before have nothing new to judge."""
         journal, result = self._session.journal, None
         await self._session.finish_files()
         if self._check is not None:
@@ -57,7 +59,6 @@ class UserChecks:
             if result is None or result.passed:
                 step = f"{round_number}.{name}"
                 run = partial(tests.run, language=language) if isinstance(tests, Pairs) else tests.run
-                result = journal.done(AnswerChecked, step) or await run(step, answer)
-                journal.emit(result)
-        assert result, "the user gave no check"
+                if tested := journal.done(AnswerChecked, step) or await run(step, answer):
+                    journal.emit(result := tested)
         return result

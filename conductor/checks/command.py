@@ -56,11 +56,12 @@ class Command:
         check = _checked("0.command", "", judgement, summary)
         return check.model_copy(update={"reason": f"$ {self._command}\n{check.reason}\n{summary}"})
 
-    async def run(self, step: str, answer: str) -> AnswerChecked:
+    async def run(self, step: str, answer: str) -> AnswerChecked | None:
         work = await Work.of(self._session, answer, self._rules)
+        if work.needs_no_test:
+            return None
         if work.problem or work.is_empty:
-            reason = work.problem or "No file was edited. Edit the files, or answer with a unified diff."
-            return AnswerChecked(step=step, source="tests", answer=answer, passed=False, reason=reason, code="")
+            return work.refusal(step)
         judgement, summary = await self._judge_all(work.review)
         if judgement.verdicts[0].passed:
             before = self._session.tests_before

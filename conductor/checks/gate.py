@@ -12,6 +12,8 @@ from conductor.checks import UserChecks
 from conductor.checks.evidence import Tracer, has_data, numbers_of
 from conductor.checks.examples import code_to_try, try_code
 from conductor.checks.schema import fit
+from conductor.checks.suite_report import NOTHING_CHANGED
+from conductor.checks.work import NOT_EDITED
 from conductor.dialects.briefing import code_task
 from conductor.dialects.prompts import prompt
 from conductor.dialects.references import REFERENCE, BadReferenceError, expand_answer
@@ -69,7 +71,8 @@ class Gate:
         outcome, text = Outcome("answered", answer, "claimed"), answer.text
 
         if self._user_checks.given:
-            check = await self._user_checks.run(round_number, text, answer.language)
+            if not (check := await self._user_checks.run(round_number, text, answer.language)):
+                return self._untested(round_number, await self._traced(outcome, answer, outputs))
             # The user's check has the last word, though it may never have run the code.
             tried = await self._try(round_number, answer) if check.passed and check.source == "check" else None
             if tried and not tried.passed:
@@ -78,6 +81,19 @@ class Gate:
         if tried := await self._try(round_number, answer):
             return self._verdict(outcome, tried)
         return self._with_second_chance(round_number, await self._traced(outcome, answer, outputs), outputs)
+
+    def _untested(self, round_number: int, outcome: Outcome) -> Verdict:
+        """Most likely the task was a question. Code may have been meant as an edit, so it goes back once."""
+        session, before = self._session, self._session.tests_before
+        assert before
+        session.workspace.note_tested(before.step, session.workspace.base)
+        backing = outcome.backing or self._backing("tests", before.code, before.reason, NOTHING_CHANGED)
+        outcome = replace(outcome, backing=backing, tested=before.step)
+        is_code = outcome.answer and outcome.answer.kind in ("code", "changes")
+        if is_code and self._may_send_back and round_number < session.budget.max_rounds:
+            self._may_send_back = False
+            return Verdict(refuted=outcome, feedback=NOT_EDITED)
+        return Verdict(outcome)
 
     async def _traced(self, outcome: Outcome, answer: Answer, outputs: Sequence[Reply]) -> Outcome:
         """A value is computed if an output means the same. A report is if all its numbers have a source."""
@@ -118,7 +134,10 @@ class Gate:
         """Whether what backed `answer` still does, and its output. `lines` are those that its numbers came from."""
         session = self._session
         if backing.source in ("check", "tests"):
-            check = await self._user_checks.run(0, answer, language)
+            if backing.summary == NOTHING_CHANGED:
+                await self._user_checks.load()
+            check = session.tests_before or await self._user_checks.run(0, answer, language)
+            assert check
             return check.passed, check.reason
         if backing.source in ("examples", "trial"):
             other = other_language(language)

@@ -74,20 +74,22 @@ class Suite:
         summary = summary_before(details) if details else "Before any change, the tests did not run to their end."
         return self._checked("0.tests", "", judgement, summary)
 
-    async def run(self, step: str, answer: str) -> AnswerChecked:
+    async def run(self, step: str, answer: str) -> AnswerChecked | None:
         work = await Work.of(self._session, answer, self._rules)
         from_answer: dict[str, str] = {}
         try:
             from_answer = {} if work.is_patch or work.problem else self._modules_from(answer, work)
         except ExpertError as error:
             work.problem = str(error)
-        if (problem := work.problem or self._stand_in(work.snapshot)) or (work.is_empty and not from_answer):
+        from_answer = {name: code for name, code in from_answer.items() if not self._only_quotes(work, name, code)}
+        work.problem = work.problem or self._stand_in(work.snapshot)
+        if work.needs_no_test and not from_answer:
+            return None
+        if work.problem or (work.is_empty and not from_answer):
             wanted = "; ".join(f"{', '.join(sorted(names))} from {module}" for module, names in self._imports.items())
             reason = f"No file was edited, and the answer has no code that defines what the tests import: {wanted}."
             reason += " A few lines can't be put in their place: write the whole function that changes."
-            return AnswerChecked(
-                step=step, source="tests", answer=answer, passed=False, reason=problem or reason, code=""
-            )
+            return work.refusal(step, reason)
         changed, found = list(work.changes), work.review
         written = {name: self._as_file(name, code) for name, code in from_answer.items()}
         await work.write(written)
@@ -101,6 +103,9 @@ class Suite:
         elif verdict.passed and before and before.passed and not any(map(self._rules.is_test, work.edits)):
             summary += f" {NOTHING_NEW}"
         return await work.recorded(self._checked(step, answer, judgement, f"{summary} {about_tests(found)}".strip()))
+
+    def _only_quotes(self, work: Work, name: str, code: str) -> bool:
+        return work.needs_no_test and code.strip() == work.text(name).strip()
 
     async def _with_own_tests(
         self, snapshot: Snapshot, changed: list[str], with_added: Judgement

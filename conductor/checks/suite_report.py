@@ -9,6 +9,7 @@ from conductor.checks.review import Review
 
 _MOST_NAMED = 5
 NOTHING_NEW = "The tests passed before too, and nothing new was tested: this shows only that nothing is broken."
+NOTHING_CHANGED = "No file was changed. The tests passed before, and say nothing about this answer."
 
 
 def missing_packages(modules: Sequence[str]) -> str:

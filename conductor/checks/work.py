@@ -17,6 +17,7 @@ from experts.text import fences, is_program
 from sandbox.files.snapshot import Entry, Snapshot, between, laid_over, without_folders
 
 _DIFF = re.compile(r"^(?:@@ .*@@|\+\+\+ \S|-.*\n\+)", re.MULTILINE)
+NOT_EDITED = "No file was edited. Edit the files, or answer with a unified diff."
 
 
 @dataclass
@@ -77,6 +78,26 @@ class Work:
         """A follow-up may only ask about the work so far."""
         return not (self.edits or self.session.request.follows)
 
+    @property
+    def needs_no_test(self) -> bool:
+        """The tests have passed on these very files, so they can say nothing about the answer."""
+        before = self.session.tests_before
+        return bool(before and before.passed) and not (self.edits or self.problem or self.review.left_out)
+
+    def refusal(self, step: str, advice: str = NOT_EDITED) -> AnswerChecked:
+        """Of work that can't be put to the tests."""
+        left_out = self._left_out and f"{self._left_out} Nothing else was edited."
+        reason = self.problem or left_out or advice
+        summary = self.problem.partition("\n")[0] or left_out or "No file was edited, so there was nothing new to test."
+        return AnswerChecked(
+            step=step, source="tests", answer=self.answer, passed=False, reason=reason, code="", summary=summary
+        )
+
+    @property
+    def _left_out(self) -> str:
+        names = ", ".join(self.review.left_out[:20])
+        return names and f"Changes to {names} are left out, as the tests are run as they were given."
+
     def text(self, name: str) -> str:
         return source_of(self.session.workspace.files(self.snapshot), name).replace("\r\n", "\n")
 
@@ -93,7 +114,8 @@ class Work:
         answer = self.answer
         if not answer or (may_be_retyped and self._shows_other_code()):
             answer = (diff or await shown_diff(session, workspace.base, self.snapshot, everything=True)).rstrip("\n")
-        return check.model_copy(update={"answer": answer or self.answer, "diff": diff})
+        reason = check.reason if check.passed else f"{check.reason}\n{self._left_out}".strip()
+        return check.model_copy(update={"answer": answer or self.answer, "diff": diff, "reason": reason})
 
     def _shows_other_code(self) -> bool:
         answer, edits = self.answer, self.edits

@@ -22,7 +22,8 @@ async def apply_result(run: Run, workspace: Workspace, trial: Session) -> list[P
     if outside and has_others and run.answer and UserChecks.are_given(request):
         # They may be scratch files, or the work may need them.
         trial.workspace.go_to(laid_over(workspace.result, {name: workspace.originals.get(name) for name in outside}))
-        if not (await UserChecks(trial).run(0, "" if request.check is None else run.answer)).passed:
+        check = await UserChecks(trial).run(0, "" if request.check is None else run.answer)
+        if check and not check.passed:
             raise ConductorError(
                 f"Nothing was applied: it passes only with {', '.join(outside[:20])}, outside what you attached. "
                 f"Attach the folder above, or fetch the files with `conductor runs export {run.id} --out DIR`."

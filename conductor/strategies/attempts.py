@@ -116,6 +116,8 @@ class Attempts:
         first, outcome = self._sessions[1], self._sessions[1].best
         if first.has_side_effects:
             return True
+        if self._is_checked and any(each.best.status == "answered" for each in self._sessions.values()):
+            return True
         is_code = self._compares_code or (outcome.answer and outcome.answer.kind == "code" and not self._is_checked)
         if is_code and self._strategy.tries_code and self._run.request.attempts:
             return False  # a few examples pass much code that is wrong, so it is put to the vote all the same

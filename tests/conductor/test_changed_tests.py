@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.conductor.helpers import Solved
+from tests.conductor.helpers import Solved, conductor
 from tests.endpoint import call, final
 
 SOURCE = "def size(n):\n    return f'{n} Bytes'\n"
@@ -74,6 +74,47 @@ def test_a_version_bump_is_kept_and_tests_nothing_new(runner):
     run = after({"pyproject.toml": 'version = "2"\n'}, **runner)
     assert (run.evidence, '+version = "2"' in run.diff) == ("checked", True)
     assert "nothing new was tested" in run.backing.summary
+
+
+def asked(*replies, runner, **options):
+    options = {"files": ["."], "tests": "tests", **runner, **options}
+    return Solved(*replies, task="What does size do?", options=options, self_check=True)
+
+
+@EITHER
+@pytest.mark.parametrize("reply", ["It names a size.", f"It adds the unit:\n```python\n{SOURCE}```"])
+def test_a_question_about_a_project_whose_tests_pass_is_answered_and_not_checked(runner, reply):
+    done = asked(reply, runner=runner)
+    run = done.run
+    assert (run.status, run.evidence, run.diff, len(done.model.requests)) == ("answered", "claimed", None, 1)
+    assert "No file was changed" in run.backing.summary
+    assert conductor("runs", "rerun", run.id).returncode == 0
+
+
+def test_what_such_a_run_works_out_is_computed():
+    assert asked(call("Python", "import sizes\nsubmit(len(sizes.size(10**6)))"), runner={}).run.evidence == "computed"
+
+
+def test_code_that_fits_no_file_goes_back_once():
+    unplaced = "```python\ndef unit(n):\n    return 'Bytes'\n```"
+    assert asked(unplaced, f"```python\n{RIGHT}```", runner={}).run.evidence == "checked"
+    assert asked(unplaced, unplaced, runner={}).run.evidence == "claimed"
+
+
+def test_a_question_after_an_edit_is_not_checked_and_the_edit_can_be_applied(project):
+    run = asked("It names a size.", runner={}, follows=after({"sizes.py": RIGHT}).id).run
+    assert (run.evidence, conductor("runs", "apply", run.id).returncode) == ("claimed", 0)
+    assert (project / "sizes.py").read_text() == RIGHT
+
+
+def test_with_no_edit_a_failing_command_is_not_hidden_by_tests_that_pass():
+    assert after({}, test_command="false").evidence == "refuted"
+
+
+@EITHER
+def test_a_run_whose_only_change_is_left_out_is_told_so(runner):
+    run = after({"tests/test_sizes.py": TESTS.replace("Bytes", "bytes")}, **runner)
+    assert (run.evidence, "tests/test_sizes.py are left out" in run.backing.output) == ("refuted", True)
 
 
 @EITHER
