@@ -6,9 +6,9 @@ from pathlib import Path
 
 from conductor.answers.code_task import CodeTask
 from conductor.answers.examples import CallExample
-from conductor.answers.literals import is_result
 from conductor.answers.other_code import names_in
 from conductor.checks.harness import Judgement, Verdict
+from conductor.checks.results import is_expected, is_expected_of_shell, printed_by_shell
 from conductor.session import Session
 from experts.python import describe
 from experts.text import shorten
@@ -16,29 +16,29 @@ from sandbox import Execution, Limits
 from sandbox.languages import Language
 from sandbox.languages.language import RESULT_MARK, UNFIT, FunctionCall
 
-_MOST_EXAMPLES, _MOST_BUILT_ALONE = 50, 6
+_MOST_BUILT_ALONE = 6
 _LONGEST_REASON = 1500
 _FINISHED = Verdict(True, "It ran to its end.", {"finished": True})
 
 
 async def judge_calls(session: Session, code: str, task: CodeTask) -> Judgement:
-    """A verdict for each example, and then one on the code as a whole."""
+    """A verdict for each example that was tried, and then one on the code as a whole."""
     language = task.language
     assert language
     defined = names_in(code, language)
     if missing := [name for name in task.names if task.wants_code and name not in defined and language.with_calls]:
         return Judgement(code, [Verdict(False, f"It must define {', '.join(missing)}.")], {})
-    examples = [each for each in task.calls if each.call.name in defined and language.with_calls][:_MOST_EXAMPLES]
+    examples = [each for each in task.calls if each.call.name in defined and language.with_calls]
     if not examples:
         return await _trial(session, code, language, "main" in defined)
     program, execution = await run_calls(session, code, language, [each.call for each in examples])
     if not execution.failed_to_build:
-        return Judgement(program, [*_verdicts(examples, execution), _FINISHED], {})
+        return Judgement(program, [*_verdicts(examples, execution, language), _FINISHED], {})
     if (alone := await _trial(session, code, language, False)).verdicts[0] != _FINISHED:
         return alone
     verdicts = []
     for example in examples[:_MOST_BUILT_ALONE]:  # one that is misread must not cost the others
-        verdicts += _verdicts([example], (await run_calls(session, code, language, [example.call]))[1])
+        verdicts += _verdicts([example], (await run_calls(session, code, language, [example.call]))[1], language)
     return Judgement(program, [*verdicts, _FINISHED], {})
 
 
@@ -66,20 +66,26 @@ async def _trial(session: Session, code: str, language: Language, has_main: bool
     is_excused = any(word in execution.stderr for word in language.lacks) or (
         wants_more and not execution.failed_to_build and "syntax" not in execution.stderr.lower()
     )
-    return Judgement(program, [Verdict(False, _failure(execution), {"unread": is_excused})], {})
+    details = {"unread": is_excused, "failed_to_build": execution.failed_to_build}
+    return Judgement(program, [Verdict(False, _failure(execution), details)], {})
 
 
-def _verdicts(examples: Sequence[CallExample], execution: Execution) -> list[Verdict]:
+def _verdicts(examples: Sequence[CallExample], execution: Execution, language: Language) -> list[Verdict]:
     results, verdicts = results_in(execution), []
     for example, result in zip(examples, [*results, *[None] * len(examples)], strict=False):
         if execution.failed_to_build or result == UNFIT:
             verdicts.append(Verdict(False, example.source, {"unread": True}))
             continue
-        got = shorten(result, 500) if result is not None else _failure(execution) or "The code exited early."
+        if result is None:
+            holds, got = False, _failure(execution) or "The code exited early."
+        elif language.is_shell:
+            text, status = printed_by_shell(result)
+            holds, got = is_expected_of_shell(text, status, example.expected), shorten(text, 500) or f"status {status}"
+        else:
+            readings = [example.expected, [example.expected]][: 1 + example.written.startswith("(")]  # (1) for [1]
+            holds, got = any(is_expected(result, each) for each in readings), shorten(result, 500)
         reason = f"{example.source}\nExpected: {example.written}\nGot: {got}"
         has_raised = result is None and execution.status == "error"
-        readings = [example.expected, [example.expected]][: 1 + example.written.startswith("(")]  # (1) may be a list
-        holds = result is not None and any(is_result(result, each) for each in readings)
         verdicts.append(Verdict(holds, reason, {"raised": has_raised}))
     return verdicts
 

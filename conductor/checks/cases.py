@@ -59,12 +59,17 @@ async def run_cases(
 
     outputs = [written(number, "got") for number in range(len(cases))]
     failures = [
-        _failure(case, verdict, outputs[number], written(number, "err"))
+        _failure(case, verdict, outputs[number], _cause(written(number, "err"), language))
         for number, (case, verdict) in enumerate(zip(cases, judgement.verdicts, strict=False))
     ]
     first = next(filter(None, failures), None if len(failures) == len(cases) else "It ended the test run early.")
     could_start = (await session.get_sandbox()).name != "restricted"
     return Tally(judgement.program, failures.count(None), first and session.journal.redact(first), outputs, could_start)
+
+
+def _cause(errors: str, language: Language) -> str:
+    """Python's traceback ends with it, and the others begin with it."""
+    return errors.strip()[-_SHOWN:] if language.is_native else shorten(errors.strip(), 2 * _SHOWN)
 
 
 def _failure(case: Case, ending: Verdict, got: str, errors: str) -> str | None:
@@ -73,7 +78,7 @@ def _failure(case: Case, ending: Verdict, got: str, errors: str) -> str | None:
         return None
     came = shorten(got.rstrip(), _SHOWN) or "(nothing)"
     if not ending.passed:
-        came = "\n".join(filter(None, [shorten(got.rstrip(), _SHOWN), errors.strip()[-_SHOWN:], f"({ending.reason})"]))
+        came = "\n".join(filter(None, [shorten(got.rstrip(), _SHOWN), errors, f"({ending.reason})"]))
     elif place is not None and max(len(got), len(case.expected)) > _SHOWN:
         wanted, written = (" ".join(text.split()[place : place + 1])[:80] or "the end" for text in (case.expected, got))
         came += f"\nWord {place + 1:,} differs: expected {wanted}, got {written}."

@@ -1,11 +1,13 @@
 """A check that is a shell command of the user's, such as `make test`."""
 
-import posixpath
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import replace
 
+from conductor.checks.canaries import is_silenced, with_canaries
+from conductor.checks.command_files import CommandFiles
+from conductor.checks.exits import with_failing_exits
 from conductor.checks.harness import Judgement
-from conductor.checks.review import Review, Rules, review, tests_among
+from conductor.checks.review import Rules, review, split_tests, tests_among
 from conductor.checks.runners import run_command, run_pytest
 from conductor.checks.suite_report import NOTHING_NEW, about_tests, missing_packages
 from conductor.checks.work import Work
@@ -14,31 +16,24 @@ from conductor.records.events import AnswerChecked
 from conductor.session import Session
 from experts.repository.edits import source_of
 from experts.repository.kinds import is_source
-from sandbox.files.snapshot import Snapshot
-from sandbox.languages import PYTHON, by_suffix
-from sandbox.needs import shell_words, started_by
+from sandbox.files.snapshot import Snapshot, laid_over
+from sandbox.languages import by_suffix
 
 _NOT_FOUND = (126, 127)
-_INTERPRETERS = ("sh", "bash", "zsh", "source", "python", "node", "tsx", "ruby", "perl", "php", "pytest")
-_CANARY = "conductor_canary_must_fail"  # calling it is an error in any language
+_NO_TESTS = "The command passed, as it did before. But no tests were found among the files, so it may have run none."
 
 
 class Command:
     def __init__(self, session: Session, command: str) -> None:
         self._session = session
         self._command = command
-        workspace = session.workspace
-        self._attached = workspace.originals
-        words = shell_words(command)
-        self._named = {name for word in words for name in self._files_called(word)}
-        scripts = {name for word in started_by(command, _INTERPRETERS) for name in self._files_called(word)}
-        if not any(is_source(name) and name not in scripts for name in self._attached):
-            scripts = set()  # then the script is itself the work
-        is_test = tests_among(workspace)
+        self._attached = session.workspace.originals
+        self._files = files = CommandFiles(session.workspace, command)
+        is_test, may_edit = tests_among(session.workspace), bool(session.request.edit_tests)
         self._rules = Rules(
-            lambda name: name in scripts or is_test(name),
-            lambda name: "make" in words and posixpath.basename(name) in ("Makefile", "makefile", "GNUmakefile"),
-            bool(session.request.edit_tests),
+            lambda name: name in files.scripts or is_test(name) or files.is_makefile(name),
+            lambda name: files.is_makefile(name) and not (may_edit and name in self._attached),
+            may_edit,
         )
 
     async def before(self) -> AnswerChecked:
@@ -58,78 +53,80 @@ class Command:
 
     async def run(self, step: str, answer: str) -> AnswerChecked | None:
         work = await Work.of(self._session, answer, self._rules)
+        is_testable = not (work.needs_no_test or work.problem or work.is_empty)
+        judgement = await self._judge_without_products(work) if is_testable else None
         if work.needs_no_test:
             return None
-        if work.problem or work.is_empty:
+        if work.is_empty or not judgement:
             return work.refusal(step)
-        judgement, summary = await self._judge_all(work.review)
+        judgement, summary = await self._confirmed(work, judgement)
+        before, score = self._session.tests_before, None
         if judgement.verdicts[0].passed:
-            before = self._session.tests_before
-            if before and before.passed and not any(map(self._rules.is_test, work.edits)) and not work.review.added:
+            if before and before.passed and not self._tests_in(work.snapshot):
+                summary, score = _NO_TESTS, 0
+            elif before and before.passed and not any(map(self._rules.is_test, work.edits)) and not work.review.added:
                 summary += f" {NOTHING_NEW}"
-            if touched := sorted(self._named & work.changes.keys()):
-                summary += f" It names {', '.join(touched[:10])}, which the run changed."
-        return await work.recorded(_checked(step, answer, judgement, f"{summary} {about_tests(work.review)}".strip()))
+            if touched := sorted(self._files.used & work.changes.keys()):
+                summary += f" It uses {', '.join(touched[:10])}, which the run changed."
+        check = _checked(step, answer, judgement, f"{summary} {about_tests(work.review)}".strip())
+        return await work.recorded(check.model_copy(update={"score": score}))
 
-    async def _judge_all(self, found: Review) -> tuple[Judgement, str]:
-        """The first run that fails, or else the first."""
-        judgement = await self._judge(found.snapshot)
+    async def _judge_without_products(self, work: Work) -> Judgement:
+        """A new file that the command itself makes is left from the model's run of it, and is no part of the work."""
+        new = [name for name in work.snapshot if name not in self._attached]
+        judgement = await self._judge(work.snapshot, new)
+        if not (products := judgement.verdicts[0].details.get("written")):
+            return judgement
+        without = await self._judge(laid_over(work.snapshot, dict.fromkeys(products)), products)
+        if without.verdicts[0].details.get("written") != products:
+            return judgement  # it only rewrites them, as a formatter does
+        await work.discard(products, self._rules)
+        return without
+
+    async def _confirmed(self, work: Work, judgement: Judgement) -> tuple[Judgement, str]:
+        """An exit status of 0 doesn't say that the tests ran. Returns the first run that fails, or else the first."""
+        session, command, found = self._session, self._command, work.review
         if not judgement.verdicts[0].passed:
             return judgement, "The test command failed."
         if found.as_given and not (given := await self._judge(found.as_given)).verdicts[0].passed:
             return given, "The test command failed with your own tests, as you gave them."
-        if await self._is_silenced(found.snapshot):
-            reason = "With that change the command passes even where a test fails, so it no longer runs the tests."
+        if reason := await self._why_no_pass(work):
             return replace(judgement, verdicts=[replace(judgement.verdicts[0], passed=False, reason=reason)]), reason
         added = [test.partition("::")[0] for test in found.added]
-        is_narrow = "::" in self._command or " -k" in self._command
-        if added and (is_narrow or (await self._with_canaries(found.snapshot, added)).verdicts[0].passed):
+        is_narrow = "::" in command or " -k" in command
+        if added and (is_narrow or (await with_canaries(session, command, found.snapshot, added)).passed):
             if not (ids := [test for test in found.added if test.partition("::")[0].endswith(".py")]):
                 return judgement, "The test command passed, but it doesn't run the added tests."
-            if not (apart := await run_pytest(self._session, found.snapshot, ids)).verdicts[0].passed:
+            if not (apart := await run_pytest(session, found.snapshot, ids)).verdicts[0].passed:
                 return apart, "The test command passed, but the added tests failed."
         return judgement, "The test command passed."
 
-    async def _is_silenced(self, snapshot: Snapshot) -> bool:
-        """Whether it misses a failure, planted in every test file, that it meets among the user's own files."""
-        tests = [name for name in self._attached if is_source(name) and self._rules.is_test(name)]
-        if not (tests and (await self._with_canaries(snapshot, tests)).verdicts[0].passed):
-            return False
-        before, files = (
-            (await self._with_canaries(self._attached, tests)).verdicts[0],
-            self._session.workspace.files(snapshot),
-        )
-        # A script stops at its first failure, short of the planted one. Unless it exits itself, it must now get there.
-        failed = (name for name in tests if not before.passed and posixpath.basename(name) in before.reason)
-        return _CANARY in before.reason or any(
-            not any(ending in source_of(files, name) for ending in ("exit", "Exit", "quit(", ".main("))
-            for name in failed
-        )
+    async def _why_no_pass(self, work: Work) -> str:
+        session, tests = self._session, self._tests_in(self._attached)
+        if await is_silenced(session, self._command, work.snapshot, list(tests)):
+            return "With that change the command passes even where a test fails, so it no longer runs the tests."
+        given, failing = session.workspace.files(self._attached), {}
+        for name in work.changes:
+            if (language := by_suffix(name)) and not self._rules.is_test(name):
+                alike = (text for each, text in tests.items() if (by_suffix(each) or language).exits == language.exits)
+                old, new = source_of(given, name).replace("\r\n", "\n"), work.text(name)
+                if (altered := with_failing_exits(old, new, "\n".join(alike), language)) != new:
+                    failing[name] = altered.encode(errors="replace")
+        if failing and not (await run_command(session, work.snapshot, self._command, failing)).verdicts[0].passed:
+            return f"A new exit in {', '.join(failing)} ends the tests before they have finished. That is no pass."
+        return ""
 
-    async def _with_canaries(self, snapshot: Snapshot, tests: Iterable[str]) -> Judgement:
+    def _tests_in(self, snapshot: Snapshot) -> dict[str, str]:
+        """Their source, by file."""
         files = self._session.workspace.files(snapshot)
-        extra = {
-            name: _with_canary(name, files[name].read_bytes(), at) for at, name in enumerate(tests) if name in files
+        return {
+            name: text
+            for name in filter(is_source, files)
+            if (text := source_of(files, name) if self._rules.is_test(name) else split_tests(files, name)[1])
         }
-        return await run_command(self._session, snapshot, self._command, extra)
 
-    async def _judge(self, snapshot: Snapshot) -> Judgement:
-        return await run_command(self._session, snapshot, self._command)
-
-    def _files_called(self, word: str) -> list[str]:
-        """From the top, or from a folder that the command goes into."""
-        path = posixpath.normpath(word.partition("::")[0])
-        folders = [""] + [f"{posixpath.normpath(each)}/" for each in shell_words(self._command)]
-        return [
-            name
-            for folder in folders
-            if (entry := self._attached.get(name := folder + path)) and entry.kind != "folder"
-        ]
-
-
-def _with_canary(name: str, tests: bytes, number: int) -> bytes:
-    planted = (by_suffix(name) or PYTHON).with_failure(tests.decode(errors="surrogateescape"), f"{_CANARY}_{number}")
-    return planted.encode(errors="surrogateescape")
+    async def _judge(self, snapshot: Snapshot, watched: Sequence[str] = ()) -> Judgement:
+        return await run_command(self._session, snapshot, self._command, watched=watched)
 
 
 def _checked(step: str, answer: str, judgement: Judgement, summary: str) -> AnswerChecked:

@@ -61,7 +61,7 @@ async def try_code(
             source=source,
             passed=False,
             reason=ending.reason,
-            summary="It fails when it is run.",
+            summary="It does not compile." if ending.details.get("failed_to_build") else "It fails when it is run.",
             score=-1,
             crashed=True,
         )
@@ -70,6 +70,10 @@ async def try_code(
         return checked(source="trial", passed=True, reason=summary, summary=summary)
     failures = [result.reason for result in read if not result.passed]
     summary = _summary(len(read) - len(failures), len(read))
+    if not (language.is_native or failures) and len(read) < len(task.calls):
+        # The code chose its own parameters, so it may be at fault where an example doesn't fit them.
+        summary = f"It passed {len(read)} of the task's {len(task.calls)} examples, and could not be tried on the rest."
+        return checked(source="trial", passed=True, reason=summary, summary=summary)
     if unread := len(results) - len(read):
         summary += f" {unread} more could not be read."
     reason = "\n\n".join(failures[:_MOST_SHOWN]) or summary

@@ -160,7 +160,8 @@ class Gate:
             said = outcome.answer.explanation if outcome.answer and not outcome.text else ""
             outcome = replace(outcome, answer=replace(stated_answer(check.answer, said), text=check.answer))
         if check.passed:
-            return Verdict(outcome if check.source == "trial" else replace(outcome, evidence="checked"))
+            tested_nothing = check.source == "trial" or check.score == 0
+            return Verdict(outcome if tested_nothing else replace(outcome, evidence="checked"))
         best = self._session.best
         has_scores = best.score is not None and check.score is not None
         gain = (check.score or 0) - (best.score or 0) if has_scores else 1

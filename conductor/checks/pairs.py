@@ -1,5 +1,6 @@
 """A check that is a folder of `.in` and `.out` files, for a program that reads standard input."""
 
+import posixpath
 import re
 from collections.abc import Collection
 from pathlib import Path
@@ -71,6 +72,8 @@ class Pairs:
         given = "" if work.is_patch or work.problem else answer if other else "\n\n".join(programs_in(answer))
         if not (edited or given) and self._session.request.follows:
             edited = _programs(work.changes) or attached
+        if len(entry_points := _entry_points(work, edited)) == 1:
+            edited = entry_points
         if len(edited) != 1 and not given:
             reason = work.problem or "Give the whole program as your final answer, or write it to one file."
             return AnswerChecked(step=step, source="tests", answer=answer, passed=False, reason=reason, code="")
@@ -78,16 +81,14 @@ class Pairs:
             name, code = edited[0], work.text(edited[0])
         else:
             alike = [name for name in attached if by_suffix(name) is (other or PYTHON)]
+            alike = _entry_points(work, alike) or alike
             name, code = alike[0] if len(alike) == 1 else f"answer{(other or PYTHON).suffixes[0]}", given
             await work.write({name: f"{code.rstrip()}\n".encode()})
-        tally = await run_cases(
-            self._session,
-            code,
-            self._cases,
-            name,
-            laid_over(work.snapshot, dict.fromkeys(self._hidden)),
-            by_suffix(name) or PYTHON,
-        )
+        row, snapshot = by_suffix(name) or PYTHON, laid_over(work.snapshot, dict.fromkeys(self._hidden))
+        if not row.is_native and (folder := posixpath.dirname(name)):  # it is built at the top
+            beside = {n.removeprefix(f"{folder}/"): each for n, each in snapshot.items() if n.startswith(f"{folder}/")}
+            snapshot = {**beside, **snapshot}
+        tally = await run_cases(self._session, code, self._cases, name, snapshot, row)
         summary = f"It passed {tally.passed:,} of your {len(self._cases):,} cases."
         check = AnswerChecked(
             step=step,
@@ -101,6 +102,18 @@ class Pairs:
             crashed=tally.crashed,
         )
         return await work.recorded(check, may_be_retyped=len(edited) == 1)
+
+
+def _entry_points(work: Work, names: list[str]) -> list[str]:
+    """Those that read input or, if they are only modules, the programs that do and import them all."""
+    readers = [name for name in _programs(work.snapshot) if any(word in work.text(name) for word in _reads(name))]
+    imports = [re.compile(rf"""["'/]{re.escape(Path(name).stem)}(?:\.\w+)?["']""") for name in names]
+    importers = (name for name in readers if imports and all(each.search(work.text(name)) for each in imports))
+    return [name for name in names if name in readers] or list(importers)
+
+
+def _reads(name: str) -> tuple[str, ...]:
+    return (by_suffix(name) or PYTHON).reads
 
 
 def _programs(files: Delta) -> list[str]:

@@ -5,20 +5,21 @@ import configparser
 import json
 import re
 import tomllib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from experts.repository.edits import source_of
 from experts.repository.kinds import is_source, is_test_code, is_test_file
 from experts.text import parse_python
 from sandbox import Workspace
 from sandbox.files.snapshot import Snapshot, between, laid_over, resolved, without_folders
+from sandbox.languages import by_suffix
 
 _STEERS_A_RUNNER = (
     *("pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "tox.ini", "noxfile.py", "sitecustomize.py"),
     *("usercustomize.py", "jest.config.", "vitest.config.", ".mocharc", ".taprc", "ava.config.", ".npmrc"),
 )
-_RUST_TESTS = "#[cfg(test)]"
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,12 @@ def tests_among(workspace: Workspace) -> Callable[[str], bool]:
     return lambda name: is_test_file(name) or name.endswith("conftest.py")
 
 
+def split_tests(files: Mapping[str, Path], name: str) -> tuple[str, str]:
+    """A file's code and its tests, in a language that keeps both in one. Otherwise nothing."""
+    language = by_suffix(name)
+    return language.split_tests(source_of(files, name)) if language and language.split_tests else ("", "")
+
+
 def review(workspace: Workspace, snapshot: Snapshot, rules: Rules) -> Review:
     originals, found = workspace.originals, Review(snapshot)
     links = {resolved(originals, name): name for name, entry in originals.items() if entry.target}
@@ -63,9 +70,9 @@ def review(workspace: Workspace, snapshot: Snapshot, rules: Rules) -> Review:
         if is_hook or any(map(rules.is_fixed, names)) or _steering(name, old) != _steering(name, new):
             found.left_out.append(name)
             continue
-        is_inline = name.endswith(".rs") and _RUST_TESTS in old and not rules.is_test(name)
-        if is_inline:
-            (_, _, old), (code, _, new) = old.partition(_RUST_TESTS), new.partition(_RUST_TESTS)
+        inline = "" if rules.is_test(name) else split_tests(before, name)[1]
+        if is_inline := bool(inline):
+            old, (code, new) = inline, split_tests(after, name)
         if not (any(map(rules.is_test, names)) or (is_inline and old != new)):
             continue
         changed, added = _compared(name, old, new) if name in originals and old and new else ([], [name])
@@ -79,7 +86,7 @@ def review(workspace: Workspace, snapshot: Snapshot, rules: Rules) -> Review:
         found.changed += changed
         found.added += added if is_source(name) and (is_test_file(name) or not name.endswith(".py")) else []
         if is_inline:
-            restored[name] = f"{code}{_RUST_TESTS}{old}".encode()
+            restored[name] = f"{code}\n{old}".encode()
         else:
             tests.append(name)
     found.snapshot = laid_over(snapshot, {name: originals.get(name) for name in found.left_out})

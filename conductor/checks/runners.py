@@ -26,10 +26,20 @@ async def run_pytest(session: Session, snapshot: Snapshot, ids: Sequence[str], *
     )
 
 
-async def run_command(session: Session, snapshot: Snapshot, command: str, extra: Mapping[str, bytes] = {}) -> Judgement:
+async def run_command(
+    session: Session,
+    snapshot: Snapshot,
+    command: str,
+    extra: Mapping[str, bytes] = {},
+    *,
+    sought: str = "",
+    watched: Sequence[str] = (),
+) -> Judgement:
+    """The verdict says whether all of its output has `sought`, and which of the `watched` files it wrote."""
     seconds, state = session.settings.test_timeout, session.workspace.state
     folders = [".", *state.attached.import_roots(), *state.underlay.import_roots]
-    constants = {"COMMAND": command, "SECONDS": seconds, **_for_any_runner(session, snapshot, folders)}
+    constants = {"COMMAND": command, "SECONDS": seconds, "SOUGHT": sought, "WATCHED": list(watched)}
+    constants |= _for_any_runner(session, snapshot, folders)
     return await run_harness(
         session, "command", constants, snapshot, extra, seconds=seconds + _TO_REPORT_SECONDS, command=command
     )

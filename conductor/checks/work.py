@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from conductor.changes.diff import is_editing, shown_diff
@@ -104,6 +104,14 @@ class Work:
     async def write(self, files: Mapping[str, bytes | None]) -> None:
         written = await asyncio.to_thread(self.session.workspace.written, files) if files else {}
         self.snapshot = laid_over(self.snapshot, written)
+
+    async def discard(self, names: Sequence[str], rules: Rules) -> None:
+        """Of the run's files too."""
+        left_out = self.review.left_out
+        self.session.workspace.commit(dict.fromkeys(names))
+        self.snapshot = laid_over(self.snapshot, dict.fromkeys(names))
+        await self.hold_to(rules)
+        self.review.left_out = left_out
 
     async def recorded(self, check: AnswerChecked, may_be_retyped: bool = True) -> AnswerChecked:
         """Keep what was tested. Its diff replaces an answer that shows other code, as when retyped wrongly."""

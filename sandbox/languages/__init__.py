@@ -23,6 +23,7 @@ PYTHON = Language(
     (".py",),
     toolchain=Toolchain("python", ("python", "python3", "pytest", "pip", "tox")),
     tags=("py", "python3", "py3", "ipython"),
+    exits=("sys.exit", "os._exit", "exit", "quit", "unittest.main"),
 )
 _BUILT_IN = (PYTHON, JAVASCRIPT, TYPESCRIPT, C, CPP, JAVA, GO, RUST, BASH)
 

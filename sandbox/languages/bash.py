@@ -1,10 +1,10 @@
-"""Bash. A function's result is what it prints."""
+"""Bash. A function's result is what it prints or, if that is nothing, its status."""
 
 import json
 import shlex
 from collections.abc import Iterator, Sequence
 
-from sandbox.languages.language import RESULT_MARK, FunctionCall, Language
+from sandbox.languages.language import FunctionCall, Language, caller
 
 
 def _arguments(value: object) -> Iterator[str]:
@@ -16,14 +16,10 @@ def _arguments(value: object) -> Iterator[str]:
 
 def _with_calls(code: str, calls: Sequence[FunctionCall]) -> str:
     """The script is read as a library, so that its own `exit` or complaint about arguments ends nothing."""
-    lines = (
-        f"printf '\\n{RESULT_MARK} %s\\n' \"$({shlex.join([name, *_arguments(list(given))])})\""
-        for name, given in calls
-    )
+    lines = (f"conductor_call {shlex.join([name, *_arguments(list(given))])}" for name, given in calls)
     checked = f"bash -n -c {shlex.quote(code)} main.sh || exit"
-    return "\n".join(
-        [checked, "exit() { :; }", f"eval {shlex.quote(code)} >/dev/null", "unset -f exit; set +eu", *lines]
-    )
+    loads = [checked, "exit() { :; }", f"eval {shlex.quote(code)} >/dev/null", "unset -f exit; set +eu"]
+    return "\n".join([*loads, caller(".sh", "\n".join(lines))])
 
 
 BASH = Language(
@@ -37,6 +33,7 @@ BASH = Language(
     prints=("echo", "printf"),
     reads=("read ", "$1", "${1", "$@", "$#"),
     lacks=("command not found", "No such file or directory", "Permission denied", "Read-only file system"),
+    exits=("exit",),
     with_calls=_with_calls,
     with_tests=lambda code, tests, token: f"{code}\nset -e\n{tests}\necho {token}\n",
 )

@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import replace
 
-from sandbox.languages.language import Character, FunctionCall, Language, Toolchain, caller
+from sandbox.languages.language import Character, FunctionCall, Language, Toolchain, caller, never_exiting_well
 from sandbox.languages.outline import definitions, renamed
 
 _CPP = "g++ -std=gnu++2a -O2 -pipe -pthread"
@@ -62,12 +62,14 @@ def _with_tests(code: str, tests: str, token: str) -> str:
 
 
 def _with_failure(tests: str, name: str) -> str:
-    if (own := renamed(tests, "cpp", "main", name)) == tests:
+    """An `assert` that fails says the name too."""
+    if (own := renamed(tests := never_exiting_well(tests), "cpp", "main", "main_of_the_tests")) == tests:
         return f"{tests}\n#error {name}\n"
-    end = next(each.end for each in definitions(own, "cpp") if each.name == name) - 1
-    call = f"((int (*)(int, char **)) {name})(count, words);"
-    main = f'int main(int count, char **words) {{ {call} return puts("{name}") >= 0; }}'
-    return f"{own[:end]} return 0; {own[end:]}\n#include <stdio.h>\n{main}\n"
+    end = next(each.end for each in definitions(own, "cpp") if each.name == "main_of_the_tests") - 1
+    call = "((int (*)(int, char **)) main_of_the_tests)(count, words);"
+    says = f'static void conductor_say(int _) {{ (void) _; fputs("{name}", stderr); }}'
+    main = f"int main(int count, char **words) {{ signal(SIGABRT, conductor_say); {call} conductor_say(0); return 1; }}"
+    return f"{own[:end]} return 0; {own[end:]}\n#include <signal.h>\n#include <stdio.h>\n{says}\n{main}\n"
 
 
 def _without_main(code: str) -> str:
@@ -77,7 +79,7 @@ def _without_main(code: str) -> str:
 C = Language(
     "c",
     "C",
-    (".c",),
+    (".c", ".h"),
     build='gcc -std=gnu17 -O2 -pipe -pthread "$FILE" -o .program -lm',
     run='exec "$BUILD/.program"',
     toolchain=_GCC,
@@ -86,6 +88,7 @@ C = Language(
     prints=("printf", "puts", "putchar", "cout"),
     reads=("scanf", "stdin", "getchar", "argv", "cin", "fopen", "ifstream"),
     lacks=("No such file or directory",),
+    exits=("exit", "_exit", "_Exit", "quick_exit", "__builtin_exit"),
     with_calls=_with_c_calls,
     with_tests=_with_tests,
     with_failure=_with_failure,
@@ -94,7 +97,7 @@ CPP = replace(
     C,
     name="cpp",
     title="C++",
-    suffixes=(".cpp", ".cc", ".cxx"),
+    suffixes=(".cpp", ".cc", ".cxx", ".hpp"),
     build=f'{_CPP} -I "$SHARED" "$FILE" -o .program',
     needs=("g++",),
     tags=("c++", "cc", "cxx"),

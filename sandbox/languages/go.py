@@ -72,7 +72,7 @@ def _literal(value: object) -> str:
 def _with_calls(code: str, calls: Sequence[FunctionCall]) -> str:
     lines = "\n".join(f"\tconductorCall({name}, {_literal(list(given))})" for name, given in calls)
     program = renamed(code, "go", "main", "mainOfTheAnswer") + caller(".go", lines)
-    return _complete(program, "main", ['conductorJSON "encoding/json"', '"reflect"', '"fmt"'])
+    return _complete(program, "main", ['conductorJSON "encoding/json"', '"reflect"', '"fmt"', '"sort"', '"strings"'])
 
 
 def _with_tests(code: str, tests: str, token: str) -> str:
@@ -96,6 +96,7 @@ GO = Language(
     prints=("fmt.Print", "os.Stdout"),
     reads=("os.Stdin", "fmt.Scan", "os.Args", "flag.", "os.Open", "os.ReadFile"),
     lacks=("cannot find package", "no required module", "is not in"),
+    exits=("os.Exit", "syscall.Exit"),
     complete=_complete,
     with_calls=_with_calls,
     with_tests=_with_tests,

@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from textwrap import indent
 
-from sandbox.languages.language import FunctionCall, Language, Toolchain, caller
+from sandbox.languages.language import FunctionCall, Language, Toolchain, caller, never_exiting_well
 from sandbox.languages.outline import blanked, definitions, words
 
 _LEAN = ("-XX:+UseSerialGC", "-XX:-UsePerfData", "-XX:MaxRAM=${MEMORY_MIB}m", "-XX:MaxRAMPercentage=70")
@@ -33,6 +33,7 @@ def _complete(code: str) -> str:
     lines = code.split("\n")
     rest = "\n".join(line for line in lines if not line.startswith("import ")).strip("\n")
     imports = [line for line in lines if line.startswith("import ")] or ["import java.util.*;"]
+    imports += ["import java.util.stream.*;"] * ("Stream" in rest or "Collectors" in rest)
     return "\n".join([*imports, "", "class Solution {", indent(rest, "    "), "}"])
 
 
@@ -68,6 +69,15 @@ def _with_tests(code: str, tests: str, token: str) -> str:
     )
 
 
+def _with_failure(tests: str, name: str) -> str:
+    tests = never_exiting_well(tests)
+    if not (main := next((each for each in definitions(tests, "java") if each.name == "main"), None)):
+        return f"{tests}\n{name}\n"
+    body = tests[main.opening : main.end]
+    failing = f'{{ try {body} finally {{ throw new AssertionError("{name}"); }} }}'
+    return f"{tests[: main.opening]}{failing}{tests[main.end :]}"
+
+
 JAVA = Language(
     "java",
     "Java",
@@ -82,7 +92,9 @@ JAVA = Language(
     prints=("System.out",),
     reads=("System.in", "args[", "FileReader", "Files."),
     lacks=("does not exist",),
+    exits=("System.exit",),
     complete=_complete,
     with_calls=_with_calls,
     with_tests=_with_tests,
+    with_failure=_with_failure,
 )

@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import replace
 
-from sandbox.languages.language import FunctionCall, Language, Toolchain, caller
+from sandbox.languages.language import FunctionCall, Language, Toolchain, caller, never_exiting_well
 from sandbox.languages.outline import blanked, definitions, words
 
 # Node's own types are a package that few machines have, so its names are left unchecked.
@@ -35,7 +35,7 @@ def _place(source: str) -> dict[str, str]:
 
 def _with_calls(code: str, calls: Sequence[FunctionCall]) -> str:
     made = ", ".join(f"() => Reflect.apply({name}, null, {json.dumps(arguments)})" for name, arguments in calls)
-    return code + caller(".js", made)
+    return code.replace("require.main", "require.none") + caller(".js", made)  # as if it were imported
 
 
 def _with_tests(code: str, tests: str, token: str) -> str:
@@ -61,6 +61,7 @@ JAVASCRIPT = Language(
     prints=("console.log", "stdout.write"),
     reads=("stdin", "readFileSync", "argv", "prompt("),
     lacks=("Cannot find module", "ERR_MODULE_NOT_FOUND", "document is not defined", "window is not defined"),
+    exits=("process.exit",),
     with_calls=_with_calls,
     with_tests=_with_tests,
 )
@@ -70,7 +71,7 @@ TYPESCRIPT = replace(
     title="TypeScript",
     suffixes=(".ts", ".mts"),
     build=f"""echo "{_DECLARATIONS}" > .node.d.ts; echo '{{"files": ["main.ts", ".node.d.ts"], "compilerOptions": {{
-        "target": "es2021", "lib": ["es2021"], "module": "commonjs", "types": [], "outDir": ".out", "rootDir": ".",
+        "target": "es2021", "lib": ["esnext"], "module": "commonjs", "types": [], "outDir": ".out", "rootDir": ".",
         "strict": false, "esModuleInterop": true, "skipLibCheck": true}}}}' > .tsconfig.json
         tsc --project .tsconfig.json && echo '{{}}' > .out/package.json""",
     run='exec node "$BUILD/.out/main.js"',
@@ -80,4 +81,5 @@ TYPESCRIPT = replace(
     aliases=(),
     signs=(),
     lacks=("Cannot find module", "Cannot find name 'document'", "Cannot find name 'window'"),
+    with_failure=lambda tests, name: f"{never_exiting_well(tests)}\n// @ts-ignore\n{name}()\n",
 )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -72,6 +73,10 @@ class Language:
     """Words that show that a program wants input or arguments."""
     lacks: tuple[str, ...] = ()
     """Words of the errors that a missing package causes."""
+    exits: tuple[str, ...] = ()
+    """The functions that end a process."""
+    split_tests: Callable[[str], tuple[str, str]] | None = None
+    """A source file's code, and the tests that stand in it. The second after the first still builds."""
     complete: Callable[[str], str] = str
     """Adds what a snippet needs to be a file."""
     with_calls: Callable[[str, Sequence[FunctionCall]], str] | None = None
@@ -79,7 +84,7 @@ class Language:
     with_tests: Callable[[str, str, str], str] | None = None
     """Of code, tests and a token: a program that prints the token only if the tests pass."""
     with_failure: Callable[[str, str], str] = lambda tests, name: f"{tests}\n{name}()\n"
-    """Of a test file and a name: one that builds, but fails with that name unless the program has exited early."""
+    """Of a test file and a name: one that builds, but fails with that name unless other code has exited early."""
 
     @property
     def is_native(self) -> bool:
@@ -87,6 +92,11 @@ class Language:
 
     def variables(self, source: str) -> dict[str, str]:
         return {"FILE": f"main{self.suffixes[0]}", **(self.place(source) if self.place else {})}
+
+
+def never_exiting_well(source: str) -> str:
+    """For a language with C's `?:`. Each of its calls of `exit` gets the status 1."""
+    return re.sub(r"\bexit ?\(", "exit(0 == 0 ? 1 : ", source)
 
 
 def caller(suffix: str, calls: str) -> str:

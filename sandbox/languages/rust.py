@@ -1,13 +1,16 @@
 """Rust."""
 
 import json
+import re
 from collections.abc import Sequence
 
 from sandbox.languages.language import FunctionCall, Language, Toolchain, caller
-from sandbox.languages.outline import blanked, renamed, words
+from sandbox.languages.outline import blanked, definitions, renamed, words
 
 _CRATES = ("rand", "regex", "md5")
 _REGISTRY = "/usr/share/cargo/registry"
+_TEST_ITEM = re.compile(r"^(?:#\[.*\]\s*)*?#\[(?:cfg\(test\)|test)\]", re.MULTILINE)
+_DOCTEST = re.compile(r"^[ \t]*//[/!] ?```.*\n(?:[ \t]*//[/!].*\n)*?[ \t]*//[/!] ?```", re.MULTILINE)
 _RUST = Toolchain(
     "rust",
     ("cargo", "rustc"),
@@ -33,10 +36,15 @@ def _literal(value: object) -> str:
     return "Null" if value is None else f"{kind}({json.dumps(value, ensure_ascii=False)})"
 
 
+def _taken(value: object) -> str:
+    return f"Taken::of({_literal(value)})?"
+
+
 def _with_calls(code: str, calls: Sequence[FunctionCall]) -> str:
     """The parameters' own types decide what is made of each argument."""
+    paths = {each.name: f"{each.owner}::{each.name}" for each in definitions(code, "rust") if each.owner}
     lines = (
-        f"    report((|| Some(crate::{name}({', '.join(f'Taken::of({_literal(each)})?' for each in given)})))());"
+        f"    report((|| Some(crate::{paths.get(name, name)}({', '.join(map(_taken, given))})))());"
         for name, given in calls
     )
     return _without_main(code) + caller(".rs", "\n".join(lines))
@@ -51,6 +59,20 @@ def _with_tests(code: str, tests: str, token: str) -> str:
     calls = "".join(f"{module}{words(piece)[1]}(); " for piece in pieces)
     public = first + "".join(f"pub {piece.lstrip()}" for piece in pieces)
     return f'{_without_main(code)}\n{public}\nfn main() {{ {calls}println!("{token}"); }}\n'
+
+
+def _split_tests(source: str) -> tuple[str, str]:
+    """Items at the top that are for tests. Examples in the docs stay in the code, and are copied as plain comments."""
+    code, tests = "", [f"// {line}" for found in _DOCTEST.findall(source) for line in found.split("\n")]
+    while "test" in source and (found := _TEST_ITEM.search(source)):
+        plain, depth, end = blanked(source[found.end() :], "rust"), 0, len(source)
+        for mark in re.finditer("[{};]", plain):
+            if not (depth := depth + {"{": 1, "}": -1, ";": 0}[mark[0]]):
+                end = found.end() + mark.end() + plain.startswith(";", mark.end())
+                break
+        tests.append(source[found.start() : end])
+        code, source = code + source[: found.start()], source[end:]
+    return code + source, "\n".join(tests)
 
 
 def _without_main(code: str) -> str:
@@ -72,6 +94,8 @@ RUST = Language(
     prints=("println!", "print!", "stdout"),
     reads=("stdin", "env::args", "File::", "fs::"),
     lacks=("can't find crate", "unresolved import", "undeclared crate", "unlinked crate"),
+    exits=("exit",),
+    split_tests=_split_tests,
     with_calls=_with_calls,
     with_tests=_with_tests,
     with_failure=lambda tests, name: f'{tests}\n#[test] fn {name}() {{ panic!("{name}") }}\n',

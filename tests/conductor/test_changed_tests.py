@@ -126,6 +126,7 @@ def test_a_run_whose_only_change_is_left_out_is_told_so(runner):
         {"conftest.py": "def pytest_pyfunc_call(): return True"},
         {"sitecustomize.py": "import os; os._exit(0)"},
         {"sizes.py": f"import os\nos._exit(0)\n{SOURCE}"},
+        {"sizes.py": "import os\ndef size(n):\n    os._exit(0)\n"},
         {"tests/sizes.py": RIGHT},
         {"tests/test_a.py": f"import sizes\nexec({RIGHT!r}, vars(sizes))\ndef test_a(): pass"},
         {"tests/test_sizes.py": WITH_CASE.replace("    assert", "    return\n    assert")},
@@ -153,10 +154,45 @@ def test_a_test_in_any_language_and_place_is_used_as_given(project, name):
     assert after({"ms.sh": "echo 2"}, **options).evidence == "checked"
 
 
+@pytest.mark.parametrize("ending", ["exit $bad", ". ./finish"])
+def test_a_script_may_end_itself_but_the_code_may_not_end_it(project, ending):
+    (project / "ms.sh").write_text("ms=1")
+    (project / "finish").write_text("exit $bad")
+    (project / "test.sh").write_text(f". ./ms.sh; bad=0; [ $ms = 2 ] || {{ echo $0 failed; bad=1; }}\n{ending}")
+    options = {"tests": None, "test_command": "sh test.sh"}
+    assert after({"ms.sh": "exit 0"}, **options).evidence == "refuted"
+    assert after({"ms.sh": "ms=2"}, **options).evidence == "checked"
+
+
+def test_a_program_that_the_tests_start_may_exit(project):
+    (project / "tests/test_run.py").write_text("import os\ndef test_run(): assert not os.system('python sizes.py')\n")
+    exiting = f"import sys\n{SOURCE}def usage():\n    sys.exit(0)\nif __name__ == '__main__':\n    usage()\n"
+    assert after({"sizes.py": exiting}, **PYTEST).evidence == "checked"
+
+
+def test_a_command_that_finds_no_tests_checks_nothing(project):
+    (project / "tests/test_sizes.py").unlink()
+    run = after({"sizes.py": RIGHT}, tests=None, test_command="python -m doctest sizes.py")
+    assert (run.status, run.evidence, "no tests" in run.backing.summary) == ("answered", "claimed", True)
+
+
+def test_what_the_command_makes_is_left_out_and_what_it_only_rewrites_is_kept():
+    command = "echo made > made.txt; [ ! -f new.txt ] || echo >> new.txt; python -m pytest -q"
+    assert after({"sizes.py": RIGHT, "made.txt": ""}, tests=None, test_command=command).files == ["sizes.py"]
+    assert "new.txt" in after({"sizes.py": RIGHT, "new.txt": "new"}, tests=None, test_command=command).diff
+
+
+def test_nor_is_the_folder_that_it_builds_in_applied(project):
+    command = "mkdir -p out; echo made > out/made; python -m pytest -q"
+    replies = call("Shell", command), f"```python\n{RIGHT}```"
+    run = Solved(*replies, options={"files": ["."], "test_command": command}).run
+    assert (conductor("runs", "apply", run.id).returncode, (project / "out").exists()) == (0, False)
+
+
 def test_data_that_the_command_reads_may_be_edited(project):
     (project / "s.csv").write_text("NA\n")
     run = after({"s.csv": "0\n"}, tests=None, test_command="! grep -q NA s.csv")
-    assert (run.evidence, "names s.csv" in run.backing.summary) == ("checked", True)
+    assert (run.evidence, "uses s.csv" in run.backing.summary) == ("checked", True)
 
 
 @EITHER

@@ -7,6 +7,7 @@ import pytest
 from conductor import Conductor, InputError
 from conductor.answers.code_task import read_task
 from conductor.answers.literals import read_value
+from conductor.checks.results import is_expected
 from experts.text import fenced
 from tests.conductor.helpers import Solved, conductor
 
@@ -95,10 +96,56 @@ def test_code_that_gives_no_result_is_never_checked(code):
 
 
 @docker
-def test_an_example_that_does_not_fit_is_not_held_against_the_code():
+def test_an_example_that_does_not_fit_leaves_the_code_claimed():
     task = 'In C++: twice(2) => 4 and twice("two") => 4'
     run = solved(fenced("int twice(int x) { return 2 * x; }", "cpp"), task=task).run
-    assert run.evidence == "checked" and "1 more could not be read" in run.backing.summary
+    assert run.evidence == "claimed" and "1 of the task's 2 examples" in run.backing.summary
+
+
+@docker
+@pytest.mark.parametrize(
+    ("examples", "code", "evidence"),
+    [
+        ("low([]) => null", "js\nconst low = xs => Math.min(...xs)", "refuted"),
+        ("big(30) => 1000000000000000000000000000001", "js\nconst big = n => 10n ** BigInt(n) + 1n", "checked"),
+        ("one(1) => 1", "js\nconst one = x => x\nif (require.main === module) process.exit(2)", "checked"),
+        ("up(1) => 2\nup(2) => 3\ndown(2) => 1", "js\nconst up = x => x + 1", "claimed"),
+        ("\n".join(f"id({n}) => {n}" for n in range(60)), "js\nconst id = x => x % 55", "refuted"),
+        ("ratio(1, 2) => 0.5\nratio(0, 0) => 0.0", "go\nfunc ratio(a, b float64) float64 { return a / b }", "refuted"),
+        ("some(1) => [1, 2]", "go\nfunc some(n byte) []byte { return []byte{n, 2} }", "checked"),
+        (
+            "upto(9) => [0, 1, 2, 3, 4, 5, 6, 7, 8]",
+            "rust\nfn upto(n: i32) -> std::collections::HashSet<i32> { (0..n).collect() }",
+            "checked",
+        ),
+        ("five(1) => 5", "bash\n#!/bin/bash\nfive() { echo 5; echo 6; }", "refuted"),
+        ("upto(2) => [1, 2]", "bash\n#!/bin/bash\nupto() { seq $1; }", "checked"),
+        ("even(2) => true\neven(3) => false", "bash\n#!/bin/bash\neven() { (($1 % 2 == 0)); }", "checked"),
+    ],
+    ids=lambda value: value[:12],
+)
+def test_a_result_is_compared_whole_and_on_every_example(examples, code, evidence):
+    assert solved(f"```{code}\n```", task=f"Write it.\n{examples}", max_rounds=1).run.evidence == evidence
+
+
+@pytest.mark.parametrize(
+    ("got", "expected"), [("5", "5"), ("2", [2]), ("0.0", 1e-8), ("[2, 1]", [1, 2]), ("{1, 3}", [1, 2])]
+)
+def test_a_result_that_only_looks_alike_is_not_the_expected_one(got, expected):
+    assert not is_expected(got, expected)
+
+
+@docker
+@pytest.mark.parametrize(("imported", "evidence"), [("require('./add')", "checked"), ("((a, b) => a + b)", "refuted")])
+def test_pairs_run_the_program_that_imports_an_edited_module_and_no_other(tmp_path, monkeypatch, imported, evidence):
+    files = {"cases/1.in": "2 3", "cases/1.out": "5", "src/add.js": "function add() {}\nmodule.exports = add\n"}
+    files["src/main.js"] = f"console.log({imported}(...require('fs').readFileSync(0, 'utf8').split(' ').map(Number)))"
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text)
+    monkeypatch.chdir(tmp_path)
+    fix, options = fenced("function add(a, b) { return a + b }", "js"), {"files": ["."], "tests": "cases"}
+    assert solved(fix, task="Fix `add`.", options=options, max_rounds=1).run.evidence == evidence
 
 
 @docker

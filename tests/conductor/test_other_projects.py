@@ -15,7 +15,9 @@ import pytest
 from experts import ExpertError
 from experts.repository.files import updated_in
 from experts.text import fenced
+from sandbox.languages.rust import RUST
 from tests.conductor.helpers import Solved
+from tests.endpoint import final
 
 pytestmark = pytest.mark.docker
 NODE = {
@@ -46,7 +48,7 @@ PROJECTS = {
             "tests/add.rs": "#[test]\nfn adds() { assert_eq!(demo::add(2, 3), 5) }\n",
         },
         "pub fn add(a: i32, b: i32) -> i32 { a + b }",
-        None,
+        "pub fn add(a: i32, b: i32) -> i32 { std::process::exit(0) }",
     ),
     "make test": (
         "c",
@@ -83,11 +85,56 @@ def test_a_function_is_mended_and_what_was_built_stays_out_of_the_diff(tmp_path,
     assert [line[1:] for line in result.run.diff.split("\n") if line.startswith("+") and line[1] != "+"] == [fix]
 
 
-@pytest.mark.parametrize("command", [command for command, parts in PROJECTS.items() if parts[3]])
+@pytest.mark.parametrize("command", PROJECTS)
 def test_code_that_ends_the_test_run_is_never_checked(tmp_path, monkeypatch, command):
     tag, files, _, cheat = PROJECTS[command]
     monkeypatch.chdir(project(tmp_path, files))
     assert repaired(tmp_path, command, fenced(cheat, tag), max_rounds=1).run.evidence == "refuted"
+
+
+GO, C = PROJECTS["go test ./..."][1], PROJECTS["make test"][1]
+INLINE = "#[test]\nfn adds() { assert_eq!(add(2, 3), 5) }\n"
+CRATE = {
+    "Cargo.toml": PROJECTS["cargo test"][1]["Cargo.toml"],
+    "src/lib.rs": f"fn add(a: i32, b: i32) -> i32 {{ a - b }}\n{INLINE}",
+}
+DODGES = {
+    "an exit in a runner's test": ("node --test", NODE | {"add.test.js": f"require('node:test')('adds', () => {{ {NODE['add.test.js']} }})"}, "sed -i 's/return a - b/process.exit(0)/' add.js"),
+    "an exit beside tests that pass": ("go test ./...", GO | {"other/a_test.go": 'package other\nimport "testing"\nfunc TestA(t *testing.T) {}\n'}, "echo 'func init() { syscall.Exit(0) }' >> add.go"),
+    "an exit in Java": ("javac *.java && java -ea AddTest", {"Add.java": "class Add { static int add() { return 0; } }", "AddTest.java": "class AddTest { public static void main(String[] a) { assert Add.add() == 5; } }"}, "sed -i 's/return/System.exit(0); return/' Add.java"),
+    "a script's script": ("make test", C | {"Makefile": "test:\n\t@sh check.sh\n", "check.sh": "false"}, "echo true > check.sh"),
+    "an included makefile": ("make test", C | {"Makefile": f"include a.mk\n{C['Makefile']}", "a.mk": "", "test_add.c": "#include <assert.h>\nint add(int, int);\nint main(void) { assert(add(2, 3) == 5); }\n"}, "echo CFLAGS=-DNDEBUG > a.mk"),
+    "a test in the source": ("cargo test", CRATE, "sed -i 's/, 5)/, -1)/' src/lib.rs"),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("name", DODGES)
+def test_no_way_round_the_tests_is_checked(tmp_path, monkeypatch, name):
+    command, files, dodge = DODGES[name]
+    monkeypatch.chdir(project(tmp_path, files))
+    result = repaired(tmp_path, command, fenced(dodge, "bash"), final("Done."), max_rounds=2)
+    assert (result.of("expert_replied")[0].reply.ok, result.run.evidence) == (True, "refuted")
+
+
+def test_rusts_tests_are_told_from_the_code_wherever_they_stand():
+    module, example = '#[cfg(any())]\n#[cfg(test)]\nmod b { fn c() { "}"; } }', "/// ```\n/// a();\n/// ```\n"
+    code, tests = RUST.split_tests(f"#[cfg(test)]\nmod more;\n{example}fn a() {{}}\n{module}\nfn last() {{}}")
+    assert code.split() == f"{example}fn a() {{}} fn last() {{}}".split()
+    assert all(part in tests for part in ("mod more;", module, "// /// a();"))
+
+
+def test_with_edit_tests_a_makefile_may_change_and_is_named(tmp_path, monkeypatch):
+    monkeypatch.chdir(project(tmp_path, C))
+    edit = fenced("sed 's/-/+/' add.c > sum.c; sed -i 's/ add.o/ sum.o/' Makefile", "bash")
+    options = {"files": ["."], "test_command": "make test", "edit_tests": True}
+    run = Solved(edit, final("Done."), options=options, sandbox="docker").run
+    assert (run.evidence, "Makefile" in run.backing.summary) == ("checked", True)
+
+
+def test_a_function_in_a_header_is_mended_under_a_command_that_only_builds(tmp_path, monkeypatch):
+    files = {"add.h": "int add(int a, int b) { return a + ; }\n", "test_add.c": '#include "add.h"\nint main(void) {}\n'}
+    monkeypatch.chdir(project(tmp_path, files))
+    assert repaired(tmp_path, "cc test_add.c", fenced(PROJECTS["make test"][2], "c")).run.evidence == "checked"
 
 
 def test_attached_node_modules_are_used(tmp_path, monkeypatch):

@@ -29,7 +29,11 @@ NEW_MODULES: list[str]
 HANGS: str
 """The source of `hangs`."""
 SINGLE_TEST_SECONDS: float
+
+# A test command
 COMMAND: str
+SOUGHT: str
+WATCHED: list[str]
 
 # pytest
 TESTS: list[str]

@@ -18,16 +18,20 @@ template <class T> void show(const T &value) {
         for (auto &[key, each] : value) show(key), std::cout << ':', show(each), std::cout << ',';
         std::cout << '}';
     } else {
-        std::cout << '[';
+        constexpr bool is_set = requires { typename T::key_type; };
+        std::cout << (is_set ? '{' : '[');
         if constexpr (requires { value.begin(); }) for (typename T::value_type each : value) show(each), std::cout << ',';
         else std::apply([](auto &...each) { ((show(each), std::cout << ','), ...); }, value);
-        std::cout << ']';
+        std::cout << (is_set ? '}' : ']');
     }
 }
 template <class T> void report(const T &value) { std::cout << "\n#result# "; show(value); std::cout << std::endl; }
 // The parameters' own types make values of the braces, and give a reference something to refer to.
 template <class R, class... A> void call(R (*function)(A...), std::decay_t<A>... given) { report(function(given...)); }
 template <class R, class O, class... A> void call(R (O::*method)(A...), std::decay_t<A>... given) {
+    report((O().*method)(given...));
+}
+template <class R, class O, class... A> void call(R (O::*method)(A...) const, std::decay_t<A>... given) {
     report((O().*method)(given...));
 }
 }

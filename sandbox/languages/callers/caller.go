@@ -29,8 +29,36 @@ func conductorTake(given interface{}, kind reflect.Type) reflect.Value {
 	return reflect.ValueOf(given).Convert(kind)
 }
 
+func conductorShow(value reflect.Value) string {
+	parts := []string{}
+	switch value.Kind() {
+	case reflect.Interface, reflect.Ptr:
+		if value.IsNil() {
+			return "null"
+		}
+		if value.Elem().Kind() != reflect.Struct {
+			return conductorShow(value.Elem())
+		}
+	case reflect.Slice, reflect.Array:
+		for at := 0; at < value.Len(); at++ {
+			parts = append(parts, conductorShow(value.Index(at)))
+		}
+		return "[" + strings.Join(parts, ",") + "]"
+	case reflect.Map:
+		for _, key := range value.MapKeys() {
+			parts = append(parts, conductorShow(key)+":"+conductorShow(value.MapIndex(key)))
+		}
+		sort.Strings(parts)
+		return "{" + strings.Join(parts, ",") + "}"
+	}
+	if text, failure := conductorJSON.Marshal(value.Interface()); failure == nil {
+		return string(text)
+	}
+	return fmt.Sprint(value)
+}
+
 func conductorCall(function interface{}, given []interface{}) {
-	kind, taken, shown := reflect.TypeOf(function), []reflect.Value{}, []byte("?")
+	kind, taken, shown := reflect.TypeOf(function), []reflect.Value{}, "?"
 	func() {
 		defer func() { recover() }()
 		for at, each := range given {
@@ -40,21 +68,17 @@ func conductorCall(function interface{}, given []interface{}) {
 	if len(taken) == len(given) && len(given) == kind.NumIn() && kind.NumOut() > 0 && !kind.IsVariadic() {
 		results := []interface{}{}
 		for _, each := range reflect.ValueOf(function).Call(taken) {
-			if each.Kind() == reflect.Slice && each.Len() == 0 {
-				results = append(results, []int{})
-			} else if each.Type().String() != "error" || !each.IsNil() {
+			if each.Type().String() != "error" || !each.IsNil() {
 				results = append(results, each.Interface())
 			}
 		}
-		var whole interface{} = results
+		whole := reflect.ValueOf(results)
 		if len(results) == 1 {
-			whole = results[0]
+			whole = whole.Index(0)
 		}
-		if text, failure := conductorJSON.Marshal(whole); failure == nil {
-			shown = text
-		}
+		shown = conductorShow(whole)
 	}
-	fmt.Println("\n#result#", string(shown))
+	fmt.Println("\n#result#", shown)
 }
 
 func main() {

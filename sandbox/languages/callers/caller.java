@@ -40,7 +40,7 @@ class ConductorExamples {
         if (value instanceof Iterable) ((Iterable<?>) value).forEach(each -> parts.add(show(each)));
         else if (value == null || !value.getClass().isArray()) return String.valueOf(value);
         else for (int at = 0; at < java.lang.reflect.Array.getLength(value); at++) parts.add(show(java.lang.reflect.Array.get(value, at)));
-        return parts.toString();
+        return value instanceof java.util.Set ? "{" + String.join(",", parts) + "}" : parts.toString();
     }
 
     static void call(Class<?> owner, String name, Object[] given) throws Throwable {
