@@ -16,7 +16,7 @@ from conductor.records.events import AnswerChecked
 from conductor.session import Session
 from experts.repository.edits import source_of
 from experts.repository.kinds import is_source
-from sandbox.files.snapshot import Snapshot, laid_over
+from sandbox.files.snapshot import Snapshot, laid_over, parents
 from sandbox.languages import by_suffix
 
 _NOT_FOUND = (126, 127)
@@ -77,10 +77,11 @@ class Command:
         judgement = await self._judge(work.snapshot, new)
         if not (products := judgement.verdicts[0].details.get("written")):
             return judgement
-        without = await self._judge(laid_over(work.snapshot, dict.fromkeys(products)), products)
+        with_folders = [*products, *{each for name in products for each in parents(name)}.intersection(new)]
+        without = await self._judge(laid_over(work.snapshot, dict.fromkeys(with_folders)), products)
         if without.verdicts[0].details.get("written") != products:
             return judgement  # it only rewrites them, as a formatter does
-        await work.discard(products, self._rules)
+        await work.discard(with_folders, self._rules)
         return without
 
     async def _confirmed(self, work: Work, judgement: Judgement) -> tuple[Judgement, str]:

@@ -160,7 +160,7 @@ def test_what_is_applied_is_what_was_tested_and_the_next_turn_goes_on_from_it(pr
     options = {"files": ["."], "tests": "test_calc.py"}
     first = Solved(call("Shell", "echo > test_calc.py"), f"```python\n{mended}\n```", options=options)
     asked = Solved(final("It multiplies."), options={"follows": first.run.id})
-    assert (asked.run.evidence, asked.run.diff, asked.run.total_diff) == ("checked", None, first.run.diff)
+    assert (asked.run.evidence, asked.run.diff, asked.run.total_diff) == ("claimed", None, first.run.diff)
     again = Solved(f"```python\n{mended.replace('2 * x', 'x + x')}\n```", options={"follows": asked.run.id})
     assert apply(again).returncode == 0
     assert ("x + x" in (project / "calc.py").read_text(), (project / "test_calc.py").read_text()) == (True, test)
