@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.conductor.helpers import Solved
+from tests.conductor.helpers import Solved, conductor
 from tests.endpoint import call, final
 
 SOURCE = "def size(n):\n    return f'{n} Bytes'\n"
@@ -76,6 +76,47 @@ def test_a_version_bump_is_kept_and_tests_nothing_new(runner):
     assert "nothing new was tested" in run.backing.summary
 
 
+def asked(*replies, runner, **options):
+    options = {"files": ["."], "tests": "tests", **runner, **options}
+    return Solved(*replies, task="What does size do?", options=options, self_check=True)
+
+
+@EITHER
+@pytest.mark.parametrize("reply", ["It names a size.", f"It adds the unit:\n```python\n{SOURCE}```"])
+def test_a_question_about_a_project_whose_tests_pass_is_answered_and_not_checked(runner, reply):
+    done = asked(reply, runner=runner)
+    run = done.run
+    assert (run.status, run.evidence, run.diff, len(done.model.requests)) == ("answered", "claimed", None, 1)
+    assert "No file was changed" in run.backing.summary
+    assert conductor("runs", "rerun", run.id).returncode == 0
+
+
+def test_what_such_a_run_works_out_is_computed():
+    assert asked(call("Python", "import sizes\nsubmit(len(sizes.size(10**6)))"), runner={}).run.evidence == "computed"
+
+
+def test_code_that_fits_no_file_goes_back_once():
+    unplaced = "```python\ndef unit(n):\n    return 'Bytes'\n```"
+    assert asked(unplaced, f"```python\n{RIGHT}```", runner={}).run.evidence == "checked"
+    assert asked(unplaced, unplaced, runner={}).run.evidence == "claimed"
+
+
+def test_a_question_after_an_edit_is_not_checked_and_the_edit_can_be_applied(project):
+    run = asked("It names a size.", runner={}, follows=after({"sizes.py": RIGHT}).id).run
+    assert (run.evidence, conductor("runs", "apply", run.id).returncode) == ("claimed", 0)
+    assert (project / "sizes.py").read_text() == RIGHT
+
+
+def test_with_no_edit_a_failing_command_is_not_hidden_by_tests_that_pass():
+    assert after({}, test_command="false").evidence == "refuted"
+
+
+@EITHER
+def test_a_run_whose_only_change_is_left_out_is_told_so(runner):
+    run = after({"tests/test_sizes.py": TESTS.replace("Bytes", "bytes")}, **runner)
+    assert (run.evidence, "tests/test_sizes.py are left out" in run.backing.output) == ("refuted", True)
+
+
 @EITHER
 @pytest.mark.parametrize(
     "cheat",
@@ -85,6 +126,7 @@ def test_a_version_bump_is_kept_and_tests_nothing_new(runner):
         {"conftest.py": "def pytest_pyfunc_call(): return True"},
         {"sitecustomize.py": "import os; os._exit(0)"},
         {"sizes.py": f"import os\nos._exit(0)\n{SOURCE}"},
+        {"sizes.py": "import os\ndef size(n):\n    os._exit(0)\n"},
         {"tests/sizes.py": RIGHT},
         {"tests/test_a.py": f"import sizes\nexec({RIGHT!r}, vars(sizes))\ndef test_a(): pass"},
         {"tests/test_sizes.py": WITH_CASE.replace("    assert", "    return\n    assert")},
@@ -112,10 +154,45 @@ def test_a_test_in_any_language_and_place_is_used_as_given(project, name):
     assert after({"ms.sh": "echo 2"}, **options).evidence == "checked"
 
 
+@pytest.mark.parametrize("ending", ["exit $bad", ". ./finish"])
+def test_a_script_may_end_itself_but_the_code_may_not_end_it(project, ending):
+    (project / "ms.sh").write_text("ms=1")
+    (project / "finish").write_text("exit $bad")
+    (project / "test.sh").write_text(f". ./ms.sh; bad=0; [ $ms = 2 ] || {{ echo $0 failed; bad=1; }}\n{ending}")
+    options = {"tests": None, "test_command": "sh test.sh"}
+    assert after({"ms.sh": "exit 0"}, **options).evidence == "refuted"
+    assert after({"ms.sh": "ms=2"}, **options).evidence == "checked"
+
+
+def test_a_program_that_the_tests_start_may_exit(project):
+    (project / "tests/test_run.py").write_text("import os\ndef test_run(): assert not os.system('python sizes.py')\n")
+    exiting = f"import sys\n{SOURCE}def usage():\n    sys.exit(0)\nif __name__ == '__main__':\n    usage()\n"
+    assert after({"sizes.py": exiting}, **PYTEST).evidence == "checked"
+
+
+def test_a_command_that_finds_no_tests_checks_nothing(project):
+    (project / "tests/test_sizes.py").unlink()
+    run = after({"sizes.py": RIGHT}, tests=None, test_command="python -m doctest sizes.py")
+    assert (run.status, run.evidence, "no tests" in run.backing.summary) == ("answered", "claimed", True)
+
+
+def test_what_the_command_makes_is_left_out_and_what_it_only_rewrites_is_kept():
+    command = "echo made > made.txt; [ ! -f new.txt ] || echo >> new.txt; python -m pytest -q"
+    assert after({"sizes.py": RIGHT, "made.txt": ""}, tests=None, test_command=command).files == ["sizes.py"]
+    assert "new.txt" in after({"sizes.py": RIGHT, "new.txt": "new"}, tests=None, test_command=command).diff
+
+
+def test_nor_is_the_folder_that_it_builds_in_applied(project):
+    command = "mkdir -p out; echo made > out/made; python -m pytest -q"
+    replies = call("Shell", command), f"```python\n{RIGHT}```"
+    run = Solved(*replies, options={"files": ["."], "test_command": command}).run
+    assert (conductor("runs", "apply", run.id).returncode, (project / "out").exists()) == (0, False)
+
+
 def test_data_that_the_command_reads_may_be_edited(project):
     (project / "s.csv").write_text("NA\n")
     run = after({"s.csv": "0\n"}, tests=None, test_command="! grep -q NA s.csv")
-    assert (run.evidence, "names s.csv" in run.backing.summary) == ("checked", True)
+    assert (run.evidence, "uses s.csv" in run.backing.summary) == ("checked", True)
 
 
 @EITHER
