@@ -1,12 +1,11 @@
 """Reads a value as any common language writes it: `[1, 2]`, `{1, 2}`, `vec![1, 2]`, `List.of(1, 2)`, `[]int{1, 2}`."""
 
 import ast
-import math
 import re
 import warnings
 from typing import Any
 
-from sandbox.languages.language import Character
+from sandbox.languages.language import BigInteger, Character, EmptyBraces
 
 _TOKEN = re.compile(
     r"""\s*+(?:(?P<text>"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+')(?:\.(?:to_string|to_owned|into)\(\))?"""
@@ -35,13 +34,16 @@ def read_value(text: str, at: int = 0, depth: int = 0) -> tuple[Any, int]:
             raise ValueError("no text") from None
         return Character(value) if len(value) == 1 and token["text"][0] == "'" else value, token.end()
     if number := token["number"]:
-        return int(number) if number.lstrip("+-").replace("_", "").isdecimal() else float(number), token.end()
+        kind = BigInteger if token[0].endswith("n") else int
+        return kind(number) if number.lstrip("+-").replace("_", "").isdecimal() else float(number), token.end()
     maker, bracket = token["maker"].lower(), token["bracket"]
     if not bracket:
         if maker not in _WORDS:
             raise ValueError("a name")
         return _WORDS[maker], token.end()
     items, end = read_items(text, token.end(), _CLOSING[bracket], depth + 1)
+    if bracket == "{" and not (items or maker):
+        return EmptyBraces(), end
     if bracket != "(" or isinstance(items, dict):
         return items, end
     if any(word in maker for word in _LISTS):
@@ -69,36 +71,6 @@ def read_items(text: str, at: int, closing: str, depth: int = 0) -> tuple[list[A
         elif not text.startswith(closing, at):
             raise ValueError("it goes on")
     return pairs or items, at + len(closing)
-
-
-def is_result(printed: str, expected: Any) -> bool:
-    """Whether a function's result, as a literal or as a shell prints it, is the one that an example expects."""
-    if printed == expected:
-        return True
-    for text in (printed, f"[{', '.join(printed.split())}]"):
-        try:
-            value, end = read_value(text)
-        except ValueError:
-            continue
-        if end == len(text) and _is_same(value, expected):
-            return True
-    return False
-
-
-def _is_same(got: Any, expected: Any) -> bool:
-    if isinstance(got, dict):
-        got = got if isinstance(expected, dict) else [[*pair] for pair in got.items()]
-    if isinstance(expected, dict):
-        return (
-            isinstance(got, dict) and got.keys() == expected.keys() and all(_is_same(got[k], expected[k]) for k in got)
-        )
-    if isinstance(expected, list):
-        return isinstance(got, list) and len(got) == len(expected) and all(map(_is_same, got, expected))
-    if isinstance(expected, float) and isinstance(got, int | float):
-        decimals = len(repr(expected).partition(".")[2])
-        is_rounded = decimals > 1 and round(got, decimals) == expected
-        return is_rounded or math.isclose(got, expected, rel_tol=1e-6, abs_tol=1e-7)
-    return bool(got == expected) or (isinstance(expected, Character) and got == ord(expected))
 
 
 def _past_spaces(text: str, at: int) -> int:

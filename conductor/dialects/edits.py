@@ -16,6 +16,7 @@ from experts.repository.files import updated_in
 from experts.repository.kinds import is_test_code
 from experts.text import Fence, fenced, is_program
 from sandbox.languages import PYTHON, Language, by_suffix, by_tag
+from sandbox.languages.outline import words
 from sandbox.worker.files import is_safe_name
 
 _DECORATION = "`*_#:'\"()[],<>/ "
@@ -68,8 +69,9 @@ class Editable:
         return None
 
     def _has_all_else(self, name: str, language: Language, code: str) -> bool:
-        """It has as many lines outside its functions as the file, such as imports and exports."""
-        return len(other_lines(code, language)) >= len(other_lines(source_of(self.files, name), language)) > 0
+        """Outside its functions it has as many lines as the file, and the file's first kind, such as `package`."""
+        old, new = (other_lines(text, language) for text in (source_of(self.files, name), code))
+        return len(new) >= len(old) > 0 and words(old[0])[:1] in [words(line)[:1] for line in new]
 
     def _named(self, fence: Fence, above: str) -> tuple[str, str]:
         """The file that its first line or the line above it names, and its text. A new file needs a line to itself."""

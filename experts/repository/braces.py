@@ -10,6 +10,8 @@ from experts.text import dedent
 from sandbox.languages import Language
 from sandbox.languages.outline import Definition, blanked, definitions, words
 
+_HEADINGS = ("package ", "#!", "//!")
+
 
 def functions_in(source: str, language: Language) -> list[Definition]:
     return [each for each in definitions(source, language.name) if each.is_closed and not each.is_type]
@@ -56,12 +58,19 @@ def updated(name: str, language: Language, old: str, new: str) -> str:
     above = old.rfind(line_end(old) * 2, 0, first)  # and above its comment
     first = first if above < 0 or "}" in old[above:first] else above + 2 * len(line_end(old))
     changes.append((first, first, "".join(added)))
-    lacking = [line for line in new.split("\n") if line.startswith(language.imports) and line.strip() not in old]
-    if lacking and (imports := [old.find(f"\n{start}") + 1 for start in language.imports if start in old]):
-        changes.append((min(imports), min(imports), "".join(f"{line}\n" for line in lacking)))
     for start, end, text in sorted(changes, reverse=True):
         old = old[:start] + text.replace("\n", line_end(old)) + old[end:]
-    return old
+    return _with_imports(old, language.imports_in(new), language)
+
+
+def _with_imports(source: str, given: list[str], language: Language) -> str:
+    """Those that it lacks go above its first import, or else below its heading. Go keeps only those that are used."""
+    needed = set(language.imports_in(language.complete("\n".join([*given, source])))) - set(language.imports_in(source))
+    lines = source.splitlines(keepends=True)
+    headings = [number + 1 for number, line in enumerate(lines) if line.startswith(_HEADINGS)]
+    at = next((number for number, line in enumerate(lines) if line.startswith(language.imports)), max([0, *headings]))
+    lines[at:at] = (line + line_end(source) for line in given if line in needed)
+    return "".join(lines)
 
 
 def _header(source: str, function: Definition) -> str:

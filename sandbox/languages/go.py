@@ -34,9 +34,11 @@ _GO = Toolchain(
 )
 
 
-def _complete(code: str, package: str = "", more: Sequence[str] = ()) -> str:
-    """With a package, and with just the imports that it uses: Go refuses any other."""
-    rest, given, in_imports = [], [], False
+def _parts(code: str) -> tuple[str, list[str], str]:
+    """Its package, its imports, and the rest."""
+    package, in_imports = "", False
+    rest: list[str] = []
+    given: list[str] = []
     for line in code.split("\n"):
         text = line.strip()
         if in_imports or text.startswith(("import ", "import(")):
@@ -46,7 +48,12 @@ def _complete(code: str, package: str = "", more: Sequence[str] = ()) -> str:
             package = package or line.split()[1]
         else:
             rest.append(line)
-    body = "\n".join(rest).strip("\n")
+    return package, given, "\n".join(rest).strip("\n")
+
+
+def _complete(code: str, package: str = "", more: Sequence[str] = ()) -> str:
+    """With a package, and with just the imports that it uses: Go refuses any other."""
+    declared, given, body = _parts(code)
     plain = blanked(body, "go")
     used = {name for piece in plain.split(".")[:-1] for name in words(piece[-40:])[-1:]}
     # `list := …` makes a variable of a package's name, as does a parameter. `assert := assert.New(t)` has both.
@@ -54,7 +61,7 @@ def _complete(code: str, package: str = "", more: Sequence[str] = ()) -> str:
     imports = {_name(path): f'"{path}"' for path in _COMMON if _name(path) not in own}
     imports |= {_name(line): line for line in (*given, *more)}
     lines = sorted(f"\t{line}\n" for name, line in imports.items() if name in {*used, "_", "."} or name[1:].isdecimal())
-    return f"package {package or 'main'}\n\n" + f"import (\n{''.join(lines)})\n\n" * bool(lines) + body
+    return f"package {package or declared or 'main'}\n\n" + f"import (\n{''.join(lines)})\n\n" * bool(lines) + body
 
 
 def _name(imported: str) -> str:
@@ -93,6 +100,7 @@ GO = Language(
     tags=("golang",),
     aliases=("Golang",),
     signs=("func ",),
+    read_imports=lambda code: [f"import {each}" for each in _parts(code)[1]],
     prints=("fmt.Print", "os.Stdout"),
     reads=("os.Stdin", "fmt.Scan", "os.Args", "flag.", "os.Open", "os.ReadFile"),
     lacks=("cannot find package", "no required module", "is not in"),

@@ -4,7 +4,15 @@ import json
 from collections.abc import Sequence
 from dataclasses import replace
 
-from sandbox.languages.language import FunctionCall, Language, Toolchain, caller, never_exiting_well
+from sandbox.languages.language import (
+    BigInteger,
+    EmptyBraces,
+    FunctionCall,
+    Language,
+    Toolchain,
+    caller,
+    never_exiting_well,
+)
 from sandbox.languages.outline import blanked, definitions, words
 
 # Node's own types are a package that few machines have, so its names are left unchecked.
@@ -33,8 +41,16 @@ def _place(source: str) -> dict[str, str]:
     return {"FILE": "main.mjs" if any(start in (["import"], ["export"]) for start in starts) else "main.cjs"}
 
 
+def _literal(value: object) -> str:
+    if isinstance(value, dict | EmptyBraces):
+        return f"{{{', '.join(f'{json.dumps(key)}: {_literal(each)}' for key, each in dict(value).items())}}}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_literal, value))}]"
+    return json.dumps(value) + "n" * isinstance(value, BigInteger)
+
+
 def _with_calls(code: str, calls: Sequence[FunctionCall]) -> str:
-    made = ", ".join(f"() => Reflect.apply({name}, null, {json.dumps(arguments)})" for name, arguments in calls)
+    made = ", ".join(f"() => Reflect.apply({name}, null, {_literal(list(arguments))})" for name, arguments in calls)
     return code.replace("require.main", "require.none") + caller(".js", made)  # as if it were imported
 
 

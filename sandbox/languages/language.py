@@ -17,6 +17,14 @@ class Character(str):
     """A text of one character that was written in single quotes."""
 
 
+class BigInteger(int):
+    """One that was written as in `5n`."""
+
+
+class EmptyBraces(list[Any]):
+    """`{}`, which is a list in some languages and an object in others."""
+
+
 class FunctionCall(NamedTuple):
     name: str
     arguments: Sequence[Any]
@@ -68,6 +76,8 @@ class Language:
     """Starts of lines that give its code away."""
     imports: tuple[str, ...] = ()
     """Starts of the lines that an answer may take over from the task's code."""
+    read_imports: Callable[[str], list[str]] | None = None
+    """A statement for each of a source's imports, where those starts can't find them."""
     prints: tuple[str, ...] = ()
     reads: tuple[str, ...] = ()
     """Words that show that a program wants input or arguments."""
@@ -89,6 +99,11 @@ class Language:
     @property
     def is_native(self) -> bool:
         return not self.run
+
+    def imports_in(self, source: str) -> list[str]:
+        if self.read_imports:
+            return self.read_imports(source)
+        return [line.strip() for line in source.split("\n") if line.startswith(self.imports)]
 
     def variables(self, source: str) -> dict[str, str]:
         return {"FILE": f"main{self.suffixes[0]}", **(self.place(source) if self.place else {})}

@@ -108,6 +108,9 @@ def test_an_example_that_does_not_fit_leaves_the_code_claimed():
     [
         ("low([]) => null", "js\nconst low = xs => Math.min(...xs)", "refuted"),
         ("big(30) => 1000000000000000000000000000001", "js\nconst big = n => 10n ** BigInt(n) + 1n", "checked"),
+        ("square(5n) => 25n", "js\nconst square = n => n ** 2n", "checked"),
+        ("isList({}) => false\nisList([]) => true", "js\nconst isList = x => Array.isArray(x)", "checked"),
+        ("size({}) => 0", "cpp\n#include <vector>\nint size(std::vector<int> xs) { return xs.size(); }", "checked"),
         ("one(1) => 1", "js\nconst one = x => x\nif (require.main === module) process.exit(2)", "checked"),
         ("up(1) => 2\nup(2) => 3\ndown(2) => 1", "js\nconst up = x => x + 1", "claimed"),
         ("\n".join(f"id({n}) => {n}" for n in range(60)), "js\nconst id = x => x % 55", "refuted"),
