@@ -124,7 +124,7 @@ def test_released_runs_take_follow_ups_and_resume(released, tmp_path):
     assert later.run.answer.startswith("['1', '2', '3', '4'] 16") and later.run.files == []
 
     asked = Solved(final("It doubles."), options={"follows": released["Mend double."].run.id})
-    assert (asked.run.evidence, apply(asked).returncode) == ("checked", 0)
+    assert (asked.run.evidence, apply(asked).returncode) == ("claimed", 0)
     assert "2 * x" in (tmp_path / "project/calc.py").read_text() and not (tmp_path / "project/old.txt").exists()
 
     model = ScriptedModel(call("Python", "print(2 * int(open('n.txt').read()))"), final("42"))
