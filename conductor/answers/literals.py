@@ -5,7 +5,7 @@ import re
 import warnings
 from typing import Any
 
-from sandbox.languages.language import BigInteger, Character, EmptyBraces
+from sandbox.languages.language import BigInteger, Braces, Character, EmptyBraces
 
 _TOKEN = re.compile(
     r"""\s*+(?:(?P<text>"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+')(?:\.(?:to_string|to_owned|into)\(\))?"""
@@ -45,9 +45,10 @@ def read_value(text: str, at: int = 0, depth: int = 0) -> tuple[Any, int]:
     if bracket == "{" and not (items or maker):
         return EmptyBraces(), end
     if bracket != "(" or isinstance(items, dict):
-        return items, end
+        return Braces(items) if bracket == "{" and isinstance(items, list) and not maker else items, end
     if any(word in maker for word in _LISTS):
-        return items[0] if maker.startswith("new ") and len(items) == 1 else items, end
+        held = items[0] if maker.startswith("new ") and len(items) == 1 else items
+        return Braces(held) if "set" in maker and isinstance(held, list) else held, end
     if maker and not (len(items) < 2 and any(word in maker for word in _WRAPPERS)):
         raise ValueError("a call")
     return items[0] if len(items) == 1 else None if maker.startswith("optional") else "" if maker else items, end

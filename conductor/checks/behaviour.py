@@ -17,7 +17,7 @@ from conductor.session import Session
 from experts.text import parse_python
 from sandbox import SandboxError
 from sandbox.languages import PYTHON, Language
-from sandbox.languages.language import UNFIT
+from sandbox.languages.language import UNFIT, Character
 
 _SECONDS = 1
 _MOST_SAMPLES = 4
@@ -88,7 +88,7 @@ class Behaviours:
 
 def _varied(value: object, by: int) -> object:
     """Of the same type."""
-    if type(value) in (list, str) and isinstance(value, list | str) and by:
+    if isinstance(value, list | str) and not isinstance(value, Character) and value and by:
         return value[::-1] if by == 1 else value * 2
     return value + by if isinstance(value, int | float) and not isinstance(value, bool) else value
 

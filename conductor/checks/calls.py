@@ -80,10 +80,11 @@ def _verdicts(examples: Sequence[CallExample], execution: Execution, language: L
             holds, got = False, _failure(execution) or "The code exited early."
         elif language.is_shell:
             text, status = printed_by_shell(result)
-            holds, got = is_expected_of_shell(text, status, example.expected), shorten(text, 500) or f"status {status}"
+            holds = is_expected_of_shell(text, status, example.expected, language)
+            got = shorten(text, 500) or f"status {status}"
         else:
             readings = [example.expected, [example.expected]][: 1 + example.written.startswith("(")]  # (1) for [1]
-            holds, got = any(is_expected(result, each) for each in readings), shorten(result, 500)
+            holds, got = any(is_expected(result, each, language) for each in readings), shorten(result, 500)
         reason = f"{example.source}\nExpected: {example.written}\nGot: {got}"
         has_raised = result is None and execution.status == "error"
         verdicts.append(Verdict(holds, reason, {"raised": has_raised}))

@@ -29,6 +29,7 @@ BASH = Language(
     run='command -v bash >/dev/null && exec bash "$BUILD/$FILE"; exec sh "$BUILD/$FILE"',  # an image may lack it
     tags=("sh", "shell"),
     is_shell=True,
+    truth_is_number=True,
     signs=("#!/bin/", "#!/usr/bin/env bash"),
     prints=("echo", "printf"),
     reads=("read ", "$1", "${1", "$@", "$#"),

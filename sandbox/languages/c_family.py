@@ -84,6 +84,7 @@ C = Language(
     run='exec "$BUILD/.program"',
     toolchain=_GCC,
     needs=("gcc",),
+    truth_is_number=True,
     imports=("#include", "using namespace"),
     prints=("printf", "puts", "putchar", "cout"),
     reads=("scanf", "stdin", "getchar", "argv", "cin", "fopen", "ifstream"),

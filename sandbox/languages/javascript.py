@@ -72,6 +72,7 @@ JAVASCRIPT = Language(
     needs=("node",),
     tags=("js", "node", "nodejs", "mjs", "cjs"),
     place=_place,
+    braces_differ=True,
     aliases=("JS", "Node.js", "NodeJS"),
     signs=("function ", "const "),
     prints=("console.log", "stdout.write"),

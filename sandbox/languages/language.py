@@ -21,7 +21,11 @@ class BigInteger(int):
     """One that was written as in `5n`."""
 
 
-class EmptyBraces(list[Any]):
+class Braces(list[Any]):
+    """Items that were written in braces, or as a set."""
+
+
+class EmptyBraces(Braces):
     """`{}`, which is a list in some languages and an object in others."""
 
 
@@ -69,6 +73,10 @@ class Language:
     place: Callable[[str], Mapping[str, str]] | None = None
     """$FILE and any other variables, from the source. By default $FILE is `main` with the first suffix."""
     is_shell: bool = False
+    truth_is_number: bool = False
+    """Whether 1 is as good as true."""
+    braces_differ: bool = False
+    """Whether `{}` and `[]` are values of different types, and not two ways to write an empty list."""
 
     aliases: tuple[str, ...] = ()
     """What else a task may call it."""

@@ -9,6 +9,7 @@ from conductor.answers.code_task import read_task
 from conductor.answers.literals import read_value
 from conductor.checks.results import is_expected
 from experts.text import fenced
+from sandbox.languages import by_tag
 from tests.conductor.helpers import Solved, conductor
 
 EVENS = {
@@ -110,6 +111,12 @@ def test_an_example_that_does_not_fit_leaves_the_code_claimed():
         ("big(30) => 1000000000000000000000000000001", "js\nconst big = n => 10n ** BigInt(n) + 1n", "checked"),
         ("square(5n) => 25n", "js\nconst square = n => n ** 2n", "checked"),
         ("isList({}) => false\nisList([]) => true", "js\nconst isList = x => Array.isArray(x)", "checked"),
+        ("odd(3) => true\nodd(2) => false", "js\nconst odd = n => n % 2", "refuted"),
+        ("odd(3) => true\nodd(2) => false", "c\nint odd(int n) { return n % 2; }", "checked"),
+        ("unique([1, 1, 2]) => [1, 2]", "js\nconst unique = xs => new Set(xs)", "refuted"),
+        ("unique([2, 1, 2]) => new Set([1, 2])", "js\nconst unique = xs => new Set(xs)", "checked"),
+        ("counts([]) => {}", "js\nconst counts = xs => xs", "refuted"),
+        ("counts([]) => {}", "js\nconst counts = xs => ({})", "checked"),
         ("size({}) => 0", "cpp\n#include <vector>\nint size(std::vector<int> xs) { return xs.size(); }", "checked"),
         ("one(1) => 1", "js\nconst one = x => x\nif (require.main === module) process.exit(2)", "checked"),
         ("up(1) => 2\nup(2) => 3\ndown(2) => 1", "js\nconst up = x => x + 1", "claimed"),
@@ -132,10 +139,39 @@ def test_a_result_is_compared_whole_and_on_every_example(examples, code, evidenc
 
 
 @pytest.mark.parametrize(
-    ("got", "expected"), [("5", "5"), ("2", [2]), ("0.0", 1e-8), ("[2, 1]", [1, 2]), ("{1, 3}", [1, 2])]
+    ("language", "got", "written"),
+    [
+        ("rust", "5", '"5"'),
+        ("rust", "2", "[2]"),
+        ("rust", "0.0", "1e-8"),
+        ("rust", "[2, 1]", "[1, 2]"),
+        ("rust", "{1, 3}", "[1, 2]"),
+        ("rust", "{1, 2}", "[1, 1]"),
+        ("java", "[1, 0]", "[true, false]"),
+        ("go", "true", "1.0"),
+        ("js", "{}", "[]"),
+        ("js", '{"a":1}', '[["a", 1]]'),
+        ("ts", '{"a":[]}', "{a: {}}"),
+    ],
 )
-def test_a_result_that_only_looks_alike_is_not_the_expected_one(got, expected):
-    assert not is_expected(got, expected)
+def test_a_result_that_only_looks_alike_is_not_the_expected_one(language, got, written):
+    assert not is_expected(got, read_value(written)[0], by_tag(language))
+
+
+@pytest.mark.parametrize(
+    ("language", "got", "written"),
+    [
+        ("cpp", "1", "true"),
+        ("cpp", "[]", "{}"),
+        ("cpp", '{"a":1,}', '{{"a", 1}}'),
+        ("java", "{}", "[]"),
+        ("rust", "[{2, 1}]", "[[1, 2]]"),
+        ("js", "{}", "new Set()"),
+        ("js", "[1,2]", "{1, 2}"),
+    ],
+)
+def test_a_result_may_be_written_in_another_way(language, got, written):
+    assert is_expected(got, read_value(written)[0], by_tag(language))
 
 
 @docker
